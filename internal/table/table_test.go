@@ -1,0 +1,75 @@
+package table
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+func TestAgreesWithAMap(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var table Table[uint64]
+		model := map[uint64]*uint64{}
+		t.Repeat(map[string]func(*rapid.T){
+			"toggle a run of keys": func(t *rapid.T) {
+				first := rapid.Uint64Range(0, 600).Draw(t, "first")
+				for key := range rapid.Uint64Range(1, 600).Draw(t, "count") {
+					key += first
+					if table.Get(key) != model[key] {
+						t.Fatalf("key %d moved or was lost", key)
+					}
+					if model[key] != nil {
+						table.Delete(key)
+						delete(model, key)
+						continue
+					}
+					model[key] = table.Insert(key)
+					require.Zero(t, *model[key])
+					*model[key] = key
+				}
+			},
+			"": func(t *rapid.T) {
+				seen := 0
+				for v := range table.Values() {
+					if model[*v] != v {
+						t.Fatalf("stray value %d", *v)
+					}
+					seen++
+				}
+				require.Equal(t, len(model), seen)
+				require.Equal(t, len(model), table.Len())
+			},
+		})
+	})
+}
+
+func TestGivesMemoryBack(t *testing.T) {
+	var table Table[int]
+	for key := range uint64(100_000) {
+		table.Insert(key)
+	}
+	for key := range uint64(100_000) {
+		table.Delete(key)
+	}
+	require.LessOrEqual(t, len(table.buckets), spareLimit)
+	require.Equal(t, spareLimit, table.spares)
+}
+
+// Programs number their tags and ranks in strides, so strides must not pile
+// up in a few buckets.
+func TestStridesSpread(t *testing.T) {
+	for _, stride := range []uint64{1, 2, 10, 1000, 1 << 8, 1 << 16, 1 << 32, 1<<32 + 1, 1 << 40} {
+		var table Table[int]
+		for i := range uint64(1 << 14) {
+			table.Insert(i * stride)
+		}
+		steps := 0
+		for _, e := range table.buckets {
+			for depth := 1; e != nil; e, depth = e.next, depth+1 {
+				steps += depth
+			}
+		}
+		require.Less(t, float64(steps)/float64(table.Len()), 2.5, "mean steps of a look-up, stride %d", stride)
+	}
+}
