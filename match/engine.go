@@ -1,0 +1,121 @@
+package match
+
+// An Engine matches messages, which carry a value of type M, with receives,
+// which carry a value of type R. It is not safe for goroutines.
+//
+// Invariant: no waiting message fits a posted receive.
+type Engine[M, R any] struct {
+	index[M, R]
+	policy    Policy
+	scheduler Scheduler
+
+	waiting, maxWaiting int // unexpected messages, now and at the peak
+	posted              int
+
+	arrivals, posts uint64 // number the messages and receives that are queued
+	received        uint64 // the clock of Figures.MaxWait
+
+	spareMessages *message[M, R]
+	spareReceives *receive[M, R]
+	spares        struct{ messages, receives int }
+}
+
+// spareLimit bounds the nodes that each queue keeps for reuse. A queue whose
+// depth swings by less than this never allocates.
+const spareLimit = 4096
+
+// New returns an empty engine that chooses among sources by policy, which
+// must not be nil.
+func New[M, R any](policy Policy) *Engine[M, R] {
+	return &Engine[M, R]{policy: policy, scheduler: policy.NewScheduler()}
+}
+
+// Arrive hands the engine a message. If a posted receive fits, the earliest
+// one is removed and returned, and the caller delivers to it. Otherwise the
+// message waits in the unexpected queue.
+//
+// The only error is an envelope out of range.
+func (e *Engine[M, R]) Arrive(env Envelope, value M) (r R, matched bool, err error) {
+	if !env.valid() {
+		return r, false, env.invalid()
+	}
+	l := e.lanes.Get(laneKey(env.Source, env.Tag))
+	if l == nil {
+		l = e.newLane(env.Source, env.Tag)
+	}
+	if e.posted > 0 {
+		if first := e.earliestPosted(l); first != nil {
+			return e.serve(first, l), true, nil
+		}
+	}
+	e.enqueue(l, env.Size, value)
+	return r, false, nil
+}
+
+// Claim is Arrive for a message that is not to be queued: if no posted receive
+// fits, nothing happens. It lets a caller put off the work of storing a
+// message until it knows that the message has to wait.
+func (e *Engine[M, R]) Claim(env Envelope) (r R, matched bool, err error) {
+	if !env.valid() {
+		return r, false, env.invalid()
+	}
+	if e.posted == 0 {
+		return r, false, nil
+	}
+	l := e.lane(env.Source, env.Tag)
+	if first := e.earliestPosted(l); first != nil {
+		return e.serve(first, l), true, nil
+	}
+	e.retireIfIdle(l)
+	return r, false, nil
+}
+
+// Probe returns the message that Take would, and leaves it waiting. Source
+// and tag may be wildcards.
+//
+// An error is a source or tag out of range, or a [*ChoiceError].
+func (e *Engine[M, R]) Probe(source, tag int) (value M, env Envelope, found bool, err error) {
+	m, err := e.find(source, tag)
+	if m == nil {
+		return value, env, false, err
+	}
+	return m.value, m.envelope(), true, nil
+}
+
+// Take removes and returns a waiting message that fits, if there is one. It is
+// MPI's matched probe, and equally a receive that does not wait. Its errors are
+// Probe's.
+func (e *Engine[M, R]) Take(source, tag int) (value M, env Envelope, found bool, err error) {
+	m, err := e.find(source, tag)
+	if m == nil {
+		return value, env, false, err
+	}
+	value, env = m.value, m.envelope()
+	e.dequeue(m)
+	return value, env, true, nil
+}
+
+// Post starts a receive. If a waiting message fits, Post takes and returns it,
+// with the zero Ticket. Otherwise r joins the posted queue, for a later Arrive
+// to return, and the ticket can cancel it. Its errors are Probe's.
+func (e *Engine[M, R]) Post(source, tag int, r R) (value M, env Envelope, ticket Ticket[M, R], err error) {
+	m, err := e.find(source, tag)
+	switch {
+	case err != nil:
+	case m == nil:
+		ticket = e.post(source, tag, r)
+	default:
+		value, env = m.value, m.envelope()
+		e.dequeue(m)
+	}
+	return value, env, ticket, err
+}
+
+// Cancel withdraws a posted receive and returns its value. It returns false if
+// the receive has been matched or cancelled already.
+func (e *Engine[M, R]) Cancel(t Ticket[M, R]) (r R, cancelled bool) {
+	if !t.Posted() || t.receive.engine != e {
+		return r, false
+	}
+	return e.unpost(t.receive), true
+}

@@ -1,0 +1,126 @@
+package match
+
+import "github.com/fairmatch/fairmatch/internal/table"
+
+// The index has one kind of node for each way to ask for a message:
+//
+//	            one tag      any tag
+//	one source  lane         source
+//	any source  pattern      the anyTag pattern
+//
+// Each node holds the receives posted for it, so an arrival compares four list
+// heads, all reached from its lane. A waiting message is linked into its lane
+// and its source, so a directed receive reads one list head, and a wildcard
+// asks the pattern's chooser which.
+type index[M, R any] struct {
+	lanes    table.Table[lane[M, R]]
+	sources  table.Table[source[M, R]]
+	patterns table.Table[pattern[M, R]]
+	anyTag   pattern[M, R]
+
+	// Every idle lane is in this ring, along with some that are busy again.
+	// Keeping them spares a steady conversation from rebuilding its lane for
+	// each message.
+	retired []*lane[M, R]
+	evict   int // the oldest entry, once the ring is full
+}
+
+// retiredLimit covers two tags from each of 256 sources.
+const retiredLimit = 512
+
+type lane[M, R any] struct {
+	head, tail *message[M, R]
+	posted     postedList[M, R]
+	source     *source[M, R]
+	pattern    *pattern[M, R]
+	unpassed   uint64 // pattern.choices, less the times that head was passed over
+	tag        int32
+	retired    bool
+}
+
+// A source is never deleted, since its figures outlive its messages.
+type source[M, R any] struct {
+	head, tail *message[M, R]
+	posted     postedList[M, R]
+	rank       int
+	unpassed   uint64 // anyTag.choices, less the times that head was passed over
+	oldestAt   uint64 // Engine.received when head became the oldest
+	tally      tally
+}
+
+// A pattern is deleted with its last lane or posted receive.
+type pattern[M, R any] struct {
+	chooser    Chooser // nil while there is no candidate
+	posted     postedList[M, R]
+	choices    uint64
+	answered   uint64 // the arrival number of the latest answer
+	candidates int32
+	lanes      int32
+}
+
+func laneKey(source, tag int) uint64 { return uint64(source)<<32 | uint64(tag) }
+
+func (x *index[M, R]) lane(source, tag int) *lane[M, R] {
+	if l := x.lanes.Get(laneKey(source, tag)); l != nil {
+		return l
+	}
+	return x.newLane(source, tag)
+}
+
+func (x *index[M, R]) newLane(source, tag int) *lane[M, R] {
+	l := x.lanes.Insert(laneKey(source, tag))
+	l.source, l.pattern, l.tag = x.source(source), x.pattern(tag), int32(tag)
+	l.pattern.lanes++
+	return l
+}
+
+func (x *index[M, R]) source(rank int) *source[M, R] {
+	s := x.sources.Get(uint64(rank))
+	if s == nil {
+		s = x.sources.Insert(uint64(rank))
+		s.rank = rank
+	}
+	return s
+}
+
+func (x *index[M, R]) pattern(tag int) *pattern[M, R] {
+	if p := x.patterns.Get(uint64(tag)); p != nil {
+		return p
+	}
+	return x.patterns.Insert(uint64(tag))
+}
+
+func (l *lane[M, R]) idle() bool { return l.head == nil && l.posted.head == nil }
+
+func (x *index[M, R]) retireIfIdle(l *lane[M, R]) {
+	if !l.retired {
+		x.retire(l)
+	}
+}
+
+func (x *index[M, R]) retire(l *lane[M, R]) {
+	if !l.idle() {
+		return
+	}
+	l.retired = true
+	if len(x.retired) < retiredLimit {
+		x.retired = append(x.retired, l)
+		return
+	}
+	oldest := x.retired[x.evict]
+	x.retired[x.evict] = l
+	x.evict = (x.evict + 1) % retiredLimit
+	oldest.retired = false
+	if oldest.idle() {
+		p, tag := oldest.pattern, int(oldest.tag)
+		x.lanes.Delete(laneKey(oldest.source.rank, tag))
+		p.lanes--
+		x.deleteIfUnused(p, tag)
+	}
+}
+
+func (x *index[M, R]) deleteIfUnused(p *pattern[M, R], tag int) {
+	if p.lanes == 0 && p.posted.head == nil {
+		x.patterns.Delete(uint64(tag))
+	}
+}

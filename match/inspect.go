@@ -1,0 +1,73 @@
+package match
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+)
+
+// Len returns the lengths of the two queues.
+func (e *Engine[M, R]) Len() (unexpected, posted int) { return e.waiting, e.posted }
+
+// Unexpected yields the waiting messages of one source, or of AnySource, in
+// order of arrival. For one source each step takes constant time; AnySource
+// sorts them all first. The engine must not change meanwhile.
+func (e *Engine[M, R]) Unexpected(source int) iter.Seq2[Envelope, M] {
+	return func(yield func(Envelope, M) bool) {
+		if source == AnySource {
+			for _, m := range e.byArrival() {
+				if !yield(m.envelope(), m.value) {
+					return
+				}
+			}
+		} else if s := e.sources.Get(uint64(source)); s != nil {
+			for m := s.head; m != nil && yield(m.envelope(), m.value); {
+				m = m.newer
+			}
+		}
+	}
+}
+
+func (e *Engine[M, R]) byArrival() []*message[M, R] {
+	all := make([]*message[M, R], 0, e.waiting)
+	for s := range e.sources.Values() {
+		for m := s.head; m != nil; m = m.newer {
+			all = append(all, m)
+		}
+	}
+	slices.SortFunc(all, func(a, b *message[M, R]) int { return cmp.Compare(a.arrival, b.arrival) })
+	return all
+}
+
+// A Receive describes an entry of the posted queue.
+type Receive[M, R any] struct {
+	Source, Tag int // as posted, wildcards included
+	Value       R
+	Ticket      Ticket[M, R]
+}
+
+// Posted returns a copy of the posted queue, earliest first. Unless that is
+// empty, it walks the whole index.
+func (e *Engine[M, R]) Posted() []Receive[M, R] {
+	if e.posted == 0 {
+		return nil
+	}
+	all := make([]Receive[M, R], 0, e.posted)
+	collect := func(q postedList[M, R]) {
+		for r := q.head; r != nil; r = r.next {
+			all = append(all, Receive[M, R]{int(r.source), int(r.tag), r.value, Ticket[M, R]{r, r.number}})
+		}
+	}
+	for l := range e.lanes.Values() {
+		collect(l.posted)
+	}
+	for s := range e.sources.Values() {
+		collect(s.posted)
+	}
+	for p := range e.patterns.Values() {
+		collect(p.posted)
+	}
+	collect(e.anyTag.posted)
+	slices.SortFunc(all, func(a, b Receive[M, R]) int { return cmp.Compare(a.Ticket.number, b.Ticket.number) })
+	return all
+}

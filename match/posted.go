@@ -1,0 +1,114 @@
+package match
+
+// A Ticket names a posted receive, so that it can be cancelled. It is safe to
+// keep after the receive has left the queue. The zero Ticket names none.
+type Ticket[M, R any] struct {
+	receive *receive[M, R]
+	number  uint64
+}
+
+// Posted reports whether the receive is in the posted queue. It reads the
+// engine's state, so it needs whatever lock guards the engine.
+func (t Ticket[M, R]) Posted() bool {
+	return t.receive != nil && t.receive.number == t.number
+}
+
+type receive[M, R any] struct {
+	value       R
+	number      uint64 // the order of posting, from 1; 0 once out of the queue
+	source, tag int32
+	prev, next  *receive[M, R]
+	list        *postedList[M, R]
+	lane        *lane[M, R] // nil if either source or tag is a wildcard
+	engine      *Engine[M, R]
+}
+
+// A postedList holds receives with the same source and tag, earliest first.
+// The head's prev is the tail, which saves a word in every index node.
+type postedList[M, R any] struct{ head *receive[M, R] }
+
+func (q *postedList[M, R]) push(r *receive[M, R]) {
+	if q.head == nil {
+		q.head, r.prev = r, r
+		return
+	}
+	r.prev = q.head.prev
+	r.prev.next, q.head.prev = r, r
+}
+
+func (q *postedList[M, R]) remove(r *receive[M, R]) {
+	if r.next != nil {
+		r.next.prev = r.prev
+	} else {
+		q.head.prev = r.prev
+	}
+	if r == q.head {
+		q.head = r.next
+	} else {
+		r.prev.next = r.next
+	}
+}
+
+func (e *Engine[M, R]) post(source, tag int, value R) Ticket[M, R] {
+	r := e.spareReceives
+	if r == nil {
+		r = &receive[M, R]{engine: e}
+	} else {
+		e.spareReceives, r.next = r.next, nil
+		e.spares.receives--
+	}
+	switch {
+	case source != AnySource && tag != AnyTag:
+		r.lane = e.lane(source, tag)
+		r.list = &r.lane.posted
+	case source != AnySource:
+		r.list = &e.source(source).posted
+	case tag != AnyTag:
+		r.list = &e.pattern(tag).posted
+	default:
+		r.list = &e.anyTag.posted
+	}
+	e.posts++
+	e.posted++
+	r.value, r.number, r.source, r.tag = value, e.posts, int32(source), int32(tag)
+	r.list.push(r)
+	return Ticket[M, R]{r, r.number}
+}
+
+// earliestPosted returns the receive that a message in l goes to, or nil.
+func (e *Engine[M, R]) earliestPosted(l *lane[M, R]) *receive[M, R] {
+	return l.posted.head.earlier(l.source.posted.head).earlier(l.pattern.posted.head).earlier(e.anyTag.posted.head)
+}
+
+func (r *receive[M, R]) earlier(other *receive[M, R]) *receive[M, R] {
+	if other != nil && (r == nil || other.number < r.number) {
+		return other
+	}
+	return r
+}
+
+// serve gives r a message of l's that never had to wait.
+func (e *Engine[M, R]) serve(r *receive[M, R], l *lane[M, R]) R {
+	e.received++
+	l.source.tally.served++
+	value := e.unpost(r)
+	e.retireIfIdle(l)
+	return value
+}
+
+func (e *Engine[M, R]) unpost(r *receive[M, R]) R {
+	r.list.remove(r)
+	e.posted--
+	if r.lane != nil {
+		e.retireIfIdle(r.lane)
+	} else if r.source == AnySource && r.tag != AnyTag {
+		e.deleteIfUnused(e.patterns.Get(uint64(r.tag)), int(r.tag))
+	}
+	value := r.value
+	*r = receive[M, R]{engine: e}
+	if e.spares.receives < spareLimit {
+		r.next, e.spareReceives = e.spareReceives, r
+		e.spares.receives++
+	}
+	return value
+}

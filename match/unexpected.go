@@ -1,0 +1,165 @@
+package match
+
+// A message waits in its lane and in its source's list, both in order of
+// arrival. Whatever the pattern, the message taken is the head of its lane.
+type message[M, R any] struct {
+	value        M
+	arrival      uint64
+	size         int
+	lane         *lane[M, R]
+	next         *message[M, R] // in the lane
+	older, newer *message[M, R] // of the same source
+}
+
+func (m *message[M, R]) envelope() Envelope {
+	return Envelope{Source: m.lane.source.rank, Tag: int(m.lane.tag), Size: m.size}
+}
+
+func (m *message[M, R]) candidate(source int) Candidate {
+	return Candidate{Source: source, Arrival: m.arrival, Size: m.size}
+}
+
+func (e *Engine[M, R]) enqueue(l *lane[M, R], size int, value M) {
+	m := e.spareMessages
+	if m == nil {
+		m = new(message[M, R])
+	} else {
+		e.spareMessages, m.next = m.next, nil
+		e.spares.messages--
+	}
+	e.arrivals++
+	m.value, m.arrival, m.size, m.lane = value, e.arrivals, size, l
+	e.waiting++
+	e.maxWaiting = max(e.maxWaiting, e.waiting)
+
+	s := l.source
+	if l.head != nil {
+		l.tail.next = m
+	} else {
+		p := l.pattern
+		l.head, l.unpassed = m, p.choices
+		if p.candidates++; p.candidates == 1 {
+			p.chooser = e.scheduler.Open(int(l.tag))
+		}
+		p.chooser.Add(m.candidate(s.rank))
+	}
+	l.tail = m
+
+	if s.head != nil {
+		s.tail.newer, m.older = m, s.tail
+	} else {
+		p := &e.anyTag
+		s.head, s.unpassed, s.oldestAt = m, p.choices, e.received
+		if p.candidates++; p.candidates == 1 {
+			p.chooser = e.scheduler.Open(AnyTag)
+		}
+		p.chooser.Add(m.candidate(s.rank))
+	}
+	s.tail = m
+}
+
+// find returns the message that answers a probe or receive, or nil.
+func (e *Engine[M, R]) find(source, tag int) (*message[M, R], error) {
+	switch {
+	case !askable(source) || !askable(tag):
+		return nil, notAskable(source, tag)
+	case e.waiting == 0:
+		return nil, nil
+	case source != AnySource && tag != AnyTag:
+		if l := e.lanes.Get(laneKey(source, tag)); l != nil {
+			return l.head, nil
+		}
+	case source != AnySource:
+		if s := e.sources.Get(uint64(source)); s != nil {
+			return s.head, nil
+		}
+	case tag != AnyTag:
+		if p := e.patterns.Get(uint64(tag)); p != nil && p.candidates > 0 {
+			return e.chooseLane(p, tag)
+		}
+	default:
+		return e.chooseSource()
+	}
+	return nil, nil
+}
+
+func (e *Engine[M, R]) chooseLane(p *pattern[M, R], tag int) (*message[M, R], error) {
+	source := p.chooser.Choose()
+	l := e.lanes.Get(laneKey(source, tag))
+	if l == nil || l.head == nil || l.source.rank != source {
+		return nil, &ChoiceError{Policy: policyName(e.policy), Tag: tag, Source: source}
+	}
+	p.answer(l.head, &l.unpassed)
+	return l.head, nil
+}
+
+func (e *Engine[M, R]) chooseSource() (*message[M, R], error) {
+	source := e.anyTag.chooser.Choose()
+	s := e.sources.Get(uint64(source))
+	if s == nil || s.head == nil {
+		return nil, &ChoiceError{Policy: policyName(e.policy), Tag: AnyTag, Source: source}
+	}
+	e.anyTag.answer(s.head, &s.unpassed)
+	return s.head, nil
+}
+
+// answer counts a choice against every candidate but m, in constant time: the
+// pattern's count goes up, and m's own baseline goes up with it. Repeating the
+// previous answer is not a choice.
+func (p *pattern[M, R]) answer(m *message[M, R], unpassed *uint64) {
+	if p.answered != m.arrival {
+		p.answered = m.arrival
+		p.choices++
+		*unpassed++
+	}
+}
+
+func (e *Engine[M, R]) dequeue(m *message[M, R]) {
+	l := m.lane
+	s, p := l.source, l.pattern
+	taken := m.candidate(s.rank)
+	e.waiting--
+	e.received++
+	s.tally.served++
+
+	s.tally.passed(p.choices - l.unpassed)
+	if l.head = m.next; l.head != nil {
+		l.unpassed = p.choices
+		p.chooser.Replace(taken, l.head.candidate(s.rank))
+	} else {
+		l.tail = nil
+		p.chooser.Remove(taken)
+		if p.candidates--; p.candidates == 0 {
+			p.chooser = nil
+		}
+		e.retireIfIdle(l)
+	}
+
+	if m.newer != nil {
+		m.newer.older = m.older
+	} else {
+		s.tail = m.older
+	}
+	if m.older != nil {
+		m.older.newer = m.newer
+	} else {
+		p := &e.anyTag
+		s.tally.passed(p.choices - s.unpassed)
+		s.tally.waited(e.received - 1 - s.oldestAt)
+		if s.head = m.newer; s.head != nil {
+			s.unpassed, s.oldestAt = p.choices, e.received
+			p.chooser.Replace(taken, s.head.candidate(s.rank))
+		} else {
+			p.chooser.Remove(taken)
+			if p.candidates--; p.candidates == 0 {
+				p.chooser = nil
+			}
+		}
+	}
+
+	if e.spares.messages < spareLimit {
+		*m = message[M, R]{}
+		m.next, e.spareMessages = e.spareMessages, m
+		e.spares.messages++
+	}
+}
