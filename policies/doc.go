@@ -1,0 +1,11 @@
+// Package policies has the ready-made answers to "which source is next?".
+//
+// [RoundRobin] is the default, and the one to use unless you know better.
+// [AgeOrdered] serves messages rather than sources equally. [LowestRank] and
+// [SharedCursor] can starve a source, and are here for comparison.
+//
+// All of them use only the public [match.Policy] interface, allocate nothing in
+// steady state, and cost at most the logarithm of the number of waiting
+// sources. A policy value holds no state, so any number of ranks, communicators
+// and goroutines may share one.
+package policies

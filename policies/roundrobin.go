@@ -1,0 +1,57 @@
+package policies
+
+import "github.com/fairmatch/fairmatch/match"
+
+// RoundRobin gives the sources turns, in order of rank. No message is passed
+// over twice for the same source, so with n senders none is passed over more
+// than n-1 times, in any mix of tags, probes and receives.
+//
+// The rule has three parts:
+//
+//  1. Each pattern has its own cursor, which restarts at rank 0 whenever no
+//     message for the pattern waits.
+//  2. A choice takes the first waiting source at or after the cursor, wrapping
+//     round, and leaves the cursor on that source. So probes repeat their
+//     answer, and the receive that follows agrees, whatever has arrived since.
+//  3. The cursor moves on only when that source's oldest message for the
+//     pattern is taken, by whatever receive.
+func RoundRobin() match.Policy {
+	return builtin{"round-robin", func() match.Scheduler { return new(roundRobin) }}
+}
+
+type roundRobin struct{ spares[turns] }
+
+func (s *roundRobin) Open(int) match.Chooser {
+	c := s.get()
+	c.scheduler, c.cursor = s, 0
+	return c
+}
+
+type turns struct {
+	scheduler *roundRobin
+	waiting   rankSet
+	cursor    uint
+}
+
+func (c *turns) Add(m match.Candidate) { c.waiting.add(m.Source) }
+
+func (c *turns) Replace(taken, _ match.Candidate) { c.moveOn(taken.Source) }
+
+func (c *turns) Remove(taken match.Candidate) {
+	c.moveOn(taken.Source)
+	if c.waiting.remove(taken.Source); c.waiting.len == 0 {
+		c.scheduler.put(c)
+	}
+}
+
+func (c *turns) Choose() int {
+	source := c.waiting.from(c.cursor)
+	c.cursor = uint(source)
+	return source
+}
+
+func (c *turns) moveOn(served int) {
+	if c.cursor == uint(served) {
+		c.cursor++
+	}
+}
