@@ -1,0 +1,37 @@
+// Package trace reads and writes matching traces: what one receiving rank did,
+// one JSON object a line. docs/traces.md defines the format.
+package trace
+
+// A Kind is the "op" field of a line.
+type Kind uint8
+
+// The kinds of operation.
+const (
+	Arrive Kind = iota + 1
+	Post
+	Probe
+	Mprobe
+	Cancel
+)
+
+func (k Kind) String() string {
+	return [...]string{"", "arrive", "post", "probe", "mprobe", "cancel"}[k]
+}
+
+// Any is the wildcard in Op.Source and Op.Tag. It equals match.AnySource and
+// match.AnyTag.
+const Any = -1
+
+// None in Op.Match is a null answer.
+const None = -1
+
+// An Op is one line of a trace.
+type Op struct {
+	Kind        Kind
+	Comm        int   // unused by Cancel
+	Source, Tag int   // unused by Cancel
+	Size        int   // of an Arrive, in bytes
+	ID          int64 // the message of an Arrive; the receive of a Post or Cancel
+	Match       int64 // the receive for an Arrive, and otherwise the message; or None
+	Cancelled   bool  // the answer to a Cancel
+}

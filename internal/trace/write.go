@@ -1,0 +1,32 @@
+package trace
+
+import "strconv"
+
+// Append appends op's line, with its newline, to b.
+func (op Op) Append(b []byte) []byte {
+	b = append(append(b, `{"op":"`...), op.Kind.String()...)
+	if op.Kind == Cancel {
+		b = strconv.AppendInt(append(b, `","id":`...), op.ID, 10)
+		b = strconv.AppendBool(append(b, `,"cancelled":`...), op.Cancelled)
+		return append(b, "}\n"...)
+	}
+	b = strconv.AppendInt(append(b, `","comm":`...), int64(op.Comm), 10)
+	b = appendOr(append(b, `,"source":`...), int64(op.Source), `"any"`)
+	b = appendOr(append(b, `,"tag":`...), int64(op.Tag), `"any"`)
+	if op.Kind == Arrive || op.Kind == Post {
+		b = strconv.AppendInt(append(b, `,"id":`...), op.ID, 10)
+	}
+	if op.Size > 0 {
+		b = strconv.AppendInt(append(b, `,"size":`...), int64(op.Size), 10)
+	}
+	b = appendOr(append(b, `,"match":`...), op.Match, "null")
+	return append(b, "}\n"...)
+}
+
+// appendOr appends n, or the word that stands for Any or None.
+func appendOr(b []byte, n int64, word string) []byte {
+	if n < 0 {
+		return append(b, word...)
+	}
+	return strconv.AppendInt(b, n, 10)
+}
