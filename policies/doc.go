@@ -1,7 +1,8 @@
 // Package policies has the ready-made answers to "which source is next?".
 //
 // [RoundRobin] is the default, and the one to use unless you know better.
-// [AgeOrdered] serves messages rather than sources equally. [LowestRank] and
+// [AgeOrdered] serves messages rather than sources equally. [Weighted] gives
+// sources unequal shares, of messages or of bytes. [LowestRank] and
 // [SharedCursor] can starve a source, and are here for comparison.
 //
 // All of them use only the public [match.Policy] interface, allocate nothing in
