@@ -1,0 +1,56 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairmatch/fairmatch/internal/policyname"
+	"github.com/fairmatch/fairmatch/internal/replay"
+)
+
+func init() { commands = append(commands, newReplay) }
+
+func newReplay() *cobra.Command {
+	var policy string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "replay TRACE",
+		Short: "Put a trace through the engine, and compare the answers",
+		Long: `Replay puts a trace's operations through the matching engine under a policy,
+and compares the engine's answers with the recorded ones. With several policies
+it shows which of them the recorded library behaves like.
+
+It exits with 1 if an answer differs under any policy given, and with 2 if the
+trace cannot be read.
+
+` + traceHelp,
+		Example: `  fairmatch replay testdata/traces/mpich-1.jsonl --policy age-ordered
+  fairmatch replay testdata/traces/openmpi-two-tags.jsonl --policy all
+  fairmatch replay - --json < rank0.jsonl.gz`,
+		Args: oneTrace,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			policies, err := policyname.Parse(policy)
+			if err != nil {
+				return fmt.Errorf("--policy: %w", err)
+			}
+			report, err := replay.Trace(readTrace(cmd, args[0]), policies)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = json.NewEncoder(cmd.OutOrStdout()).Encode(report)
+			} else {
+				err = report.WriteText(cmd.OutOrStdout(), traceName(args[0]))
+			}
+			if err == nil && report.Differences > 0 {
+				return exitStatus(1)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&policy, "policy", "round-robin", policyname.Allowed())
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
+	return cmd
+}
