@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -39,15 +38,7 @@ trace cannot be read.
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				err = json.NewEncoder(cmd.OutOrStdout()).Encode(report)
-			} else {
-				err = report.WriteText(cmd.OutOrStdout(), traceName(args[0]))
-			}
-			if err == nil && report.Differences > 0 {
-				return exitStatus(1)
-			}
-			return err
+			return printVerdict(cmd, args[0], report, asJSON, report.Differences)
 		},
 	}
 	cmd.Flags().StringVar(&policy, "policy", "round-robin", policyname.Allowed())

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
 	"iter"
 	"os"
 
@@ -59,4 +61,23 @@ func readTrace(cmd *cobra.Command, arg string) iter.Seq2[tracefile.Entry, error]
 			fmt.Fprintf(cmd.ErrOrStderr(), "fairmatch: warning: %s has no operations\n", traceName(arg))
 		}
 	}
+}
+
+// A traceReport can be marshalled as JSON, or told for a terminal.
+type traceReport interface {
+	WriteText(w io.Writer, name string) error
+}
+
+// printVerdict prints the report on the trace that an argument names, and makes
+// the command exit with 1 if it found faults.
+func printVerdict(cmd *cobra.Command, arg string, report traceReport, asJSON bool, faults int) (err error) {
+	if asJSON {
+		err = json.NewEncoder(cmd.OutOrStdout()).Encode(report)
+	} else {
+		err = report.WriteText(cmd.OutOrStdout(), traceName(arg))
+	}
+	if err == nil && faults > 0 {
+		return exitStatus(1)
+	}
+	return err
 }

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// auditJSON spells out the field names, which programs rely on.
+type auditJSON struct {
+	Operations int   `json:"operations"`
+	Illegal    int   `json:"illegal"`
+	MaxBypass  int   `json:"max_bypass"`
+	MaxWait    int   `json:"max_wait"`
+	Starved    []int `json:"starved"`
+	Served     []int `json:"served"`
+}
+
+func auditAsJSON(t *testing.T, wantStatus int, stdin, arg string) (got auditJSON) {
+	t.Helper()
+	status, stdout, stderr := traceCommand(t, stdin, "audit", arg, "--json")
+	require.Equal(t, wantStatus, status, stderr)
+	require.NoError(t, json.Unmarshal([]byte(stdout), &got))
+	return got
+}
+
+func traceText(t require.TestingT, name string) string {
+	text, err := os.ReadFile(tracePath(name))
+	require.NoError(t, err)
+	return string(text)
+}
+
+func TestAuditGivesTheRecordedFigures(t *testing.T) {
+	starved := map[string][]int{"openmpi-two-tags": {2, 5, 6}, "openmpi-probe-any": {1, 3, 5}}
+	for _, r := range recordedTraces {
+		t.Run(r.name, func(t *testing.T) {
+			want := auditJSON{r.operations, 0, r.maxBypass, r.maxWait, append([]int{}, starved[r.name]...), r.served}
+			assert.Equal(t, want, auditAsJSON(t, 0, "", tracePath(r.name)))
+			assert.Equal(t, want, auditAsJSON(t, 0, traceText(t, r.name), "-"))
+		})
+	}
+}
+
+func TestAuditTellsWhoStarvedAndSinceWhen(t *testing.T) {
+	_, stdout, _ := traceCommand(t, "", "audit", tracePath("openmpi-two-tags"))
+	assert.Contains(t, stdout, "Starved:      3 sources (2, 5, 6)\n")
+	assert.Contains(t, stdout, "Worst wait:   began on line 2, for message 2 (source 2, tag 1, comm 0)\n")
+}
+
+func TestAuditCatchesAnEditThatMakesAMessageOvertake(t *testing.T) {
+	// Messages 4 and 11 are source 4's first two.
+	edited := strings.NewReplacer(`"match":4}`, `"match":11}`, `"match":11}`, `"match":4}`).Replace(traceText(t, "openmpi-two-tags"))
+	assert.Equal(t, 1, auditAsJSON(t, 1, edited, "-").Illegal)
+
+	status, stdout, _ := traceCommand(t, edited, "audit", "-")
+	assert.Equal(t, 1, status)
+	assert.Contains(t, stdout, "line 843: overtaking: receive 3 (any source, tag 1, comm 0) got message 11, which overtakes message 4 ")
+}
+
+func TestTraceCommandsExit2OnBadUsageOrInput(t *testing.T) {
+	for _, c := range []struct {
+		stdin string
+		args  []string
+		want  string
+	}{
+		{"", nil, "takes one trace, a file or - for standard input, but got 0"},
+		{"", []string{"a", "b"}, "but got 2"},
+		{"", []string{"no-such.jsonl"}, "open no-such.jsonl: "},
+		{"", []string{"."}, ".: this is a directory"},
+		{"", []string{"audit.go"}, "audit.go: line 1: want a JSON object"},
+		{traceText(t, "mpich-1")[:100], []string{"-", "--json"}, "standard input: line 2: the trace is cut off"},
+	} {
+		for _, command := range []string{"audit", "replay"} {
+			status, stdout, stderr := traceCommand(t, c.stdin, append([]string{command}, c.args...)...)
+			assert.Equal(t, 2, status)
+			assert.Empty(t, stdout)
+			assert.Contains(t, stderr, c.want)
+		}
+	}
+}
+
+func TestEmptyTraceIsLegalButGetsAWarning(t *testing.T) {
+	assert.Equal(t, auditJSON{Starved: []int{}, Served: []int{}}, auditAsJSON(t, 0, "", "-"))
+	for _, command := range []string{"audit", "replay"} {
+		status, _, stderr := traceCommand(t, "\n", command, "-")
+		assert.Zero(t, status)
+		assert.Equal(t, "fairmatch: warning: standard input has no operations\n", stderr)
+	}
+}
+
+// FuzzTraceCommands holds that no input crashes either command, that they refuse
+// the same inputs, and that the engine never gives an answer that is illegal.
+func FuzzTraceCommands(f *testing.F) {
+	for _, name := range []string{"forced-1", "openmpi-1"} {
+		f.Add(strings.Join(strings.SplitAfter(traceText(f, name), "\n")[:25], ""))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		audited, _, auditErr := traceCommand(t, text, "audit", "-")
+		replayed, _, replayErr := traceCommand(t, text, "replay", "-", "--policy", "shared-cursor")
+		require.Equal(t, auditErr, replayErr)
+		require.LessOrEqual(t, audited, replayed)
+	})
+}

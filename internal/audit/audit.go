@@ -1,0 +1,179 @@
+// Package audit follows the answers that a trace records, and judges them: were
+// they legal, and were they fair?
+//
+// It shares no code with the matching engine, so that it can judge the engine's
+// traces as well as any other library's. Each operation takes constant time,
+// whatever the depth of the queues and the number of sources.
+package audit
+
+import (
+	"iter"
+
+	"github.com/fairmatch/fairmatch/internal/trace"
+	"github.com/fairmatch/fairmatch/internal/tracefile"
+)
+
+// Trace audits the entries. Its only error is theirs.
+func Trace(entries iter.Seq2[tracefile.Entry, error]) (Report, error) {
+	a := auditor{queues: queues{}, sources: map[int32]*Source{}, listed: map[grievance]int{}}
+	for e, err := range entries {
+		if err != nil {
+			return Report{}, err
+		}
+		a.follow(e)
+	}
+	return a.finish(), nil
+}
+
+// An auditor keeps the queues that the recorded answers imply. It believes even
+// an illegal answer as far as it can, since that is the state from which the
+// library gave its next one.
+type auditor struct {
+	entry tracefile.Entry // the one being followed
+	lines []int32         // of each operation so far
+
+	queues queues
+	// These are in the order of the entries' indexes.
+	messages []*message
+	receives []*receive
+	comms    []communicator
+
+	sources map[int32]*Source
+	listed  map[grievance]int // indexes report.Findings
+	report  Report
+}
+
+type communicator struct {
+	name     int
+	received int // the clock of a wait
+}
+
+func (a *auditor) line() int32 { return int32(a.entry.Line) }
+
+func (a *auditor) follow(e tracefile.Entry) {
+	a.entry = e
+	a.lines = append(a.lines, a.line())
+	if e.Kind == trace.Cancel {
+		r := a.receives[e.Index]
+		a.judgeCancel(r)
+		if e.Cancelled && r.ended == 0 {
+			a.unpost(r)
+			r.cancelled = true
+		}
+		return
+	}
+	if e.CommIndex == len(a.comms) {
+		a.comms = append(a.comms, communicator{name: e.Comm})
+	}
+	env := envelope{int32(e.CommIndex), int32(e.Source), int32(e.Tag)}
+	if e.Kind == trace.Arrive {
+		a.arrive(env)
+	} else {
+		a.ask(env)
+	}
+}
+
+func (a *auditor) arrive(env envelope) {
+	e := &a.entry
+	m := &message{envelope: env, id: e.ID, arrived: a.line()}
+	a.messages = append(a.messages, m)
+	if a.sources[m.source] == nil {
+		a.sources[m.source] = &Source{Source: e.Source}
+	}
+	var r *receive
+	if e.MatchIndex != trace.None {
+		r = a.receives[e.MatchIndex]
+	}
+	a.judgeArrival(m, r)
+
+	if e.Match == trace.None {
+		a.enqueue(m)
+		return
+	}
+	if r != nil && r.ended == 0 {
+		a.unpost(r)
+	}
+	a.serve(m, 0)
+}
+
+// ask follows a probe, a matched probe or a post.
+func (a *auditor) ask(asked envelope) {
+	e := &a.entry
+	var m *message
+	if e.MatchIndex != trace.None {
+		m = a.messages[e.MatchIndex]
+	}
+	a.judgeAnswer(asked, m)
+
+	if e.Kind == trace.Post {
+		r := &receive{envelope: asked, id: e.ID, posted: a.line()}
+		a.receives = append(a.receives, r)
+		if e.Match == trace.None {
+			a.queues.open(asked).receives.push(&r.link, r)
+		} else {
+			r.ended = r.posted
+		}
+	}
+	if m == nil || m.received != 0 {
+		return
+	}
+	if v := asked.view(); v&anySource != 0 && m.in(v) == asked {
+		choose(m, v)
+	}
+	if e.Kind != trace.Probe {
+		a.take(m)
+	}
+}
+
+func (a *auditor) unpost(r *receive) {
+	q := a.queues[r.envelope]
+	q.receives.remove(&r.link)
+	a.queues.dropIfEmpty(r.envelope, q)
+	r.ended = a.line()
+}
+
+func (a *auditor) enqueue(m *message) {
+	m.places = new(places)
+	for v := range views {
+		p := &m.places[v]
+		p.queue = a.queues.open(m.in(v))
+		p.queue.messages.push(&p.link, m)
+	}
+	for _, v := range sourceViews {
+		if m.leads(v) {
+			a.beginDelay(m, v)
+		}
+	}
+}
+
+func (a *auditor) take(m *message) {
+	wait := 0
+	if m.leads(anyTag) {
+		wait = a.waited(m)
+	}
+	for _, v := range sourceViews {
+		if m.leads(v) {
+			a.endDelay(m, v, a.entry.Line)
+		}
+	}
+	a.serve(m, wait)
+
+	for _, v := range sourceViews {
+		if next := m.places[v].next; next != nil && m.leads(v) {
+			a.beginDelay(next.owner, v)
+		}
+	}
+	for v := range views {
+		p := &m.places[v]
+		p.queue.messages.remove(&p.link)
+		a.queues.dropIfEmpty(m.in(v), p.queue)
+	}
+	m.places = nil
+}
+
+func (a *auditor) serve(m *message, wait int) {
+	m.received = a.line()
+	a.comms[m.comm].received++
+	a.sources[m.source].Served++
+	a.report.Receipts = append(a.report.Receipts, Receipt{m.received, m.source, int32(wait)})
+}

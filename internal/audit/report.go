@@ -1,0 +1,90 @@
+package audit
+
+// MaxListed is the most findings that a [Report] explains.
+const MaxListed = 1000
+
+// A Report is the judgement of one trace. Its JSON is the command's.
+//
+// A source is a rank number: the figures of all communicators are put together.
+// Messages that still wait at the end count too.
+type Report struct {
+	Operations int `json:"operations"`
+	Illegal    int `json:"illegal"`
+	MaxBypass  int `json:"max_bypass"`
+	MaxWait    int `json:"max_wait"`
+	// Starved has the sources that had a message waiting through the whole
+	// second half of the operations, and none received in that half.
+	Starved []int `json:"starved"`
+	Served  []int `json:"served"` // by rank, up to the highest that sent
+
+	WorstWait   *Delay    `json:"worst_wait"`   // nil if MaxWait is 0
+	WorstBypass *Delay    `json:"worst_bypass"` // nil if MaxBypass is 0
+	Sources     []Source  `json:"sources"`      // those that sent, by rank
+	Findings    []Finding `json:"illegal_answers"`
+
+	// LastLine is that of the last operation, and SecondHalfLine that of the
+	// first in the second half.
+	LastLine       int `json:"-"`
+	SecondHalfLine int `json:"-"`
+	// Receipts has every message that was received, in order. Charts of service
+	// over the trace, and of waits, can be drawn from it.
+	Receipts []Receipt `json:"-"`
+}
+
+// A Source has the figures of one source's messages.
+type Source struct {
+	Source     int  `json:"source"`
+	Served     int  `json:"served"`
+	Waiting    int  `json:"waiting"`     // at the end
+	PassedOver int  `json:"passed_over"` // in all, over its messages and their patterns
+	MaxBypass  int  `json:"max_bypass"`
+	MaxWait    int  `json:"max_wait"`
+	Starved    bool `json:"starved"`
+}
+
+// A Delay is a stretch of the trace in which a message was its source's oldest:
+// of all tags for a wait, and for one pattern for a bypass.
+type Delay struct {
+	Message int64 `json:"message"` // its id
+	Comm    int   `json:"comm"`
+	Source  int   `json:"source"`
+	Tag     int   `json:"tag"`
+	// Pattern is the tag among whose messages it was the oldest, or trace.Any.
+	Pattern int `json:"-"`
+	// Count is the messages received meanwhile, or the times passed over.
+	Count   int `json:"count"`
+	Line    int `json:"line"`              // on which it became the oldest
+	EndLine int `json:"end_line,omitzero"` // on which it was received; 0 if never
+}
+
+// A Receipt is one message being received. Its fields are narrow because there
+// may be millions.
+type Receipt struct {
+	Line, Source int32
+	Wait         int32 // as in MaxWait; 0 if it was never its source's oldest
+}
+
+// A Finding explains an illegal answer.
+type Finding struct {
+	Line        int    `json:"line"`
+	Kind        Kind   `json:"kind"`
+	Explanation string `json:"explanation"`
+	// Repeats counts the later illegal answers of this kind that left out the
+	// same message or receive. One lost message would otherwise bury the rest.
+	Repeats int `json:"repeats"`
+}
+
+// A Kind is a way for an answer to be illegal.
+type Kind string
+
+// The kinds of illegal answer. docs/traces.md says what each means.
+const (
+	Overtaking    Kind = "overtaking"
+	MissedMessage Kind = "missed-message"
+	MissedReceive Kind = "missed-receive"
+	WrongReceive  Kind = "wrong-receive"
+	Mismatch      Kind = "mismatch"
+	NotWaiting    Kind = "not-waiting"
+	NotPosted     Kind = "not-posted"
+	WrongCancel   Kind = "wrong-cancel"
+)

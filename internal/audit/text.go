@@ -1,0 +1,135 @@
+package audit
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/fairmatch/fairmatch/internal/tracefile"
+)
+
+// What fits on a screen or two. The JSON has the rest.
+const (
+	shownSources  = 20
+	shownFindings = 20
+	shownRanges   = 20
+	barWidth      = 20
+)
+
+// WriteText tells the outcome for a terminal. The name is the trace's.
+func (r Report) WriteText(w io.Writer, name string) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, "%s: %s, %s received, %s\n\n", name,
+		count(r.Operations, "operation"), count(len(r.Receipts), "message"), count(len(r.Sources), "source"))
+	r.writeSources(out)
+	r.writeFairness(out)
+	r.writeFindings(out)
+	return out.Flush()
+}
+
+func (r Report) writeSources(out io.Writer) {
+	shown := slices.Clone(r.Sources)
+	if len(shown) == 0 {
+		return
+	}
+	if len(shown) > shownSources {
+		fmt.Fprintf(out, "The %d sources that waited longest:\n", shownSources)
+		slices.SortStableFunc(shown, func(a, b Source) int { return cmp.Compare(b.MaxWait, a.MaxWait) })
+		shown = shown[:shownSources]
+	}
+	const row = "%7v %8v %-*s %13v %11v %9v%s\n"
+	fmt.Fprintf(out, row, "source", "served", barWidth, "", "still waiting", "max bypass", "max wait", "")
+	most := max(slices.Max(r.Served), 1)
+	for _, s := range shown {
+		// Rounding up leaves only a source that got nothing without a bar.
+		bar, note := strings.Repeat("█", (s.Served*barWidth+most-1)/most), ""
+		if s.Starved {
+			note = "  starved"
+		}
+		fmt.Fprintf(out, row, s.Source, s.Served, barWidth, bar, s.Waiting, s.MaxBypass, s.MaxWait, note)
+	}
+	fmt.Fprintln(out)
+}
+
+func (r Report) writeFairness(out io.Writer) {
+	const indent = "\n              "
+	if len(r.Starved) == 0 {
+		fmt.Fprintln(out, "Starved:      none")
+	} else {
+		who := "source " + ranges(r.Starved)
+		if len(r.Starved) > 1 {
+			who = fmt.Sprintf("%s (%s)", count(len(r.Starved), "source"), ranges(r.Starved))
+		}
+		fmt.Fprintf(out, "Starved:      %s%swith a message waiting, and none received, from line %d to the end\n",
+			who, indent, r.SecondHalfLine)
+	}
+	if d := r.WorstWait; d != nil {
+		fmt.Fprintf(out, "Worst wait:   began on line %d, for %s%s%s received meanwhile; %s\n",
+			d.Line, d.subject(), indent, count(d.Count, "other message"), d.outcome())
+	}
+	if d := r.WorstBypass; d != nil {
+		fmt.Fprintf(out, "Worst bypass: began on line %d, for %s%spassed over by %s for %s; %s\n",
+			d.Line, d.subject(), indent, count(d.Count, "choice"), tracefile.OrAny("tag", d.Pattern), d.outcome())
+	}
+}
+
+func (d *Delay) subject() string {
+	return fmt.Sprintf("message %d %s", d.Message, tracefile.Envelope(d.Comm, d.Source, d.Tag))
+}
+
+func (d *Delay) outcome() string {
+	if d.EndLine == 0 {
+		return "it was never received"
+	}
+	return fmt.Sprint("it was received on line ", d.EndLine)
+}
+
+func (r Report) writeFindings(out io.Writer) {
+	if r.Illegal == 0 {
+		fmt.Fprintln(out, "Illegal:      none")
+		return
+	}
+	fmt.Fprintf(out, "Illegal:      %s\n\n", count(r.Illegal, "answer"))
+	rest := r.Illegal
+	for _, f := range r.Findings[:min(len(r.Findings), shownFindings)] {
+		fmt.Fprintf(out, "line %d: %s: %s\n", f.Line, f.Kind, f.Explanation)
+		if f.Repeats > 0 {
+			fmt.Fprintf(out, "  (%s left it out in the same way)\n", count(f.Repeats, "later answer"))
+		}
+		rest -= 1 + f.Repeats
+	}
+	if rest > 0 {
+		fmt.Fprintf(out, "... and %d more; --json explains the first %d\n", rest, MaxListed)
+	}
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// ranges writes sorted ranks as "2, 5, 6, 9-255".
+func ranges(ranks []int) string {
+	var parts []string
+	for len(ranks) > 0 {
+		if len(parts) == shownRanges {
+			parts = append(parts, "...")
+			break
+		}
+		n := 1
+		for n < len(ranks) && ranks[n] == ranks[0]+n {
+			n++
+		}
+		if n > 2 {
+			parts, ranks = append(parts, fmt.Sprintf("%d-%d", ranks[0], ranks[n-1])), ranks[n:]
+		} else {
+			parts, ranks = append(parts, fmt.Sprint(ranks[0])), ranks[1:]
+		}
+	}
+	return strings.Join(parts, ", ")
+}
