@@ -22,6 +22,7 @@ func All() []Named {
 		{"lowest-rank", policies.LowestRank()},
 		{"round-robin", policies.RoundRobin()},
 		{"age-ordered", policies.AgeOrdered()},
+		{"weighted", policies.Weighted(policies.Shares{})}, // equal weights, by messages
 		{"shared-cursor", policies.SharedCursor()},
 	}
 }
