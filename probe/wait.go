@@ -1,0 +1,79 @@
+package probe
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/fairmatch/fairmatch/internal/explain"
+	"github.com/fairmatch/fairmatch/internal/park"
+)
+
+// spareLimit bounds the waiters kept for reuse.
+const spareLimit = 256
+
+// A waiter is a blocked Probe or Mprobe. It is posted until it is woken.
+type waiter[M any] struct {
+	park.Waiter
+	source, tag int
+	message     Message[M]
+	err         error
+}
+
+func (w *waiter[M]) finish(m Message[M], err error) {
+	w.message, w.err = m, err
+	w.Wake()
+}
+
+func (b *Mailbox[M]) await(ctx context.Context, source, tag int, take bool) (Message[M], error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	queue, call := b.probes, "probe"
+	if take {
+		queue, call = b.engine, "matched probe"
+	}
+	if err := ctx.Err(); err != nil {
+		return Message[M]{}, fmt.Errorf("%s from %s: %w", call, explain.Pattern(source, tag), err)
+	}
+	if m, found, err := b.look(source, tag, take); found || err != nil {
+		return m, err
+	}
+
+	w := b.waiter(source, tag)
+	defer b.recycle(w)
+	_, _, ticket, _ := queue.Post(source, tag, w) // look has shown that nothing fits
+	spins := b.habit.Spins()
+	b.mu.Unlock()
+	paid := spins && new(park.Spin).Until(park.PollsPerRound, w.Woken)
+	if !paid {
+		w.Sleep(ctx)
+	}
+	b.mu.Lock()
+	if spins {
+		b.habit.Record(paid)
+	}
+
+	if _, withdrawn := queue.Cancel(ticket); withdrawn {
+		return Message[M]{}, fmt.Errorf("%s from %s: %w (%s)",
+			call, explain.Pattern(source, tag), ctx.Err(), explain.Miss(b.engine, source))
+	}
+	return w.message, w.err
+}
+
+func (b *Mailbox[M]) waiter(source, tag int) *waiter[M] {
+	last := len(b.spare) - 1
+	if last < 0 {
+		return &waiter[M]{source: source, tag: tag}
+	}
+	w := b.spare[last]
+	b.spare = b.spare[:last]
+	w.source, w.tag = source, tag
+	return w
+}
+
+func (b *Mailbox[M]) recycle(w *waiter[M]) {
+	if len(b.spare) < spareLimit {
+		w.Reset()
+		w.message, w.err = Message[M]{}, nil
+		b.spare = append(b.spare, w)
+	}
+}
