@@ -1,0 +1,177 @@
+package pml
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/fairmatch/fairmatch/match"
+	"github.com/fairmatch/fairmatch/policies"
+)
+
+const (
+	// AnySource lets a receive or probe take a message from any rank.
+	AnySource = match.AnySource
+	// AnyTag lets a receive or probe take a message with any tag.
+	AnyTag = match.AnyTag
+	// ProcNull is a rank that is not there. Anything sent to it, received from
+	// it or probed for completes at once, with the status {ProcNull, AnyTag, 0}.
+	ProcNull = -2
+	// MaxTag is the highest tag. The lowest is 0.
+	MaxTag = match.MaxTag
+)
+
+// A Status describes a message. That of a send, of a request that is inactive
+// or cancelled, and of a call that failed before it matched, is empty:
+// {AnySource, AnyTag, 0}.
+type Status struct {
+	Source, Tag int
+	// Count is the bytes that a receive stored, or the full size of the message
+	// that a probe found.
+	Count int
+}
+
+func emptyStatus() Status { return Status{Source: AnySource, Tag: AnyTag} }
+func nullStatus() Status  { return Status{Source: ProcNull, Tag: AnyTag} }
+
+func statusOf(env match.Envelope, count int) Status {
+	return Status{Source: env.Source, Tag: env.Tag, Count: count}
+}
+
+// A Comm is one rank's handle on a communicator: a set of ranks, with queues
+// and a policy of its own. It never sees another communicator's messages. It is
+// safe for goroutines.
+type Comm struct {
+	ep         *Endpoint
+	unusable   error // nil once it is created, until it is freed or closed
+	engine     *engine
+	id         commID
+	rank, size int
+	group      *group // nil if its ranks are the world's
+
+	// Blocked probes take nothing, so they are posted in an engine of their own,
+	// in which no message ever waits and the policy is never asked.
+	probes *engine
+
+	policy      match.Policy
+	number      int // in traces and snapshots: the order of creation at this rank
+	collectives collectives
+
+	departed  int           // ranks that have left
+	lookout   bool          // a living peer is being watched; see expectAnyone
+	departure chan struct{} // see Departed
+}
+
+type engine = match.Engine[message, *op]
+
+// A group maps a communicator's ranks to the world's, and back.
+type group struct {
+	toWorld   []int
+	fromWorld map[int]int
+}
+
+// Rank returns this rank's number in c.
+func (c *Comm) Rank() int { return c.rank }
+
+// Size returns the number of ranks in c.
+func (c *Comm) Size() int { return c.size }
+
+// Endpoint returns the rank that c belongs to.
+func (c *Comm) Endpoint() *Endpoint { return c.ep }
+
+func (c *Comm) open(id commID, g *group, rank, size int) {
+	c.id, c.group, c.rank, c.size = id, g, rank, size
+	c.engine = match.New[message, *op](c.policy)
+	c.departed = len(c.departures())
+	c.unusable = nil
+}
+
+func (c *Comm) probeQueue() *engine {
+	if c.probes == nil {
+		c.probes = match.New[message, *op](policies.LowestRank())
+	}
+	return c.probes
+}
+
+func (c *Comm) worldRank(rank int) int {
+	if c.group == nil {
+		return rank
+	}
+	return c.group.toWorld[rank]
+}
+
+func (c *Comm) rankOf(worldRank int) (rank int, member bool) {
+	if c.group == nil {
+		return worldRank, true
+	}
+	rank, member = c.group.fromWorld[worldRank]
+	return rank, member
+}
+
+// comm returns the communicator with this id, or nil.
+func (ep *Endpoint) comm(id commID) *Comm {
+	if id == worldID {
+		return ep.world
+	}
+	return ep.comms[id]
+}
+
+// allComms returns the rank's communicators, oldest first.
+func (ep *Endpoint) allComms() []*Comm {
+	all := []*Comm{ep.world}
+	for _, c := range ep.comms {
+		all = append(all, c)
+	}
+	slices.SortFunc(all, func(a, b *Comm) int { return cmp.Compare(a.number, b.number) })
+	return all
+}
+
+// shutDown fails everything that waits on c, and whatever is tried later.
+func (c *Comm) shutDown(why error) {
+	c.unusable = why
+	c.failPosted(func(*op) error { return why })
+	c.failCollectives(why)
+	c.signalDeparture()
+}
+
+// failPosted fails each posted receive and blocked probe for which why gives an
+// error.
+func (c *Comm) failPosted(why func(*op) error) {
+	posted := c.engine.Posted()
+	if c.probes != nil {
+		posted = append(posted, c.probes.Posted()...)
+	}
+	for _, r := range posted {
+		if err := why(r.Value); err != nil {
+			c.withdraw(r.Value)
+			c.ep.fail(r.Value, err)
+		}
+	}
+}
+
+// canSend and canReceive report whether the arguments are good and name a real
+// rank. If not, objection says why.
+func (c *Comm) canSend(dst, tag int) bool {
+	return c.unusable == nil && uint(dst) < uint(c.size) && uint(tag) <= MaxTag
+}
+
+func (c *Comm) canReceive(source, tag int) bool {
+	return c.unusable == nil && uint(source+1) <= uint(c.size) && uint(tag+1) <= MaxTag+1
+}
+
+// objection returns the error of a call, or nil if it has none.
+func (c *Comm) objection(kind opKind, rank, tag int) error {
+	anyRank, anyTag, lowest := ", AnySource", ", or AnyTag", -1
+	if kind.sends() {
+		anyRank, anyTag, lowest = "", "", 0
+	}
+	switch {
+	case c.unusable != nil:
+		return failure(kind, rank, tag, c.unusable)
+	case rank != ProcNull && (rank < lowest || rank >= c.size):
+		return fmt.Errorf("%s: bad rank %d: want 0 to %d%s or ProcNull", kind, rank, c.size-1, anyRank)
+	case tag < lowest || tag > MaxTag:
+		return fmt.Errorf("%s: bad tag %d: want 0 to %d%s", kind, tag, MaxTag, anyTag)
+	}
+	return nil
+}

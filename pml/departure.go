@@ -1,0 +1,128 @@
+package pml
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Departed lists the ranks of c that are known to have failed or closed, by
+// rank, and returns a channel that is closed when that changes or c is closed.
+//
+// A rank always learns of the peers that it has sent to, heard from or waited
+// for. Whether it learns of the others depends on the transport.
+func (c *Comm) Departed() (gone []*PeerError, changed <-chan struct{}) {
+	c.ep.mu.Lock()
+	defer c.ep.unlock()
+	if c.departure == nil {
+		c.departure = make(chan struct{})
+	}
+	changed = c.departure
+	if c.unusable != nil && c.unusable != errCommUnborn { //nolint:errorlint // a state, never wrapped
+		c.signalDeparture()
+	}
+	return c.departures(), changed
+}
+
+func (c *Comm) departures() (gone []*PeerError) {
+	for worldRank, cause := range c.ep.departed {
+		if rank, ok := c.rankOf(worldRank); ok {
+			gone = append(gone, &PeerError{Rank: rank, Err: cause})
+		}
+	}
+	slices.SortFunc(gone, func(a, b *PeerError) int { return cmp.Compare(a.Rank, b.Rank) })
+	return gone
+}
+
+func (c *Comm) signalDeparture() {
+	if c.departure != nil {
+		close(c.departure)
+		c.departure = nil
+	}
+}
+
+// depart fails whatever needs a rank that has left. Its messages that are here
+// already stay, and can be received.
+func (ep *Endpoint) depart(worldRank int, cause error) {
+	if _, known := ep.departed[worldRank]; known || ep.closed {
+		return
+	}
+	if ep.departed == nil {
+		ep.departed = map[int]error{}
+	}
+	ep.departed[worldRank] = cause
+	if p := ep.peers.Get(uint64(worldRank)); p != nil {
+		p.gone = true
+		ep.forfeit(p)
+		ep.abandon(p, func(o *op) error { return &PeerError{Rank: o.counterpart(), Err: cause} })
+	}
+	for _, c := range ep.allComms() {
+		if rank, ok := c.rankOf(worldRank); ok {
+			c.lost(rank)
+		}
+	}
+}
+
+// abandon fails every send to p, and every receive that is fetching from it.
+func (ep *Endpoint) abandon(p *peer, why func(*op) error) {
+	lists := []*opList{&p.held}
+	if t := p.transfers; t != nil {
+		lists = append(lists, &t.streams, &t.pulls)
+		for _, id := range t.announcedIDs() {
+			ep.failAnnounced(p, id, why)
+		}
+	}
+	for _, list := range lists {
+		for list.head != nil {
+			o := list.head
+			list.remove(o)
+			ep.fail(o, why(o))
+		}
+	}
+}
+
+func (c *Comm) lost(rank int) {
+	c.departed++
+	c.signalDeparture()
+	c.lookout = false
+	c.failPosted(func(o *op) error {
+		if o.rank != rank && o.rank != AnySource {
+			return nil
+		}
+		return c.expect(o.rank)
+	})
+	c.advanceCollectives()
+}
+
+// expect is for a call that is about to wait for source. It returns an error if
+// nothing more can come from there, and otherwise makes sure that this rank
+// would hear of it if that changed.
+func (c *Comm) expect(source int) error {
+	if source != AnySource {
+		if p := c.ep.peer(c.worldRank(source)); p.gone {
+			return &PeerError{Rank: source, Err: c.ep.departed[p.rank]}
+		}
+		return nil
+	}
+	if c.lookout || c.size == 1 {
+		return nil
+	}
+	return c.expectAnyone()
+}
+
+// expectAnyone watches one living peer, which is all that it takes to know that
+// a wildcard can still be answered.
+func (c *Comm) expectAnyone() error {
+	if c.departed == c.size-1 {
+		gone := c.departures()
+		telling := max(0, slices.IndexFunc(gone, func(e *PeerError) bool { return e.Err != nil }))
+		return fmt.Errorf("every other rank has left: %w", gone[telling])
+	}
+	for next := (c.rank + 1) % c.size; !c.lookout; next = (next + 1) % c.size {
+		if _, gone := c.ep.departed[c.worldRank(next)]; !gone {
+			c.ep.peer(c.worldRank(next))
+			c.lookout = true
+		}
+	}
+	return nil
+}

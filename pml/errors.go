@@ -1,0 +1,54 @@
+package pml
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Errors to test for with [errors.Is]. A call whose context ends wraps the
+// context's own error.
+var (
+	// ErrTruncated means that a message was longer than the buffer. The message
+	// is consumed, the buffer is full, and the status is valid.
+	ErrTruncated = errors.New("message truncated")
+
+	// ErrCanceled is the result of a request that [Request.Cancel] withdrew.
+	ErrCanceled = errors.New("request canceled")
+
+	// ErrClosed means that this rank was closed, or the communicator or request
+	// freed. A peer's closing is a [*PeerError].
+	ErrClosed = errors.New("closed")
+
+	// ErrInFlight comes with the context's error from a blocking send that had
+	// begun: the library has kept a copy, and the whole message will arrive.
+	// Without it, nothing was sent.
+	ErrInFlight = errors.New("the library has kept a copy, and the message will still arrive")
+
+	// ErrNoneActive is what [WaitAny] and its kin return for a list in which
+	// there is nothing to wait for.
+	ErrNoneActive = errors.New("no request in the list is active")
+)
+
+// A PeerError says that a rank has left the job. Find it with [errors.As].
+type PeerError struct {
+	Rank int   // in the communicator that the call was made on
+	Err  error // why it failed; nil if it closed in order
+}
+
+func (e *PeerError) Error() string {
+	if e.Err == nil {
+		return fmt.Sprintf("rank %d has closed", e.Rank)
+	}
+	return fmt.Sprintf("rank %d has failed: %v", e.Rank, e.Err)
+}
+
+// Unwrap returns e.Err.
+func (e *PeerError) Unwrap() error { return e.Err }
+
+var (
+	errRankClosed   = fmt.Errorf("this rank is %w", ErrClosed)
+	errCommFreed    = fmt.Errorf("communicator is %w: it was freed", ErrClosed)
+	errRefused      = fmt.Errorf("communicator is %w at the receiver: it was freed there", ErrClosed)
+	errRequestFreed = fmt.Errorf("request is %w: it was freed", ErrClosed)
+	errCommUnborn   = errors.New("communicator is not ready: wait for the request that creates it")
+)

@@ -1,0 +1,76 @@
+package pml
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/fairmatch/fairmatch/internal/explain"
+	"github.com/fairmatch/fairmatch/match"
+)
+
+// failure puts a cause in the context of the call that met it.
+func failure(kind opKind, rank, tag int, cause error) error {
+	switch {
+	case kind >= barrierOp:
+		return fmt.Errorf("%s: %w", kind, cause)
+	case kind.sends():
+		return fmt.Errorf("%s to rank %d, tag %d: %w", kind, rank, tag, cause)
+	default:
+		return fmt.Errorf("%s from %s: %w", kind, explain.Pattern(rank, tag), cause)
+	}
+}
+
+func indexed(i int, err error) error { return fmt.Errorf("request %d: %w", i, err) }
+
+func truncated(env match.Envelope, stored int) error {
+	return fmt.Errorf("%w (it has %d bytes, and the buffer holds %d)",
+		failure(recvOp, env.Source, env.Tag, ErrTruncated), env.Size, stored)
+}
+
+func notSent(kind opKind, dst, tag int, cause error) error {
+	return fmt.Errorf("%w; nothing was sent", failure(kind, dst, tag, cause))
+}
+
+// stalled is the error of a wait for o whose context has ended.
+func (o *op) stalled(ctx context.Context) error {
+	return fmt.Errorf("%w (%s)", failure(o.kind, o.rank, o.tag, ctx.Err()), o.delay())
+}
+
+// delay says why a pending op has not completed.
+func (o *op) delay() string {
+	c := o.comm
+	switch o.state {
+	case posted:
+		return explain.Miss(c.engine, o.rank) + c.heldBack(o.rank)
+	case held:
+		p := c.ep.peer(c.worldRank(o.rank))
+		return fmt.Sprintf("rank %d has granted no room for more messages that it has not received, so flow control is holding %s here",
+			o.rank, explain.Count(p.held.len, "send"))
+	case announced:
+		why := "its budget of bytes is used up"
+		if o.kind == ssendOp {
+			why = "the send is synchronous"
+		} else if len(o.buf) > c.ep.limits.EagerBytes {
+			why = fmt.Sprintf("%d bytes is over the eager limit of %d", len(o.buf), c.ep.limits.EagerBytes)
+		}
+		return fmt.Sprintf("rank %d has not started a receive for it, which it must because %s", o.rank, why)
+	case streaming, pulling:
+		return fmt.Sprintf("matched with rank %d, and %d of %d bytes have moved", o.counterpart(), o.moved, o.wanted)
+	case collecting:
+		return c.collectives.active[o.id].delay(c)
+	default:
+		return "the transport has not yet returned from sending it"
+	}
+}
+
+// heldBack adds that the message wanted may be stuck behind flow control.
+func (c *Comm) heldBack(source int) string {
+	ep := c.ep
+	if source == AnySource && ep.budget[envelopes].short.Len() > 0 {
+		return "; this rank's envelopes are used up, so senders may be holding more"
+	}
+	if source != AnySource && ep.peer(c.worldRank(source)).account[envelopes].unspent == 0 {
+		return "; its envelopes are used up, so it may be holding more"
+	}
+	return ""
+}

@@ -1,0 +1,150 @@
+package pml
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/fairmatch/fairmatch/match"
+)
+
+// A commID names a communicator on the wire. It is the world rank that led its
+// creation, and that rank's count of creations, so none is ever used twice. The
+// colors of one split share an id, since they never talk to each other.
+type commID uint64
+
+const worldID commID = 0
+
+// creation is a rank's state for making communicators.
+//
+// No rank finishes a creation before all have entered it. So a packet with an
+// unknown id is early if this rank has a creation pending, and otherwise is for
+// a communicator that it has freed. No record of freed ones is needed.
+type creation struct {
+	led, finished int
+	pending       int
+	early         []early
+	discarded     int // messages that came for freed communicators
+}
+
+// An early is a message, or a step of a collective, for an unknown communicator.
+type early struct {
+	header  Header
+	size    int
+	message message
+	payload []byte // of a collective's step
+}
+
+// name puts a new id in front of the parts of a creation that this rank leads.
+func (cr *creation) name(worldRank int, parts []byte) []byte {
+	cr.led++
+	return append(binary.LittleEndian.AppendUint64(nil, uint64(worldRank)<<33|uint64(cr.led)), parts...)
+}
+
+func (ep *Endpoint) keepEarly(e early) {
+	switch {
+	case ep.creation.pending > 0:
+		ep.creation.early = append(ep.creation.early, e)
+	case e.header.kind() != collectivePacket:
+		ep.creation.discarded++
+		ep.discard(e.message, e.size)
+	}
+}
+
+// finishCreating opens k's child, unless the collective failed with err.
+func (c *Comm) finishCreating(k *collective, verdict []byte, err error) error {
+	ep, child := c.ep, k.child
+	ep.creation.pending--
+	wanted := child.unusable == errCommUnborn && (k.op.kind == dupOp || k.own != nil) //nolint:errorlint // a state, never wrapped
+	if err == nil && wanted {
+		err = c.openChild(k, verdict)
+	}
+	if err != nil {
+		child.unusable = err
+		child.signalDeparture()
+	}
+
+	kept := ep.creation.early
+	ep.creation.early = nil
+	for _, e := range kept {
+		ep.replay(e)
+	}
+	return err
+}
+
+func (c *Comm) openChild(k *collective, verdict []byte) (err error) {
+	ep, child := c.ep, k.child
+	if len(verdict) < 8 {
+		return errBadVerdict
+	}
+	g, rank, size := c.group, c.rank, c.size
+	if k.op.kind == splitOp {
+		if g, rank, err = c.subgroup(verdict[8:]); err != nil {
+			return err
+		}
+		size = len(g.toWorld)
+	}
+	child.open(commID(binary.LittleEndian.Uint64(verdict)), g, rank, size)
+	ep.creation.finished++
+	child.number = ep.creation.finished
+	if ep.comms == nil {
+		ep.comms = map[commID]*Comm{}
+	}
+	ep.comms[child.id] = child
+	return nil
+}
+
+// replay offers an early packet again, now that a creation has ended.
+func (ep *Endpoint) replay(e early) {
+	c := ep.comm(e.header.commID())
+	if c == nil {
+		ep.keepEarly(e)
+		return
+	}
+	source, member := c.rankOf(e.message.from.rank)
+	switch {
+	case e.header.kind() == collectivePacket:
+		_ = ep.collectiveStep(e.message.from, e.header, e.payload) // it ignores a stranger's
+	case member:
+		c.arrive(match.Envelope{Source: source, Tag: e.header.tag(), Size: e.size}, e.message, nil)
+	default:
+		ep.discard(e.message, e.size)
+	}
+}
+
+// Free releases c at this rank, and returns the messages that were waiting on
+// it, in order of arrival. They are discarded, as is any that comes later; none
+// can ever turn up on another communicator.
+//
+// Posted receives and blocked probes end with [ErrClosed]. Sends in progress go
+// on, but one that waits for a receive on a communicator that its receiver has
+// freed ends with ErrClosed too.
+//
+// Free is not collective, and never blocks. It refuses the world communicator,
+// and one on which this rank is in a collective call.
+func (c *Comm) Free() (left []Status, err error) {
+	ep := c.ep
+	ep.mu.Lock()
+	defer ep.unlock()
+	ep.drain()
+	switch {
+	case c == ep.world:
+		return nil, errors.New("free: the world communicator cannot be freed; close the rank instead")
+	case c.unusable == errCommUnborn: //nolint:errorlint // a state, never wrapped
+		c.unusable = errCommFreed
+		return nil, nil
+	case c.unusable != nil:
+		return nil, fmt.Errorf("free: %w", c.unusable)
+	case len(c.entered()) > 0:
+		return nil, errors.New("free: a collective call is in progress on the communicator; wait for it first")
+	}
+	c.shutDown(errCommFreed)
+	delete(ep.comms, c.id)
+	for env, m := range c.engine.Unexpected(AnySource) {
+		left = append(left, statusOf(env, env.Size))
+		ep.discard(m, env.Size)
+	}
+	c.engine, c.probes = nil, nil
+	ep.recorder.forget(c)
+	return left, nil
+}

@@ -1,0 +1,96 @@
+package pml
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+)
+
+// A World is a job whose ranks all live in this process. It is safe for
+// goroutines.
+type World struct {
+	ranks   []localRank
+	closing atomic.Bool
+}
+
+// NewLocal makes a job of n ranks in this process. It starts no goroutine: a
+// sender makes its own deliveries, so a message has arrived when its Send or
+// Isend returns, unless flow control holds it.
+func NewLocal(n int, options ...Option) (*World, error) {
+	c, err := configure(n, options)
+	if err != nil {
+		return nil, err
+	}
+	w := &World{ranks: make([]localRank, n)}
+	for rank := range w.ranks {
+		t := &w.ranks[rank]
+		t.world, t.rank = w, rank
+		if t.ep, err = newEndpoint(t, c); err != nil {
+			return nil, err
+		}
+	}
+	return w, nil
+}
+
+// Size returns the number of ranks.
+func (w *World) Size() int { return len(w.ranks) }
+
+// Comm returns a rank's world communicator. For a rank out of range, every call
+// on the result returns an error that says so.
+func (w *World) Comm(rank int) *Comm {
+	if rank >= 0 && rank < len(w.ranks) {
+		return w.ranks[rank].ep.world
+	}
+	nowhere, _ := NewLocal(1) // one rank with no options cannot fail
+	c := nowhere.Comm(0)
+	c.rank, c.size = rank, len(w.ranks)
+	c.unusable = fmt.Errorf("bad rank %d given to World.Comm: want 0 to %d", rank, len(w.ranks)-1)
+	return c
+}
+
+// Close closes every rank, as [Endpoint.Close] does. Whatever waits ends with
+// [ErrClosed], rather than with the news that its peer has closed.
+func (w *World) Close() error {
+	w.closing.Store(true)
+	var errs []error
+	for rank := range w.ranks {
+		if err := w.ranks[rank].ep.Close(); err != nil {
+			errs = append(errs, fmt.Errorf("rank %d: %w", rank, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// A localRank is the [Transport] of one rank of a World.
+type localRank struct {
+	world *World
+	rank  int
+	ep    *Endpoint
+	ring  atomic.Pointer[ring] // ep.ring, for senders, who do not hold its lock
+}
+
+func (t *localRank) Rank() int            { return t.rank }
+func (t *localRank) Size() int            { return len(t.world.ranks) }
+func (t *localRank) Start(Receiver) error { return nil }
+
+func (t *localRank) Send(dst int, h Header, payload []byte) error {
+	to := &t.world.ranks[dst]
+	if r := to.ring.Load(); r != nil && h.kind() == eagerPacket && len(payload) <= inlineBytes && r.offer(t.rank, h, payload) {
+		if r.unattended.Load() { // the receiver went to sleep meanwhile
+			to.ep.mu.Lock()
+			to.ep.drain()
+			to.ep.unlock()
+		}
+		return nil
+	}
+	return (*inbound)(to.ep).Deliver(t.rank, h, payload)
+}
+
+func (t *localRank) Close() error {
+	if !t.world.closing.Load() {
+		for rank := range t.world.ranks {
+			(*inbound)(t.world.ranks[rank].ep).Left(t.rank, nil)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package pml
+
+import (
+	"context"
+	"errors"
+
+	"github.com/fairmatch/fairmatch/match"
+)
+
+// A Message is one that a matched probe has taken out of matching, so that no
+// other receive can get it. It must be received, once; until then it counts
+// against its source's budget. It is safe for goroutines.
+type Message struct {
+	comm     *Comm
+	status   Status
+	message  message
+	received bool
+}
+
+var errReceived = errors.New("the message has been received already")
+
+// Improbe is Iprobe, but takes the message that it finds.
+func (c *Comm) Improbe(source, tag int) (msg *Message, found bool, err error) {
+	ep := c.ep
+	ep.mu.Lock()
+	defer ep.unlock()
+	if !c.canReceive(source, tag) {
+		msg, err = c.refuseMprobe(source, tag)
+		return msg, err == nil, err
+	}
+	ep.drain()
+	m, env, found, err := c.engine.Take(source, tag)
+	if ep.recorder != nil && err == nil {
+		ep.recorder.mprobe(c, source, tag, env, found)
+	}
+	if !found {
+		return nil, false, c.missed(mprobeOp, source, tag, err)
+	}
+	return &Message{comm: c, status: statusOf(env, env.Size), message: m}, true, nil
+}
+
+// Mprobe is Improbe, but waits for a message until ctx ends. Blocked matched
+// probes and posted receives are served in the order in which they began.
+func (c *Comm) Mprobe(ctx context.Context, source, tag int) (*Message, error) {
+	// This much is inlined, so a Message that the caller does not keep stays on
+	// its stack.
+	return c.mprobe(ctx, source, tag, new(Message))
+}
+
+func (c *Comm) mprobe(ctx context.Context, source, tag int, msg *Message) (*Message, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, failure(mprobeOp, source, tag, err)
+	}
+	c.ep.mu.Lock()
+	defer c.ep.unlock()
+	if !c.canReceive(source, tag) {
+		return c.refuseMprobe(source, tag)
+	}
+	o := c.newOp(mprobeOp, source, tag, nil)
+	c.start(o)
+	st, err := c.finishReceive(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	// The op is among the spares, but the lock has not been let go since.
+	msg.comm, msg.status, msg.message = c, st, o.message
+	o.message = message{}
+	return msg, nil
+}
+
+func (c *Comm) refuseMprobe(source, tag int) (*Message, error) {
+	st, err := c.refuse(mprobeOp, source, tag)
+	if err != nil {
+		return nil, err
+	}
+	return &Message{comm: c, status: st}, nil
+}
+
+// Status returns the message's source, tag and full size.
+func (m *Message) Status() Status { return m.status }
+
+// Recv receives the message into buf, as [Comm.Recv] does. The message has
+// matched, so Recv returns when the data has come or its sender has failed,
+// even if ctx ends first. Use Irecv to wait no longer than a context allows.
+func (m *Message) Recv(ctx context.Context, buf []byte) (Status, error) {
+	m.comm.ep.mu.Lock()
+	defer m.comm.ep.unlock()
+	o, err := m.start(buf)
+	if err != nil {
+		return emptyStatus(), err
+	}
+	return m.comm.finishReceive(ctx, o)
+}
+
+// Irecv starts a Recv, and never blocks. The library owns buf until the request
+// completes, and it cannot be cancelled.
+func (m *Message) Irecv(buf []byte) (*Request, error) {
+	m.comm.ep.mu.Lock()
+	defer m.comm.ep.unlock()
+	o, err := m.start(buf)
+	if err != nil {
+		return nil, err
+	}
+	return m.comm.ep.request(o), nil
+}
+
+// start works on a freed communicator too, since the message has left it.
+func (m *Message) start(buf []byte) (*op, error) {
+	c, st := m.comm, m.status
+	switch {
+	case m.received:
+		return nil, failure(recvOp, st.Source, st.Tag, errReceived)
+	case c.ep.closed:
+		return nil, failure(recvOp, st.Source, st.Tag, errRankClosed)
+	}
+	m.received = true
+	o := c.newOp(recvOp, st.Source, st.Tag, buf)
+	if st.Source == ProcNull {
+		o.status = st
+		c.ep.complete(o, nil)
+	} else {
+		c.ep.matched(o, match.Envelope{Source: st.Source, Tag: st.Tag, Size: st.Count}, m.message)
+		m.message = message{}
+	}
+	return o, nil
+}

@@ -1,0 +1,145 @@
+package pml
+
+import "github.com/fairmatch/fairmatch/match"
+
+type opKind uint8
+
+const (
+	sendOp opKind = iota
+	ssendOp
+	recvOp
+	probeOp
+	mprobeOp
+	barrierOp
+	dupOp
+	splitOp
+)
+
+func (k opKind) String() string {
+	return [...]string{"send", "synchronous send", "recv", "probe", "matched probe", "barrier", "dup", "split"}[k]
+}
+
+func (k opKind) sends() bool { return k <= ssendOp }
+
+// An opState says where an op is to be found.
+type opState uint8
+
+const (
+	inactive   opState = iota // nowhere: not started, or its result was collected
+	done                      // nowhere, with a result to collect
+	posted                    // in its communicator's engine, or its probes
+	held                      // in peer.held
+	leaving                   // in the transport, as an eager message
+	announced                 // in transfers.announced
+	streaming                 // in transfers.streams
+	pulling                   // in transfers.pulls
+	collecting                // in its communicator's collectives
+)
+
+// An op is an operation that could not finish at once, or is persistent. A
+// blocking call owns its op for as long as it runs, and a [Request] until its
+// result is collected; then the op is reused.
+type op struct {
+	comm      *Comm
+	kind      opKind
+	state     opState
+	rank, tag int // as the caller gave them
+	buf       []byte
+
+	persistent bool
+	// busy is set while buf is in use with the lock let go. The op must not
+	// complete meanwhile, or its caller would have the buffer back too soon.
+	busy bool
+
+	status  Status
+	err     error
+	order   uint64 // Endpoint.clock at completion
+	watches *watch
+
+	ticket  match.Ticket[message, *op]
+	traceID int64
+	message message // what a matched probe took
+
+	// For a message that goes by rendezvous.
+	id            uint32
+	size          int // of the whole message
+	moved, wanted int
+
+	prev, next *op
+}
+
+func (c *Comm) newOp(kind opKind, rank, tag int, buf []byte) *op {
+	o := c.ep.spare.op()
+	o.comm, o.kind, o.rank, o.tag, o.buf = c, kind, rank, tag, buf
+	o.status = emptyStatus()
+	return o
+}
+
+func (o *op) pending() bool { return o.state > done }
+
+// counterpart returns the rank at the other end of a send or a matched receive.
+func (o *op) counterpart() int {
+	if o.kind.sends() {
+		return o.rank
+	}
+	return o.status.Source
+}
+
+// complete ends an op that is no longer in any queue, and wakes its waiters.
+func (ep *Endpoint) complete(o *op, err error) {
+	ep.clock++
+	o.state, o.err, o.order = done, err, ep.clock
+	if o.watches != nil {
+		ep.fire(o)
+	}
+}
+
+// fail is complete with an error that is yet to be put in context. For a busy
+// op it takes effect in relax.
+func (ep *Endpoint) fail(o *op, cause error) {
+	o.err = failure(o.kind, o.rank, o.tag, cause)
+	if !o.busy {
+		ep.complete(o, o.err)
+	}
+}
+
+// relax ends o's busy spell, and reports whether it is still pending.
+func (ep *Endpoint) relax(o *op) bool {
+	o.busy = false
+	ep.quiet.Broadcast()
+	if o.err != nil {
+		ep.complete(o, o.err)
+	}
+	return o.err == nil
+}
+
+// An opList is a queue of ops, from which any can be removed.
+type opList struct {
+	head, tail *op
+	len        int
+}
+
+func (l *opList) push(o *op) {
+	if o.prev = l.tail; l.tail != nil {
+		l.tail.next = o
+	} else {
+		l.head = o
+	}
+	l.tail = o
+	l.len++
+}
+
+func (l *opList) remove(o *op) {
+	if o.prev != nil {
+		o.prev.next = o.next
+	} else {
+		l.head = o.next
+	}
+	if o.next != nil {
+		o.next.prev = o.prev
+	} else {
+		l.tail = o.prev
+	}
+	o.prev, o.next = nil, nil
+	l.len--
+}

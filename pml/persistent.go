@@ -1,0 +1,81 @@
+package pml
+
+import (
+	"errors"
+	"fmt"
+)
+
+var (
+	errNotPersistent = errors.New("the request is not persistent: make it with SendInit or RecvInit")
+	errActive        = errors.New("the request is active: wait for it before starting it again")
+)
+
+// SendInit returns an inactive persistent request, each start of which is an
+// Isend of what buf then holds.
+func (c *Comm) SendInit(dst, tag int, buf []byte) (*Request, error) {
+	return c.persistent(sendOp, dst, tag, buf)
+}
+
+// RecvInit returns an inactive persistent request, each start of which is an
+// Irecv with these arguments, wildcards and all.
+func (c *Comm) RecvInit(source, tag int, buf []byte) (*Request, error) {
+	return c.persistent(recvOp, source, tag, buf)
+}
+
+func (c *Comm) persistent(kind opKind, rank, tag int, buf []byte) (*Request, error) {
+	c.ep.mu.Lock()
+	defer c.ep.unlock()
+	if err := c.objection(kind, rank, tag); err != nil {
+		return nil, err
+	}
+	o := c.newOp(kind, rank, tag, buf)
+	o.persistent = true
+	return c.ep.request(o), nil
+}
+
+// Start begins a persistent request that is inactive or was cancelled. It never
+// blocks, and allocates nothing. The library owns the buffer until the request
+// completes.
+func (r *Request) Start() error {
+	r.ep.mu.Lock()
+	defer r.ep.unlock()
+	o := r.op
+	if o == nil || !o.persistent || o.state != inactive || o.comm.unusable != nil {
+		if err := r.unstartable(); err != nil {
+			return err
+		}
+	}
+	o.status, o.err = emptyStatus(), nil
+	r.setStatus(o.status)
+	o.comm.start(o)
+	return nil
+}
+
+func (r *Request) unstartable() error {
+	o := r.op
+	switch {
+	case o != nil && errors.Is(o.err, errRequestFreed):
+		return fmt.Errorf("start: %w", o.err)
+	case o == nil || !o.persistent:
+		return fmt.Errorf("start: %w", errNotPersistent)
+	case o.comm.unusable != nil:
+		return failure(o.kind, o.rank, o.tag, o.comm.unusable)
+	case o.pending() || o.state == done && !errors.Is(o.err, ErrCanceled):
+		return failure(o.kind, o.rank, o.tag, errActive)
+	}
+	return nil
+}
+
+// StartAll starts persistent requests in order, and skips nil ones. It stops at
+// the first that cannot start, which the error names.
+func StartAll(requests ...*Request) error {
+	for i, r := range requests {
+		if r == nil {
+			continue
+		}
+		if err := r.Start(); err != nil {
+			return indexed(i, err)
+		}
+	}
+	return nil
+}

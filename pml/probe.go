@@ -1,0 +1,97 @@
+package pml
+
+import (
+	"context"
+
+	"github.com/fairmatch/fairmatch/match"
+)
+
+// Iprobe reports the message that a receive with the same arguments would
+// take, with its full size, and leaves it in place. It never blocks.
+//
+// If source has left and has nothing that fits, the error is a [*PeerError].
+func (c *Comm) Iprobe(source, tag int) (st Status, found bool, err error) {
+	ep := c.ep
+	ep.mu.Lock()
+	defer ep.unlock()
+	if !c.canReceive(source, tag) {
+		st, err = c.refuse(probeOp, source, tag)
+		return st, err == nil, err
+	}
+	ep.drain()
+	st, found, err = c.probe(source, tag)
+	if !found && (err != nil || source != AnySource) {
+		err = c.missed(probeOp, source, tag, err)
+	}
+	return st, found, err
+}
+
+// Probe is Iprobe, but waits for a message until ctx ends. Another goroutine
+// may receive the message before this one does; Mprobe has no such race.
+func (c *Comm) Probe(ctx context.Context, source, tag int) (Status, error) {
+	if err := ctx.Err(); err != nil {
+		return emptyStatus(), failure(probeOp, source, tag, err)
+	}
+	ep := c.ep
+	ep.mu.Lock()
+	defer ep.unlock()
+	if !c.canReceive(source, tag) {
+		return c.refuse(probeOp, source, tag)
+	}
+	ep.drain()
+	st, found, err := c.probe(source, tag)
+	if found {
+		return st, nil
+	}
+	if err == nil {
+		err = c.expect(source)
+	}
+	if err != nil {
+		return st, failure(probeOp, source, tag, err)
+	}
+	o := c.newOp(probeOp, source, tag, nil)
+	o.state = posted
+	_, _, o.ticket, _ = c.probeQueue().Post(source, tag, o) // the arguments are good, and nothing waits there
+	return c.finishReceive(ctx, o)
+}
+
+func (c *Comm) probe(source, tag int) (Status, bool, error) {
+	_, env, found, err := c.engine.Probe(source, tag)
+	if c.ep.recorder != nil && err == nil {
+		c.ep.recorder.probe(c, source, tag, env, found)
+	}
+	if !found {
+		return emptyStatus(), false, err
+	}
+	return statusOf(env, env.Size), true, nil
+}
+
+// missed returns the error, if any, of a non-blocking probe that found nothing.
+// A wildcard finds nothing without error even when every peer has left, so that
+// a loop can drain what they sent.
+func (c *Comm) missed(kind opKind, source, tag int, err error) error {
+	if err == nil && source != AnySource {
+		err = c.expect(source)
+	}
+	if err != nil {
+		return failure(kind, source, tag, err)
+	}
+	return nil
+}
+
+// wakeProbes answers the blocked probes that a newly waiting message fits.
+func (c *Comm) wakeProbes(env match.Envelope) {
+	for {
+		o, fits, _ := c.probes.Claim(env)
+		if !fits {
+			return
+		}
+		// The policy is asked even now, so that the receive agrees with the probe.
+		var err error
+		if o.status, _, err = c.probe(o.rank, o.tag); err != nil {
+			c.ep.fail(o, err)
+		} else {
+			c.ep.complete(o, nil)
+		}
+	}
+}

@@ -1,0 +1,156 @@
+package pml
+
+import (
+	"context"
+	"errors"
+)
+
+// Recv receives a message from source with tag into buf. Either may be a
+// wildcard. A shorter message leaves the rest of buf untouched, and a longer
+// one gives [ErrTruncated].
+//
+// If ctx ends before a message has matched, the receive is withdrawn. After
+// that it is too late: Recv returns when the data has come or its sender has
+// failed, so it never swallows a message.
+func (c *Comm) Recv(ctx context.Context, source, tag int, buf []byte) (Status, error) {
+	if err := ctx.Err(); err != nil {
+		return emptyStatus(), failure(recvOp, source, tag, err)
+	}
+	ep := c.ep
+	ep.mu.Lock()
+	defer ep.unlock()
+	if !c.canReceive(source, tag) {
+		return c.refuse(recvOp, source, tag)
+	}
+	c.catchUp(source)
+	m, env, found, err := c.engine.Take(source, tag)
+	if found && ep.recorder != nil {
+		ep.recorder.post(c, source, tag, env, true)
+	}
+	var st Status
+	switch {
+	case err != nil:
+		st, err = emptyStatus(), failure(recvOp, source, tag, err)
+	case found && !m.announced():
+		if st = statusOf(env, ep.consume(m, env.Size, buf)); st.Count < env.Size {
+			err = truncated(env, st.Count)
+		}
+	default:
+		o := c.newOp(recvOp, source, tag, buf)
+		if found {
+			ep.pull(o, env, m)
+		} else {
+			c.post(o)
+		}
+		st, err = c.finishReceive(ctx, o)
+	}
+	return st, err
+}
+
+// Irecv starts a Recv, and never blocks. The library owns buf until the request
+// completes.
+func (c *Comm) Irecv(source, tag int, buf []byte) (*Request, error) {
+	c.ep.mu.Lock()
+	return c.startAndUnlock(recvOp, source, tag, buf)
+}
+
+// Sendrecv sends out and receives into in, at the same time, so that a ring of
+// ranks does not deadlock at any size. The buffers must not overlap.
+//
+// Each half behaves as Send or Recv does, and the error joins theirs. The status
+// is empty unless a message was received.
+func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, out []byte, source, recvTag int, in []byte) (Status, error) {
+	if err := ctx.Err(); err != nil {
+		return emptyStatus(), notSent(sendOp, dst, sendTag, err)
+	}
+	c.ep.mu.Lock()
+	defer c.ep.unlock()
+	if err := errors.Join(c.objection(sendOp, dst, sendTag), c.objection(recvOp, source, recvTag)); err != nil {
+		return emptyStatus(), err
+	}
+	receive, send := c.newOp(recvOp, source, recvTag, in), c.newOp(sendOp, dst, sendTag, out)
+	c.start(receive)
+	c.start(send)
+	sendErr := c.finishSend(ctx, send)
+	if sendErr != nil && ctx.Err() == nil && receive.state == posted {
+		// The message that it waits for may be the answer to the one that failed.
+		c.withdraw(receive)
+		c.ep.spare.putOp(receive)
+		return emptyStatus(), sendErr
+	}
+	st, err := c.finishReceive(ctx, receive)
+	return st, errors.Join(sendErr, err)
+}
+
+// refuse answers a receive or probe that is bad, or is from ProcNull.
+func (c *Comm) refuse(kind opKind, source, tag int) (Status, error) {
+	if err := c.objection(kind, source, tag); err != nil {
+		return emptyStatus(), err
+	}
+	return nullStatus(), nil
+}
+
+// catchUp takes in what is in the ring, if that could change which message a
+// receive gets. A directed receive ends up with the same one either way, and is
+// faster if it leaves the ring's cache lines to the sender.
+func (c *Comm) catchUp(source int) {
+	if source == AnySource {
+		c.ep.drain()
+	}
+}
+
+// post starts a receive or a blocked matched probe.
+func (c *Comm) post(o *op) {
+	ep := c.ep
+	m, env, ticket, err := c.engine.Post(o.rank, o.tag, o)
+	if err != nil {
+		ep.fail(o, err)
+		return
+	}
+	waits := ticket.Posted()
+	if ep.recorder != nil {
+		o.traceID = ep.recorder.post(c, o.rank, o.tag, env, !waits)
+	}
+	if !waits {
+		ep.matched(o, env, m)
+		return
+	}
+	o.state, o.ticket = posted, ticket
+	if err := c.expect(o.rank); err != nil {
+		c.withdraw(o)
+		ep.fail(o, err)
+	}
+}
+
+// withdraw takes a posted or held op out of its queue.
+func (c *Comm) withdraw(o *op) {
+	ep := c.ep
+	switch {
+	case o.state == held:
+		p := ep.peer(c.worldRank(o.rank))
+		p.held.remove(o)
+		ep.schedule(p) // the next may need less credit
+	case o.kind == probeOp:
+		c.probes.Cancel(o.ticket)
+	default:
+		c.engine.Cancel(o.ticket)
+		if ep.recorder != nil {
+			ep.recorder.cancel(o.traceID)
+		}
+	}
+	o.state = inactive
+}
+
+// finishReceive waits for a blocking receive or probe, and recycles its op.
+func (c *Comm) finishReceive(ctx context.Context, o *op) (Status, error) {
+	ep := c.ep
+	if ep.wait(ctx, o); o.state == posted {
+		o.err = o.stalled(ctx)
+		c.withdraw(o)
+	} else if o.pending() {
+		ep.wait(context.WithoutCancel(ctx), o)
+	}
+	st, err := o.status, o.err
+	ep.spare.putOp(o)
+	return st, err
+}

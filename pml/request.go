@@ -1,0 +1,193 @@
+package pml
+
+import "context"
+
+// A Request is an operation in progress. It is active from when it starts until
+// its result has been collected, by Wait, Test or one of their kin. It makes
+// progress whether or not anyone waits for it, and is safe for goroutines.
+//
+// A request that is not persistent keeps its result, so waiting again returns
+// the same. Nothing needs to be done with one that is no longer wanted.
+type Request struct {
+	ep *Endpoint
+	// op is nil for a send that completed as it began, and once a success has
+	// been collected, unless the request is persistent.
+	op    *op
+	order uint64 // without an op: when it completed, or 0 once collected
+
+	// The status that was last collected, packed to keep requests small.
+	source, tag int32
+	count       int
+}
+
+func (ep *Endpoint) request(o *op) *Request {
+	r := ep.spare.request()
+	r.ep, r.op, r.source, r.tag = ep, o, AnySource, AnyTag
+	return r
+}
+
+func (ep *Endpoint) completedRequest() *Request {
+	r := ep.request(nil)
+	ep.clock++
+	r.order = ep.clock
+	return r
+}
+
+func (c *Comm) startAndUnlock(kind opKind, rank, tag int, buf []byte) (*Request, error) {
+	defer c.ep.unlock()
+	if kind != recvOp || !c.canReceive(rank, tag) {
+		if err := c.objection(kind, rank, tag); err != nil {
+			return nil, err
+		}
+	}
+	o := c.newOp(kind, rank, tag, buf)
+	c.start(o)
+	return c.ep.request(o), nil
+}
+
+// start begins a send, receive or matched probe whose arguments are good.
+func (c *Comm) start(o *op) {
+	switch {
+	case o.rank == ProcNull:
+		o.status = nullStatus()
+		c.ep.complete(o, nil)
+	case o.kind.sends():
+		c.startSend(o)
+	default:
+		c.catchUp(o.rank)
+		c.post(o)
+	}
+}
+
+// Wait waits for the request to complete, and returns its result. If ctx ends
+// first, the error says what it was waiting for, and the request stays active.
+// For a persistent request that is inactive, it returns an empty status at once.
+func (r *Request) Wait(ctx context.Context) (Status, error) {
+	r.ep.mu.Lock()
+	defer r.ep.unlock()
+	if r.pending() {
+		return r.block(ctx)
+	}
+	return r.collect()
+}
+
+func (r *Request) block(ctx context.Context) (Status, error) {
+	o := r.op
+	result, completed := r.ep.wait(ctx, o)
+	if !completed {
+		return emptyStatus(), o.stalled(ctx)
+	}
+	// Another goroutine may have collected this result, and even started the
+	// request again.
+	if r.completion() == result.order {
+		return r.collect()
+	}
+	return result.status, result.err
+}
+
+// Test is Wait that never blocks. It reports whether the request has completed,
+// or is inactive.
+func (r *Request) Test() (st Status, done bool, err error) {
+	r.ep.mu.Lock()
+	defer r.ep.unlock()
+	if r.ep.drain(); r.pending() {
+		return emptyStatus(), false, nil
+	}
+	st, err = r.collect()
+	return st, true, err
+}
+
+// Result returns what was last collected from the request, as by [WaitAll] or
+// [WaitSome]. While the request is active, that is an empty status.
+func (r *Request) Result() (Status, error) {
+	r.ep.mu.Lock()
+	defer r.ep.unlock()
+	if r.op == nil || r.op.state != inactive {
+		return r.status(), nil
+	}
+	return r.status(), r.op.err
+}
+
+// Done returns a channel that is closed once Wait would not block, for use in a
+// select. It does not collect the result. Each start of a persistent request
+// needs a channel of its own.
+func (r *Request) Done() <-chan struct{} {
+	r.ep.mu.Lock()
+	defer r.ep.unlock()
+	if !r.pending() {
+		closed := make(chan struct{})
+		close(closed)
+		return closed
+	}
+	return r.ep.doneChannel(r.op)
+}
+
+// Cancel withdraws a receive that has not matched, or a send that flow control
+// still holds at this rank, and reports whether it did. If so, the request
+// completes with [ErrCanceled], and its buffer is untouched. If not, it goes on
+// as if Cancel had not been called.
+func (r *Request) Cancel() bool {
+	r.ep.mu.Lock()
+	defer r.ep.unlock()
+	r.ep.drain()
+	o := r.op
+	if o == nil || o.state != posted && o.state != held {
+		return false
+	}
+	o.comm.withdraw(o)
+	r.ep.fail(o, ErrCanceled)
+	return true
+}
+
+// Free gives up the request. An operation in progress goes on, and the library
+// keeps its buffer until it ends. From now on Wait, Test and Start return an
+// error that wraps [ErrClosed].
+func (r *Request) Free() {
+	r.ep.mu.Lock()
+	defer r.ep.unlock()
+	r.op, r.order = &op{err: errRequestFreed}, 0
+	r.setStatus(emptyStatus())
+}
+
+func (r *Request) pending() bool { return r.op != nil && r.op.pending() }
+
+// completion returns when the request completed, or 0 if it has no result to
+// collect.
+func (r *Request) completion() uint64 {
+	if r.op != nil && r.op.state == done {
+		return r.op.order
+	}
+	return r.order
+}
+
+// collect makes a request that is not pending inactive, and returns its result.
+func (r *Request) collect() (Status, error) {
+	o := r.op
+	switch {
+	case o == nil:
+		r.order = 0
+		return r.status(), nil
+	case o.state == inactive && o.persistent:
+		return emptyStatus(), nil
+	case o.state == inactive:
+		return r.status(), o.err
+	}
+	st, err := o.status, o.err
+	r.setStatus(st)
+	o.state = inactive
+	if !o.persistent {
+		if o.buf = nil; err == nil {
+			r.op = nil
+			r.ep.spare.putOp(o)
+		}
+	}
+	return st, err
+}
+
+func (r *Request) status() Status {
+	return Status{Source: int(r.source), Tag: int(r.tag), Count: r.count}
+}
+
+func (r *Request) setStatus(st Status) {
+	r.source, r.tag, r.count = int32(st.Source), int32(st.Tag), st.Count
+}

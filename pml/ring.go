@@ -1,0 +1,150 @@
+package pml
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// A ring is a shortcut for tiny messages between local ranks on different cores.
+// A sender that takes the receiver's lock drags the lock, the queues and the
+// request over to its own core; one that fills a slot moves one cache line.
+//
+// A message in the ring has arrived. Nobody can tell that it has not been
+// matched yet, because:
+//
+//   - every call that could show the difference, and every other kind of
+//     delivery, first drains the ring;
+//   - while the rank has anyone to wake, the ring is unattended, and senders
+//     deliver for themselves;
+//   - it holds at most half a reserve, so a sender is topped up before it runs
+//     out; and it is unattended while the budget cannot do that.
+type ring struct {
+	slots [ringSlots]slot
+
+	// The senders' cache line. Their lock keeps the slots filling in order, so
+	// that one who is descheduled cannot hide the messages of those after it.
+	senders sync.Mutex
+	tail    uint64
+	limit   uint64 // a copy of freed, plus ringSlots
+	_       [cacheLine - 24]byte
+
+	// The line that senders read, and the receiver seldom writes.
+	unattended atomic.Bool
+	_          [cacheLine - 4]byte
+
+	freed atomic.Uint64 // head, rounded down to freeEvery
+	_     [cacheLine - 8]byte
+
+	head uint64 // guarded by the receiver's lock
+	_    [cacheLine - 8]byte
+}
+
+const (
+	cacheLine = 64
+	ringSlots = 128
+	freeEvery = 16
+
+	// ringAfter is how many waits must end while spinning before a rank gets a
+	// ring. Ranks that are simulated, or mostly asleep, are spared its 8 KiB.
+	ringAfter = 16
+)
+
+type slot struct {
+	filled     atomic.Uint64 // the position that it holds, plus 1
+	source     int32
+	size       int32
+	header     Header
+	head, tail uint64
+	_          [cacheLine - 56]byte
+}
+
+// offer reports whether the ring took the message.
+func (r *ring) offer(source int, h Header, payload []byte) bool {
+	if r.unattended.Load() || !r.senders.TryLock() {
+		return false
+	}
+	if r.tail == r.limit {
+		r.limit = r.freed.Load() + ringSlots
+	}
+	room := r.tail < r.limit
+	if room {
+		head, tail := pack(payload)
+		s := &r.slots[r.tail%ringSlots]
+		r.tail++
+		s.source, s.size, s.header, s.head, s.tail = int32(source), int32(len(payload)), h, head, tail
+		s.filled.Store(r.tail)
+	}
+	r.senders.Unlock()
+	return room
+}
+
+// A position is a place in the ring that can be watched without the lock.
+type position struct {
+	slot *slot
+	at   uint64
+}
+
+func (r *ring) next() position {
+	if r == nil {
+		return position{}
+	}
+	return position{&r.slots[r.head%ringSlots], r.head}
+}
+
+func (p position) filled() bool { return p.slot != nil && p.slot.filled.Load() > p.at }
+
+// drain matches the messages in the ring.
+func (ep *Endpoint) drain() {
+	if ep.ring != nil {
+		ep.drainRing()
+	}
+}
+
+func (ep *Endpoint) drainRing() {
+	r := ep.ring
+	// One lap takes in all that had arrived, and a busy sender cannot keep the
+	// caller here for ever.
+	for end := r.head + ringSlots; r.head < end && !ep.closed; {
+		s := &r.slots[r.head%ringSlots]
+		if s.filled.Load() <= r.head {
+			return
+		}
+		h, size, m := s.header, int(s.size), message{from: ep.peer(int(s.source)), head: s.head, tail: s.tail}
+		if r.head++; r.head%freeEvery == 0 {
+			r.freed.Store(r.head)
+		}
+		if !m.from.gone {
+			_ = ep.admit(h, size, m, nil) // a local rank keeps to the protocol
+		}
+	}
+}
+
+// await counts those that a delivery must wake. When the count rises, whatever
+// slipped into the ring before senders could see that is matched here.
+func (ep *Endpoint) await(change int) {
+	ep.awaited += change
+	if ep.ring != nil {
+		if ep.updateRing(); change > 0 {
+			ep.drainRing()
+		}
+	}
+}
+
+func (ep *Endpoint) updateRing() {
+	unattended := ep.awaited > 0 || ep.budget[envelopes].short.Len() > 0
+	if r := ep.ring; r != nil && r.unattended.Load() != unattended {
+		r.unattended.Store(unattended)
+	}
+}
+
+// considerRing is called when a wait has ended while spinning.
+func (ep *Endpoint) considerRing() {
+	if ep.ring != nil || ep.local == nil || ep.limits.ReserveEnvelopes < 2*ringSlots {
+		return
+	}
+	if ep.waits++; ep.waits == ringAfter {
+		ep.ring = new(ring)
+		ep.updateRing()
+		ep.local.ring.Store(ep.ring)
+	}
+}

@@ -1,0 +1,122 @@
+package pml
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fairmatch/fairmatch/match"
+)
+
+// A Snapshot is a view inside a rank at one moment. It marshals as JSON.
+type Snapshot struct {
+	Rank   int    `json:"rank"`
+	Limits Limits `json:"limits"`
+	// Envelopes and Bytes are what messages that have come, and have not been
+	// received, take from the budget. See [Limits] for how bytes are counted.
+	Envelopes int `json:"envelopes"`
+	Bytes     int `json:"bytes"`
+	// Discarded counts messages that came for a communicator after it was freed.
+	Discarded int `json:"discarded"`
+
+	Comms []CommSnapshot `json:"comms"` // oldest first, so the world is Comms[0]
+	Peers []PeerSnapshot `json:"peers"` // those that this rank knows of, by rank
+}
+
+// A CommSnapshot shows one communicator's queues, and how fairly it has served
+// its sources. Ranks in it are the communicator's own.
+type CommSnapshot struct {
+	// Comm counts the communicators made at this rank, as in its trace.
+	Comm int `json:"comm"`
+	Rank int `json:"rank"`
+	Size int `json:"size"`
+
+	Unexpected []Entry `json:"unexpected"` // in order of arrival
+	Posted     []Entry `json:"posted"`     // receives and matched probes, earliest first
+	Probes     []Entry `json:"probes"`     // blocked probes, earliest first
+
+	match.Figures
+}
+
+// An Entry is a waiting message with its size, or a waiting receive with the
+// size of its buffer. A wildcard is -1.
+type Entry struct {
+	Source int `json:"source"`
+	Tag    int `json:"tag"`
+	Size   int `json:"size"`
+}
+
+// A PeerSnapshot shows flow control between this rank and another.
+type PeerSnapshot struct {
+	Rank int `json:"rank"` // in the world
+	// Envelopes and Bytes are the peer's part of those in the [Snapshot].
+	Envelopes int `json:"envelopes"`
+	Bytes     int `json:"bytes"`
+	// Held counts sends to the peer that wait here for room in its budget, and
+	// Announced those that wait for its receive.
+	Held      int `json:"held"`
+	Announced int `json:"announced"`
+	// Left says how the peer left the job, if it has.
+	Left string `json:"left,omitempty"`
+}
+
+// Snapshot returns the rank's state. It holds up the rank for a time in
+// proportion to what it lists, and works after Close too.
+func (ep *Endpoint) Snapshot() Snapshot {
+	ep.mu.Lock()
+	defer ep.unlock()
+	ep.drain()
+	s := Snapshot{Rank: ep.rank, Limits: ep.limits, Discarded: ep.creation.discarded, Peers: ep.peerSnapshots()}
+	for _, p := range s.Peers {
+		s.Envelopes += p.Envelopes
+		s.Bytes += p.Bytes
+	}
+	for _, c := range ep.allComms() {
+		s.Comms = append(s.Comms, c.snapshot())
+	}
+	return s
+}
+
+func (ep *Endpoint) peerSnapshots() []PeerSnapshot {
+	all := make([]PeerSnapshot, 0, ep.peers.Len())
+	for p := range ep.peers.Values() {
+		s := PeerSnapshot{Rank: p.rank, Envelopes: p.account[envelopes].stored, Bytes: p.account[bytes].stored, Held: p.held.len}
+		if p.transfers != nil {
+			s.Announced = p.transfers.announced.Len()
+		}
+		all = append(all, s)
+	}
+	for rank := range ep.departed {
+		if ep.peers.Get(uint64(rank)) == nil {
+			all = append(all, PeerSnapshot{Rank: rank})
+		}
+	}
+	for i, s := range all {
+		if cause, gone := ep.departed[s.Rank]; gone {
+			all[i].Left = (&PeerError{Rank: s.Rank, Err: cause}).Error()
+		}
+	}
+	slices.SortFunc(all, func(a, b PeerSnapshot) int { return cmp.Compare(a.Rank, b.Rank) })
+	return all
+}
+
+func (c *Comm) snapshot() CommSnapshot {
+	waiting, _ := c.engine.Len()
+	s := CommSnapshot{
+		Comm: c.number, Rank: c.rank, Size: c.size, Figures: c.engine.Figures(),
+		Unexpected: make([]Entry, 0, waiting), Posted: postedEntries(c.engine), Probes: postedEntries(c.probes),
+	}
+	for env := range c.engine.Unexpected(AnySource) {
+		s.Unexpected = append(s.Unexpected, Entry(env))
+	}
+	return s
+}
+
+func postedEntries(e *engine) []Entry {
+	entries := []Entry{}
+	if e != nil {
+		for _, r := range e.Posted() {
+			entries = append(entries, Entry{Source: r.Source, Tag: r.Tag, Size: len(r.Value.buf)})
+		}
+	}
+	return entries
+}

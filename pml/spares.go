@@ -1,0 +1,97 @@
+package pml
+
+const (
+	// spareOps covers a posted receive for each of a thousand peers.
+	spareOps = 1024
+	// spareBytes covers an eager message of 4 KiB from each of 256.
+	spareBytes = 1 << 20
+	// spareWaiters covers as many goroutines blocked on one rank.
+	spareWaiters = 256
+
+	// requestsPerSlab fills a 480-byte size class. Requests are allocated
+	// together because the allocator's overhead is most of the cost of one, and
+	// never reused, because the caller may keep them.
+	requestsPerSlab = 12
+)
+
+// spares holds a rank's objects that are between uses, so that steady traffic
+// allocates nothing. Each kind is bounded.
+type spares struct {
+	ops      *op
+	nOps     int
+	slab     *[requestsPerSlab]Request
+	slabLeft int
+	waiters  []*waiter
+	buffers  []*buffer // a list for each size class
+	bytes    int
+}
+
+func (s *spares) op() *op {
+	o := s.ops
+	if o == nil {
+		return new(op)
+	}
+	s.ops, o.next = o.next, nil
+	s.nOps--
+	return o
+}
+
+// putOp takes back an op that has completed and that nothing refers to.
+func (s *spares) putOp(o *op) {
+	if s.nOps < spareOps {
+		o.comm, o.buf, o.err, o.state = nil, nil, nil, inactive
+		o.next, s.ops = s.ops, o
+		s.nOps++
+	}
+}
+
+func (s *spares) request() *Request {
+	if s.slabLeft == 0 {
+		s.slab, s.slabLeft = new([requestsPerSlab]Request), requestsPerSlab
+	}
+	s.slabLeft--
+	return &s.slab[s.slabLeft]
+}
+
+func (s *spares) waiter() *waiter {
+	last := len(s.waiters) - 1
+	if last < 0 {
+		return new(waiter)
+	}
+	w := s.waiters[last]
+	s.waiters = s.waiters[:last]
+	return w
+}
+
+func (s *spares) putWaiter(w *waiter) {
+	if len(s.waiters) < spareWaiters {
+		w.Reset()
+		s.waiters = append(s.waiters, w)
+	}
+}
+
+func (s *spares) buffer(size int) *buffer {
+	class := sizeClass(size)
+	if class >= len(s.buffers) || s.buffers[class] == nil {
+		return &buffer{bytes: make([]byte, 1<<class)}
+	}
+	b := s.buffers[class]
+	s.buffers[class], b.next = b.next, nil
+	s.bytes -= len(b.bytes)
+	return b
+}
+
+func (s *spares) putBuffer(b *buffer) {
+	if s.bytes+len(b.bytes) > spareBytes {
+		// Start afresh, or sizes that are no longer used would crowd out those
+		// that are.
+		clear(s.buffers)
+		s.bytes = 0
+	}
+	class := sizeClass(len(b.bytes))
+	for class >= len(s.buffers) {
+		s.buffers = append(s.buffers, nil)
+	}
+	b.next, s.buffers[class] = s.buffers[class], b
+	s.bytes += len(b.bytes)
+}

@@ -1,0 +1,137 @@
+package pml
+
+import (
+	"context"
+
+	"github.com/fairmatch/fairmatch/internal/park"
+)
+
+// A waiter is a goroutine that is blocked on one op or on several.
+type waiter struct {
+	park.Waiter
+	one     watch
+	several []watch
+}
+
+// A watch is an interest in one op: a waiter's, or a Done channel's.
+type watch struct {
+	op     *op // nil once the watch has fired
+	next   *watch
+	waiter *waiter
+	done   chan struct{}
+	// absent is set if nobody is in park on the op's endpoint for this watch,
+	// so that senders must make its deliveries.
+	absent bool
+	result result
+}
+
+type result struct {
+	status Status
+	err    error
+	order  uint64
+}
+
+func (ep *Endpoint) watch(w *watch, o *op) {
+	w.op, w.next, o.watches = o, o.watches, w
+	if w.absent {
+		ep.await(+1)
+	}
+}
+
+func (ep *Endpoint) unwatch(w *watch) {
+	if w.op == nil {
+		return
+	}
+	at := &w.op.watches
+	for *at != w {
+		at = &(*at).next
+	}
+	*at, w.op, w.next = w.next, nil, nil
+	if w.absent {
+		ep.await(-1)
+	}
+}
+
+// fire tells everyone who watches o that it has completed.
+func (ep *Endpoint) fire(o *op) {
+	for o.watches != nil {
+		w := o.watches
+		w.result = result{o.status, o.err, o.order}
+		ep.unwatch(w)
+		if w.done != nil {
+			close(w.done)
+		} else {
+			w.waiter.Wake()
+		}
+	}
+}
+
+func (ep *Endpoint) doneChannel(o *op) <-chan struct{} {
+	for w := o.watches; w != nil; w = w.next {
+		if w.done != nil {
+			return w.done
+		}
+	}
+	w := &watch{done: make(chan struct{}), absent: true}
+	ep.watch(w, o)
+	return w.done
+}
+
+// wait returns when o has completed or ctx has ended, with the lock let go
+// meanwhile.
+func (ep *Endpoint) wait(ctx context.Context, o *op) (r result, completed bool) {
+	if ep.drain(); !o.pending() {
+		return result{o.status, o.err, o.order}, true
+	}
+	w := ep.spare.waiter()
+	w.one.waiter = w
+	ep.watch(&w.one, o)
+	ep.park(ctx, w)
+	r, completed = w.one.result, w.one.op == nil
+	ep.unwatch(&w.one)
+	ep.spare.putWaiter(w)
+	return r, completed
+}
+
+// park returns when w has been woken or ctx has ended, with the lock let go
+// meanwhile.
+func (ep *Endpoint) park(ctx context.Context, w *waiter) {
+	if ctx.Err() != nil {
+		return
+	}
+	if ep.habit.Spins() {
+		paid := ep.spin(w)
+		if ep.habit.Record(paid); paid {
+			ep.considerRing()
+			return
+		}
+	}
+	ep.await(+1)
+	ep.unlock()
+	if ep.poller != nil {
+		ep.poller.Rest()
+	}
+	w.Sleep(ctx)
+	ep.mu.Lock()
+	ep.await(-1)
+}
+
+// spin makes the rank's progress itself for a moment, and reports whether that
+// woke w.
+func (ep *Endpoint) spin(w *waiter) bool {
+	var spin park.Spin
+	for more := true; more && !w.Woken(); ep.drain() {
+		next := ep.ring.next()
+		ep.unlock()
+		if ep.poller != nil {
+			more = spin.Until(networkPollsPerRound, func() bool { ep.poller.Poll(); return w.Woken() })
+		} else {
+			more = spin.Until(park.PollsPerRound, func() bool { return next.filled() || w.Woken() })
+		}
+		ep.mu.Lock()
+	}
+	return w.Woken()
+}
+
+// networkPollsPerRound is small because each poll may be a system call.
+const networkPollsPerRound = 32

@@ -1,0 +1,229 @@
+package pml
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// WaitAny waits for one of the active requests to complete, and returns its
+// index and its result. Of several that have completed it takes the one that
+// completed first, so a loop round WaitAny starves none of them. That order is
+// exact among the requests of one rank.
+//
+// Nil and inactive requests are skipped. The index is -1 if none is active, with
+// [ErrNoneActive], or if ctx ends first. It takes time in proportion to the list.
+func WaitAny(ctx context.Context, requests ...*Request) (index int, st Status, err error) {
+	for {
+		if index, st, done, err := TestAny(requests...); done {
+			return index, st, err
+		}
+		if err := awaitOne(ctx, requests); err != nil {
+			return -1, emptyStatus(), err
+		}
+	}
+}
+
+// TestAny is WaitAny that never blocks. Done is false if WaitAny would.
+func TestAny(requests ...*Request) (index int, st Status, done bool, err error) {
+	var lock rankLock
+	defer lock.release()
+	for {
+		index, active := -1, false
+		var first uint64
+		for i, r := range requests {
+			if r == nil {
+				continue
+			}
+			lock.hold(r.ep)
+			if order := r.completion(); order != 0 && (index < 0 || order < first) {
+				index, first = i, order
+			}
+			active = active || r.pending()
+		}
+		if index < 0 {
+			if active {
+				return -1, emptyStatus(), false, nil
+			}
+			return -1, emptyStatus(), true, ErrNoneActive
+		}
+		r := requests[index]
+		if lock.hold(r.ep); r.completion() == first {
+			st, err = r.collect()
+			return index, st, true, err
+		}
+	}
+}
+
+// WaitSome is WaitAny, but collects every request that has completed, and
+// returns their indices in the order of completion. The error joins those of
+// the requests; [Request.Result] has each one's own.
+func WaitSome(ctx context.Context, requests ...*Request) (indices []int, err error) {
+	for {
+		if indices, err := TestSome(requests...); indices != nil || err != nil {
+			return indices, err
+		}
+		if err := awaitOne(ctx, requests); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// TestSome is WaitSome that never blocks. It returns no indices and no error if
+// WaitSome would.
+func TestSome(requests ...*Request) (indices []int, err error) {
+	type completion struct {
+		index int
+		order uint64
+	}
+	var (
+		lock      rankLock
+		completed []completion
+		failures  []error
+		active    bool
+	)
+	for i, r := range requests {
+		if r == nil {
+			continue
+		}
+		lock.hold(r.ep)
+		active = active || r.pending()
+		if order := r.completion(); order != 0 {
+			completed = append(completed, completion{i, order})
+			if _, err := r.collect(); err != nil {
+				failures = append(failures, indexed(i, err))
+			}
+		}
+	}
+	lock.release()
+	if completed == nil && !active {
+		return nil, ErrNoneActive
+	}
+	slices.SortFunc(completed, func(a, b completion) int { return cmp.Compare(a.order, b.order) })
+	for _, c := range completed {
+		indices = append(indices, c.index)
+	}
+	return indices, errors.Join(failures...)
+}
+
+// WaitAll waits for every active request, and collects them. The error joins
+// those of the requests; [Request.Result] has each one's own. If ctx ends first,
+// they all stay active.
+func WaitAll(ctx context.Context, requests ...*Request) error {
+	var lock rankLock
+	defer lock.release()
+	for i, r := range requests {
+		if r == nil {
+			continue
+		}
+		if lock.hold(r.ep); r.pending() {
+			o := r.op
+			if _, completed := r.ep.wait(ctx, o); !completed {
+				return indexed(i, o.stalled(ctx))
+			}
+		}
+	}
+	return collectAll(&lock, requests)
+}
+
+// TestAll is WaitAll that never blocks. Unless all have completed, it collects
+// none.
+func TestAll(requests ...*Request) (done bool, err error) {
+	var lock rankLock
+	defer lock.release()
+	for _, r := range requests {
+		if r == nil {
+			continue
+		}
+		if lock.hold(r.ep); r.pending() {
+			return false, nil
+		}
+	}
+	return true, collectAll(&lock, requests)
+}
+
+func collectAll(lock *rankLock, requests []*Request) error {
+	var failures []error
+	for i, r := range requests {
+		if r == nil {
+			continue
+		}
+		if lock.hold(r.ep); r.completion() != 0 {
+			if _, err := r.collect(); err != nil {
+				failures = append(failures, indexed(i, err))
+			}
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// awaitOne returns once the list is worth testing again, or with an error when
+// ctx ends.
+func awaitOne(ctx context.Context, requests []*Request) error {
+	var lock rankLock
+	defer lock.release()
+	home := requests[slices.IndexFunc(requests, func(r *Request) bool { return r != nil })].ep
+	lock.hold(home)
+	w := home.spare.waiter()
+	w.several = slices.Grow(w.several, len(requests))[:len(requests)]
+
+	pending := 0
+	for i, r := range requests {
+		if r == nil {
+			continue
+		}
+		if lock.hold(r.ep); r.pending() {
+			w.several[i] = watch{waiter: w, absent: r.ep != home}
+			r.ep.watch(&w.several[i], r.op)
+			pending++
+		} else if r.completion() != 0 {
+			w.Wake()
+		}
+	}
+	if lock.hold(home); pending > 0 && !w.Woken() {
+		home.park(ctx, w)
+	}
+
+	var err error
+	for i, r := range requests {
+		if r == nil {
+			continue
+		}
+		lock.hold(r.ep)
+		if o := w.several[i].op; o != nil && err == nil && !w.Woken() {
+			err = fmt.Errorf("none of %d active requests has completed; %w", pending, indexed(i, o.stalled(ctx)))
+		}
+		r.ep.unwatch(&w.several[i])
+	}
+	clear(w.several)
+	w.several = w.several[:0]
+	lock.hold(home)
+	home.spare.putWaiter(w)
+	return err
+}
+
+// A rankLock holds one rank's lock at a time, while a list of requests is gone
+// through. They usually belong to one rank, whose lock is then taken once.
+type rankLock struct{ ep *Endpoint }
+
+func (l *rankLock) hold(ep *Endpoint) {
+	if l.ep != ep {
+		l.switchTo(ep)
+	}
+}
+
+func (l *rankLock) switchTo(ep *Endpoint) {
+	l.release()
+	l.ep = ep
+	ep.mu.Lock()
+	ep.drain()
+}
+
+func (l *rankLock) release() {
+	if l.ep != nil {
+		l.ep.unlock()
+		l.ep = nil
+	}
+}
