@@ -15,7 +15,9 @@ import (
 
 // Trace audits the entries. Its only error is theirs.
 func Trace(entries iter.Seq2[tracefile.Entry, error]) (Report, error) {
-	a := auditor{queues: queues{}, sources: map[int32]*Source{}, listed: map[grievance]int{}}
+	a := auditor{listed: map[grievance]int{}}
+	// The lists are empty rather than nil, so that their JSON is never null.
+	a.report = Report{Starved: []int{}, Sources: []Source{}, Findings: []Finding{}}
 	for e, err := range entries {
 		if err != nil {
 			return Report{}, err
@@ -33,12 +35,13 @@ type auditor struct {
 	lines []int32         // of each operation so far
 
 	queues queues
+	posted int // receives in the queues
 	// These are in the order of the entries' indexes.
 	messages []*message
 	receives []*receive
 	comms    []communicator
 
-	sources map[int32]*Source
+	sources []*Source         // by rank; nil for one that has not sent
 	listed  map[grievance]int // indexes report.Findings
 	report  Report
 }
@@ -64,6 +67,7 @@ func (a *auditor) follow(e tracefile.Entry) {
 	}
 	if e.CommIndex == len(a.comms) {
 		a.comms = append(a.comms, communicator{name: e.Comm})
+		a.queues = append(a.queues, map[uint64]*queue{})
 	}
 	env := envelope{int32(e.CommIndex), int32(e.Source), int32(e.Tag)}
 	if e.Kind == trace.Arrive {
@@ -77,6 +81,9 @@ func (a *auditor) arrive(env envelope) {
 	e := &a.entry
 	m := &message{envelope: env, id: e.ID, arrived: a.line()}
 	a.messages = append(a.messages, m)
+	if missing := e.Source + 1 - len(a.sources); missing > 0 {
+		a.sources = append(a.sources, make([]*Source, missing)...)
+	}
 	if a.sources[m.source] == nil {
 		a.sources[m.source] = &Source{Source: e.Source}
 	}
@@ -110,6 +117,7 @@ func (a *auditor) ask(asked envelope) {
 		a.receives = append(a.receives, r)
 		if e.Match == trace.None {
 			a.queues.open(asked).receives.push(&r.link, r)
+			a.posted++
 		} else {
 			r.ended = r.posted
 		}
@@ -126,9 +134,10 @@ func (a *auditor) ask(asked envelope) {
 }
 
 func (a *auditor) unpost(r *receive) {
-	q := a.queues[r.envelope]
+	q := a.queues.get(r.envelope)
 	q.receives.remove(&r.link)
 	a.queues.dropIfEmpty(r.envelope, q)
+	a.posted--
 	r.ended = a.line()
 }
 

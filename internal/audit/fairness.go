@@ -1,10 +1,5 @@
 package audit
 
-import (
-	"cmp"
-	"slices"
-)
-
 // sourceViews are those in which a message can be its source's oldest: for its
 // tag's pattern, and for that of any tag.
 var sourceViews = [...]view{exact, anyTag}
@@ -88,19 +83,12 @@ func (a *auditor) finish() Report {
 		}
 	}
 
-	// The lists are empty rather than nil, so that their JSON is never null.
-	r.Sources, r.Starved, r.Served = make([]Source, 0, len(a.sources)), []int{}, []int{}
-	if r.Findings == nil {
-		r.Findings = []Finding{}
-	}
+	r.Served = make([]int, len(a.sources))
 	for _, s := range a.sources {
+		if s == nil {
+			continue
+		}
 		r.Sources = append(r.Sources, *s)
-	}
-	slices.SortFunc(r.Sources, func(a, b Source) int { return cmp.Compare(a.Source, b.Source) })
-	if n := len(r.Sources); n > 0 {
-		r.Served = make([]int, r.Sources[n-1].Source+1)
-	}
-	for _, s := range r.Sources {
 		r.Served[s.Source] = s.Served
 		r.MaxBypass, r.MaxWait = max(r.MaxBypass, s.MaxBypass), max(r.MaxWait, s.MaxWait)
 		if s.Starved {

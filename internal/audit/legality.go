@@ -42,7 +42,11 @@ func (a *auditor) judgeAnswer(asked envelope, m *message) {
 // judgeArrival judges where m went. The answer r is nil if it is null, or names
 // no receive.
 func (a *auditor) judgeArrival(m *message, r *receive) {
-	e, earliest := &a.entry, a.queues.earliest(m)
+	e := &a.entry
+	var earliest *receive
+	if a.posted > 0 {
+		earliest = a.queues.earliest(m)
+	}
 	switch {
 	case e.Match == trace.None:
 		if earliest != nil {

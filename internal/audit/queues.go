@@ -114,26 +114,32 @@ func (l *list[T]) remove(n *link[T]) {
 	}
 }
 
-type queues map[envelope]*queue
+// queues has a map for each communicator. Its keys are single words, for which
+// Go's maps are fastest.
+type queues []map[uint64]*queue
+
+func (env envelope) key() uint64 { return uint64(uint32(env.source))<<32 | uint64(uint32(env.tag)) }
+
+func (qs queues) get(env envelope) *queue { return qs[env.comm][env.key()] }
 
 func (qs queues) open(env envelope) *queue {
-	q := qs[env]
+	q := qs.get(env)
 	if q == nil {
 		q = new(queue)
-		qs[env] = q
+		qs[env.comm][env.key()] = q
 	}
 	return q
 }
 
 func (qs queues) dropIfEmpty(env envelope, q *queue) {
 	if q.messages.head == nil && q.receives.head == nil {
-		delete(qs, env)
+		delete(qs[env.comm], env.key())
 	}
 }
 
 // oldest returns the first waiting message that fits asked, or nil.
 func (qs queues) oldest(asked envelope) *message {
-	if q := qs[asked]; q != nil {
+	if q := qs.get(asked); q != nil {
 		return q.messages.first()
 	}
 	return nil
@@ -142,7 +148,7 @@ func (qs queues) oldest(asked envelope) *message {
 // earliest returns the first posted receive that m fits, or nil.
 func (qs queues) earliest(m *message) (earliest *receive) {
 	for v := range views {
-		if q := qs[m.in(v)]; q != nil {
+		if q := qs.get(m.in(v)); q != nil {
 			if r := q.receives.first(); r != nil && (earliest == nil || r.posted < earliest.posted) {
 				earliest = r
 			}
