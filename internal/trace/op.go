@@ -1,5 +1,6 @@
-// Package trace reads and writes matching traces: what one receiving rank did,
-// one JSON object a line. docs/traces.md defines the format.
+// Package trace writes matching traces: what one receiving rank did, one JSON
+// object a line. docs/traces.md defines the format, and package tracefile reads
+// it.
 package trace
 
 // A Kind is the "op" field of a line.
