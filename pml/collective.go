@@ -104,7 +104,7 @@ func (c *Comm) enter(kind opKind, own []byte, child *Comm) (*Request, error) {
 		c.ep.creation.pending++
 	}
 	c.advance(k)
-	return c.ep.request(o), nil
+	return new(Request).init(c.ep, o), nil
 }
 
 func (c *Comm) collective(number uint32) *collective {

@@ -101,7 +101,7 @@ func (m *Message) Irecv(buf []byte) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.comm.ep.request(o), nil
+	return new(Request).init(m.comm.ep, o), nil
 }
 
 // start works on a freed communicator too, since the message has left it.

@@ -30,7 +30,7 @@ func (c *Comm) persistent(kind opKind, rank, tag int, buf []byte) (*Request, err
 	}
 	o := c.newOp(kind, rank, tag, buf)
 	o.persistent = true
-	return c.ep.request(o), nil
+	return new(Request).init(c.ep, o), nil
 }
 
 // Start begins a persistent request that is inactive or was cancelled. It never

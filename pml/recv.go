@@ -50,8 +50,20 @@ func (c *Comm) Recv(ctx context.Context, source, tag int, buf []byte) (Status, e
 // Irecv starts a Recv, and never blocks. The library owns buf until the request
 // completes.
 func (c *Comm) Irecv(source, tag int, buf []byte) (*Request, error) {
+	return c.irecv(new(Request), source, tag, buf)
+}
+
+func (c *Comm) irecv(r *Request, source, tag int, buf []byte) (*Request, error) {
 	c.ep.mu.Lock()
-	return c.startAndUnlock(recvOp, source, tag, buf)
+	defer c.ep.unlock()
+	if !c.canReceive(source, tag) {
+		if err := c.objection(recvOp, source, tag); err != nil {
+			return nil, err
+		}
+	}
+	o := c.newOp(recvOp, source, tag, buf)
+	c.start(o)
+	return r.init(c.ep, o), nil
 }
 
 // Sendrecv sends out and receives into in, at the same time, so that a ring of

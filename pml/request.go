@@ -20,29 +20,12 @@ type Request struct {
 	count       int
 }
 
-func (ep *Endpoint) request(o *op) *Request {
-	r := ep.spare.request()
+// init fills in a new request. Isend and Irecv make theirs in a wrapper that is
+// small enough to be inlined, and nothing in the library points at a request, so
+// one that the caller does not store stays on the caller's stack.
+func (r *Request) init(ep *Endpoint, o *op) *Request {
 	r.ep, r.op, r.source, r.tag = ep, o, AnySource, AnyTag
 	return r
-}
-
-func (ep *Endpoint) completedRequest() *Request {
-	r := ep.request(nil)
-	ep.clock++
-	r.order = ep.clock
-	return r
-}
-
-func (c *Comm) startAndUnlock(kind opKind, rank, tag int, buf []byte) (*Request, error) {
-	defer c.ep.unlock()
-	if kind != recvOp || !c.canReceive(rank, tag) {
-		if err := c.objection(kind, rank, tag); err != nil {
-			return nil, err
-		}
-	}
-	o := c.newOp(kind, rank, tag, buf)
-	c.start(o)
-	return c.ep.request(o), nil
 }
 
 // start begins a send, receive or matched probe whose arguments are good.

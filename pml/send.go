@@ -40,13 +40,18 @@ func (c *Comm) Ssend(ctx context.Context, dst, tag int, buf []byte) error {
 // Isend starts a Send, and never blocks. The library owns buf until the request
 // completes.
 func (c *Comm) Isend(dst, tag int, buf []byte) (*Request, error) {
+	return c.isend(new(Request), dst, tag, buf)
+}
+
+func (c *Comm) isend(r *Request, dst, tag int, buf []byte) (*Request, error) {
 	ep := c.ep
 	ep.mu.Lock()
 	p := c.eager(dst, tag, len(buf))
 	if p == nil {
-		return c.startAndUnlock(sendOp, dst, tag, buf)
+		return c.isendSlowly(r, sendOp, dst, tag, buf)
 	}
-	r := ep.completedRequest()
+	ep.clock++
+	r.init(ep, nil).order = ep.clock
 	if err := c.sendAndUnlock(p, dst, tag, buf); err != nil {
 		return nil, err
 	}
@@ -57,7 +62,18 @@ func (c *Comm) Isend(dst, tag int, buf []byte) (*Request, error) {
 // request completes.
 func (c *Comm) Issend(dst, tag int, buf []byte) (*Request, error) {
 	c.ep.mu.Lock()
-	return c.startAndUnlock(ssendOp, dst, tag, buf)
+	return c.isendSlowly(new(Request), ssendOp, dst, tag, buf)
+}
+
+// isendSlowly is a non-blocking send that needs an op. It releases the lock.
+func (c *Comm) isendSlowly(r *Request, kind opKind, dst, tag int, buf []byte) (*Request, error) {
+	defer c.ep.unlock()
+	if err := c.objection(kind, dst, tag); err != nil {
+		return nil, err
+	}
+	o := c.newOp(kind, dst, tag, buf)
+	c.start(o)
+	return r.init(c.ep, o), nil
 }
 
 // eager returns the destination of a send that can leave whole and at once,

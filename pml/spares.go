@@ -7,23 +7,16 @@ const (
 	spareBytes = 1 << 20
 	// spareWaiters covers as many goroutines blocked on one rank.
 	spareWaiters = 256
-
-	// requestsPerSlab fills a 480-byte size class. Requests are allocated
-	// together because the allocator's overhead is most of the cost of one, and
-	// never reused, because the caller may keep them.
-	requestsPerSlab = 12
 )
 
 // spares holds a rank's objects that are between uses, so that steady traffic
 // allocates nothing. Each kind is bounded.
 type spares struct {
-	ops      *op
-	nOps     int
-	slab     *[requestsPerSlab]Request
-	slabLeft int
-	waiters  []*waiter
-	buffers  []*buffer // a list for each size class
-	bytes    int
+	ops     *op
+	nOps    int
+	waiters []*waiter
+	buffers []*buffer // a list for each size class
+	bytes   int
 }
 
 func (s *spares) op() *op {
@@ -43,14 +36,6 @@ func (s *spares) putOp(o *op) {
 		o.next, s.ops = s.ops, o
 		s.nOps++
 	}
-}
-
-func (s *spares) request() *Request {
-	if s.slabLeft == 0 {
-		s.slab, s.slabLeft = new([requestsPerSlab]Request), requestsPerSlab
-	}
-	s.slabLeft--
-	return &s.slab[s.slabLeft]
 }
 
 func (s *spares) waiter() *waiter {
