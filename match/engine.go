@@ -27,7 +27,7 @@ const spareLimit = 4096
 // New returns an empty engine that chooses among sources by policy, which
 // must not be nil.
 func New[M, R any](policy Policy) *Engine[M, R] {
-	return &Engine[M, R]{policy: policy, scheduler: policy.NewScheduler()}
+	return &Engine[M, R]{index: index[M, R]{recentKey: noLane}, policy: policy, scheduler: policy.NewScheduler()}
 }
 
 // Arrive hands the engine a message. If a posted receive fits, the earliest
@@ -39,13 +39,16 @@ func (e *Engine[M, R]) Arrive(env Envelope, value M) (r R, matched bool, err err
 	if !env.valid() {
 		return r, false, env.invalid()
 	}
-	l := e.lanes.Get(laneKey(env.Source, env.Tag))
-	if l == nil {
-		l = e.newLane(env.Source, env.Tag)
+	l := e.recent
+	if e.recentKey != laneKey(env.Source, env.Tag) {
+		l = e.lane(env.Source, env.Tag)
 	}
 	if e.posted > 0 {
 		if first := e.earliestPosted(l); first != nil {
-			return e.serve(first, l), true, nil
+			e.serve(l)
+			r = e.unpost(first)
+			e.retireIfIdle(l)
+			return r, true, nil
 		}
 	}
 	e.enqueue(l, env.Size, value)
@@ -62,12 +65,17 @@ func (e *Engine[M, R]) Claim(env Envelope) (r R, matched bool, err error) {
 	if e.posted == 0 {
 		return r, false, nil
 	}
-	l := e.lane(env.Source, env.Tag)
-	if first := e.earliestPosted(l); first != nil {
-		return e.serve(first, l), true, nil
+	l := e.recent
+	if e.recentKey != laneKey(env.Source, env.Tag) {
+		l = e.lane(env.Source, env.Tag)
+	}
+	first := e.earliestPosted(l)
+	if first != nil {
+		e.serve(l)
+		r = e.unpost(first)
 	}
 	e.retireIfIdle(l)
-	return r, false, nil
+	return r, first != nil, nil
 }
 
 // Probe returns the message that Take would, and leaves it waiting. Source
@@ -99,7 +107,10 @@ func (e *Engine[M, R]) Take(source, tag int) (value M, env Envelope, found bool,
 // with the zero Ticket. Otherwise r joins the posted queue, for a later Arrive
 // to return, and the ticket can cancel it. Its errors are Probe's.
 func (e *Engine[M, R]) Post(source, tag int, r R) (value M, env Envelope, ticket Ticket[M, R], err error) {
-	m, err := e.find(source, tag)
+	var m *message[M, R]
+	if e.waiting > 0 || !askable(source) || !askable(tag) {
+		m, err = e.find(source, tag)
+	}
 	switch {
 	case err != nil:
 	case m == nil:

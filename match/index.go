@@ -18,6 +18,11 @@ type index[M, R any] struct {
 	patterns table.Table[pattern[M, R]]
 	anyTag   pattern[M, R]
 
+	// Messages come in runs, and a receive tends to follow its message, so the
+	// lane last looked up is tried before the table.
+	recent    *lane[M, R]
+	recentKey uint64
+
 	// Every idle lane is in this ring, along with some that are busy again.
 	// Keeping them spares a steady conversation from rebuilding its lane for
 	// each message.
@@ -50,7 +55,7 @@ type source[M, R any] struct {
 
 // A pattern is deleted with its last lane or posted receive.
 type pattern[M, R any] struct {
-	chooser    Chooser // nil while there is no candidate
+	chooser    Chooser // stale while there is no candidate
 	posted     postedList[M, R]
 	choices    uint64
 	answered   uint64 // the arrival number of the latest answer
@@ -60,17 +65,19 @@ type pattern[M, R any] struct {
 
 func laneKey(source, tag int) uint64 { return uint64(source)<<32 | uint64(tag) }
 
-func (x *index[M, R]) lane(source, tag int) *lane[M, R] {
-	if l := x.lanes.Get(laneKey(source, tag)); l != nil {
-		return l
-	}
-	return x.newLane(source, tag)
-}
+// noLane is a key that no lane has.
+const noLane = ^uint64(0)
 
-func (x *index[M, R]) newLane(source, tag int) *lane[M, R] {
-	l := x.lanes.Insert(laneKey(source, tag))
-	l.source, l.pattern, l.tag = x.source(source), x.pattern(tag), int32(tag)
-	l.pattern.lanes++
+// lane finds or makes a lane, and leaves it as the recent one.
+func (x *index[M, R]) lane(source, tag int) *lane[M, R] {
+	key := laneKey(source, tag)
+	l := x.lanes.Get(key)
+	if l == nil {
+		l = x.lanes.Insert(key)
+		l.source, l.pattern, l.tag = x.source(source), x.pattern(tag), int32(tag)
+		l.pattern.lanes++
+	}
+	x.recent, x.recentKey = l, key
 	return l
 }
 
@@ -113,6 +120,9 @@ func (x *index[M, R]) retire(l *lane[M, R]) {
 	oldest.retired = false
 	if oldest.idle() {
 		p, tag := oldest.pattern, int(oldest.tag)
+		if oldest == x.recent {
+			x.recentKey = noLane
+		}
 		x.lanes.Delete(laneKey(oldest.source.rank, tag))
 		p.lanes--
 		x.deleteIfUnused(p, tag)

@@ -19,7 +19,8 @@ type receive[M, R any] struct {
 	source, tag int32
 	prev, next  *receive[M, R]
 	list        *postedList[M, R]
-	lane        *lane[M, R] // nil if either source or tag is a wildcard
+	lane        *lane[M, R]    // that list belongs to, if it does to one
+	pattern     *pattern[M, R] // likewise
 	engine      *Engine[M, R]
 }
 
@@ -59,12 +60,19 @@ func (e *Engine[M, R]) post(source, tag int, value R) Ticket[M, R] {
 	}
 	switch {
 	case source != AnySource && tag != AnyTag:
-		r.lane = e.lane(source, tag)
+		if r.lane = e.recent; e.recentKey != laneKey(source, tag) {
+			r.lane = e.lane(source, tag)
+		}
 		r.list = &r.lane.posted
 	case source != AnySource:
 		r.list = &e.source(source).posted
 	case tag != AnyTag:
-		r.list = &e.pattern(tag).posted
+		if e.recentKey != noLane && int(e.recent.tag) == tag {
+			r.pattern = e.recent.pattern
+		} else {
+			r.pattern = e.pattern(tag)
+		}
+		r.list = &r.pattern.posted
 	default:
 		r.list = &e.anyTag.posted
 	}
@@ -87,13 +95,10 @@ func (r *receive[M, R]) earlier(other *receive[M, R]) *receive[M, R] {
 	return r
 }
 
-// serve gives r a message of l's that never had to wait.
-func (e *Engine[M, R]) serve(r *receive[M, R], l *lane[M, R]) R {
+// serve counts a message of l's that never had to wait.
+func (e *Engine[M, R]) serve(l *lane[M, R]) {
 	e.received++
 	l.source.tally.served++
-	value := e.unpost(r)
-	e.retireIfIdle(l)
-	return value
 }
 
 func (e *Engine[M, R]) unpost(r *receive[M, R]) R {
@@ -101,8 +106,8 @@ func (e *Engine[M, R]) unpost(r *receive[M, R]) R {
 	e.posted--
 	if r.lane != nil {
 		e.retireIfIdle(r.lane)
-	} else if r.source == AnySource && r.tag != AnyTag {
-		e.deleteIfUnused(e.patterns.Get(uint64(r.tag)), int(r.tag))
+	} else if r.pattern != nil && r.pattern.lanes == 0 {
+		e.deleteIfUnused(r.pattern, int(r.tag))
 	}
 	value := r.value
 	*r = receive[M, R]{engine: e}

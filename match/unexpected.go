@@ -66,6 +66,9 @@ func (e *Engine[M, R]) find(source, tag int) (*message[M, R], error) {
 	case e.waiting == 0:
 		return nil, nil
 	case source != AnySource && tag != AnyTag:
+		if e.recentKey == laneKey(source, tag) {
+			return e.recent.head, nil
+		}
 		if l := e.lanes.Get(laneKey(source, tag)); l != nil {
 			return l.head, nil
 		}
@@ -129,9 +132,7 @@ func (e *Engine[M, R]) dequeue(m *message[M, R]) {
 	} else {
 		l.tail = nil
 		p.chooser.Remove(taken)
-		if p.candidates--; p.candidates == 0 {
-			p.chooser = nil
-		}
+		p.candidates--
 		e.retireIfIdle(l)
 	}
 
@@ -151,9 +152,7 @@ func (e *Engine[M, R]) dequeue(m *message[M, R]) {
 			p.chooser.Replace(taken, s.head.candidate(s.rank))
 		} else {
 			p.chooser.Remove(taken)
-			if p.candidates--; p.candidates == 0 {
-				p.chooser = nil
-			}
+			p.candidates--
 		}
 	}
 
