@@ -1,0 +1,238 @@
+package policytest_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/match"
+	"github.com/fairmatch/fairmatch/policies"
+	"github.com/fairmatch/fairmatch/policies/policytest"
+)
+
+var seeds = flag.Uint64("seeds", 20, "the number of seeds on which each faulty policy must be caught")
+
+var (
+	safety         = policytest.Promises{}
+	bound          = policytest.Promises{MaxBypass: func(senders int) int { return senders - 1 }}
+	agree          = policytest.Promises{ProbesAgree: true}
+	acrossArrivals = policytest.Promises{ProbesAgreeAcrossArrivals: true}
+	equalShares    = policytest.Promises{Shares: &policytest.Shares{}}
+
+	numberedStep = regexp.MustCompile(`(?m)^ +\d+\. `)
+)
+
+const passedOver, illegal, disagrees, unequal = "breaks its bound", "illegal answer", "changes its answer", "keep to its shares"
+
+type falseClaims map[string]struct {
+	policy   match.Policy
+	promises policytest.Promises
+	want     string
+}
+
+func (claims falseClaims) areCaught(t *testing.T, seeds uint64) {
+	steps := func(story string) int { return len(numberedStep.FindAllString(story, -1)) }
+	for name, c := range claims {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			longest := ""
+			for seed := uint64(1); seed <= seeds; seed++ {
+				err := policytest.Verify(c.policy, c.promises, policytest.Seed(seed))
+				require.ErrorContains(t, err, c.want, "seed %d", seed)
+				require.ErrorContains(t, err, fmt.Sprintf("(seed %d)", seed))
+				if steps(err.Error()) > steps(longest) {
+					longest = err.Error()
+				}
+			}
+			t.Logf("the longest story has %d steps: %s", steps(longest), longest)
+			assert.Positive(t, steps(longest))
+			assert.LessOrEqual(t, steps(longest), 15)
+		})
+	}
+}
+
+func TestCatchesTheKnownFaultsOnEverySeed(t *testing.T) {
+	falseClaims{
+		"lowest-rank claiming a bound":             {policies.LowestRank(), bound, passedOver},
+		"shared-cursor claiming a bound":           {policies.SharedCursor(), bound, passedOver},
+		"shared-cursor claiming that probes agree": {policies.SharedCursor(), agree, disagrees},
+		"near miss: " + string(oneCursor):          {oneCursor, bound, passedOver},
+		"near miss: " + string(movesOnEvery):       {movesOnEvery, bound, passedOver},
+		"near miss: " + string(movesOnAnyMessage):  {movesOnAnyMessage, bound, passedOver},
+		string(neverForgets):                       {neverForgets, safety, illegal},
+		string(panicsOnWrap):                       {panicsOnWrap, safety, "panics"},
+	}.areCaught(t, *seeds)
+}
+
+func TestCatchesOtherFalseClaims(t *testing.T) {
+	shares := func(s policytest.Shares) policytest.Promises { return policytest.Promises{Shares: &s} }
+	weights := func(w map[int]int) policytest.Promises {
+		return shares(policytest.Shares{Weight: func(source int) int { return max(w[source], 1) }})
+	}
+	oneLess := policytest.Promises{MaxBypass: func(senders int) int { return max(senders-2, 1) }}
+	ofBytes := shares(policytest.Shares{Cost: func(size int) int { return size + 1 }, Quantum: 1024})
+	falseClaims{
+		"age-ordered claiming a bound":         {policies.AgeOrdered(), bound, passedOver},
+		"round-robin claiming one less":        {policies.RoundRobin(), oneLess, passedOver},
+		"round-robin claiming oldest first":    {policies.RoundRobin(), policytest.Promises{OldestFirst: true}, "oldest first"},
+		"lowest-rank across arrivals":          {policies.LowestRank(), acrossArrivals, disagrees},
+		string(movesOnChoice):                  {movesOnChoice, acrossArrivals, disagrees},
+		string(staysOffChoice):                 {staysOffChoice, acrossArrivals, disagrees},
+		string(sixtyFourRanks):                 {sixtyFourRanks, safety, illegal},
+		"age-ordered claiming equal shares":    {policies.AgeOrdered(), equalShares, unequal},
+		"shared-cursor claiming equal shares":  {policies.SharedCursor(), equalShares, unequal},
+		"round-robin claiming weights":         {policies.RoundRobin(), weights(map[int]int{1: 2}), unequal},
+		"round-robin claiming shares of bytes": {policies.RoundRobin(), ofBytes, unequal},
+		"a weight that is a tenth out": {
+			policies.Weighted(policies.Shares{Weights: map[int]int{1: 11}}), weights(map[int]int{1: 10}), unequal,
+		},
+	}.areCaught(t, max(*seeds/10, 1))
+}
+
+// The faulty policies are caught for their faults, and not for what they have in
+// common with this one.
+func TestPassesTheVariantWithNoFault(t *testing.T) {
+	t.Parallel()
+	promises := bound
+	promises.ProbesAgreeAcrossArrivals, promises.Shares = true, equalShares.Shares
+	policytest.Check(t, faithful, promises, policytest.Programs(1000))
+}
+
+func TestHoldsAPolicyOnlyToWhatItClaims(t *testing.T) {
+	policytest.Check(t, staysOffChoice, agree, policytest.Programs(300))
+	policytest.Check(t, sixtyFourRanks, bound, policytest.Programs(300), policytest.Ranks(64))
+	policytest.Check(t, faithful, bound, policytest.Programs(100), policytest.Ranks(2))
+}
+
+func TestBreaksAGenerousBound(t *testing.T) {
+	t.Parallel()
+	err := policytest.Verify(policies.SharedCursor(), policytest.Promises{MaxBypass: func(int) int { return 10_000 }})
+	assert.ErrorContains(t, err, "the bound is 10000")
+}
+
+func TestCatchesStateSharedBetweenCommunicators(t *testing.T) {
+	promises := policytest.Promises{MaxBypass: bound.MaxBypass}
+	err := policytest.Verify(sharing{cursorPerTag{}}, promises)
+	assert.ErrorContains(t, err, "on communicator 1")
+	policytest.Check(t, building(func() match.Scheduler { return cursorPerTag{} }), promises, policytest.Programs(300))
+}
+
+// cursorPerTag is round-robin whose cursors outlive their choosers.
+type cursorPerTag map[int]*int
+
+func (s cursorPerTag) Open(tag int) match.Chooser {
+	c := faithful.NewScheduler().Open(tag).(*variantChooser)
+	if s[tag] == nil {
+		s[tag] = new(int)
+	}
+	c.cursor = s[tag]
+	*c.cursor = 0
+	return c
+}
+
+func TestReportsWhereAPolicyPanicked(t *testing.T) {
+	err := policytest.Verify(panicsOnWrap, safety)
+	assert.ErrorContains(t, err, "panic: runtime error: index out of range")
+	assert.Regexp(t, `Choose\n.*faulty_test.go:\d+`, err.Error())
+
+	err = policytest.Verify(building(func() match.Scheduler { panic("no scheduler today") }), safety)
+	assert.ErrorContains(t, err, "panic: no scheduler today")
+
+	err = policytest.Verify(building(func() match.Scheduler { return nil }), safety)
+	assert.ErrorContains(t, err, "nil pointer")
+}
+
+func TestASeedTellsTheSameStoryAgain(t *testing.T) {
+	stories := map[string]bool{}
+	for seed := range uint64(3) {
+		story := policytest.Verify(movesOnEvery, bound, policytest.Seed(seed))
+		require.EqualError(t, policytest.Verify(movesOnEvery, bound, policytest.Seed(seed)), story.Error())
+		_, steps, _ := bytes.Cut([]byte(story.Error()), []byte("\n"))
+		stories[string(steps)] = true
+	}
+	assert.Greater(t, len(stories), 1, "the seed makes no difference")
+}
+
+func TestSavedTraceReplaysTheFailure(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "failure.jsonl")
+	policytest.Check(t, policies.LowestRank(), safety, policytest.SaveTrace(path), policytest.Programs(10))
+	require.NoFileExists(t, path)
+
+	failure := policytest.Verify(policies.SharedCursor(), bound, policytest.SaveTrace(path))
+	require.ErrorContains(t, failure, "The trace is in "+path)
+	lines, err := os.ReadFile(path)
+	require.NoError(t, err)
+
+	number := func(v any) int {
+		if n, ok := v.(float64); ok {
+			return int(n)
+		}
+		return -1 // "any", or null
+	}
+	e := match.New[int, int](policies.SharedCursor())
+	for line := range bytes.Lines(lines) {
+		var op map[string]any
+		require.NoError(t, json.Unmarshal(line, &op))
+		source, tag := number(op["source"]), number(op["tag"])
+		if op["op"] == "arrive" {
+			_, _, err := e.Arrive(match.Envelope{Source: source, Tag: tag}, number(op["id"]))
+			require.NoError(t, err)
+			continue
+		}
+		ask := e.Probe
+		if op["op"] == "mprobe" {
+			ask = e.Take
+		}
+		id, _, _, err := ask(source, tag)
+		require.NoError(t, err)
+		require.Equal(t, max(number(op["match"]), 0), id)
+	}
+	assert.ErrorContains(t, failure, fmt.Sprintf("passed over %d times", e.Figures().MaxBypass))
+}
+
+func TestStoryOutlivesATraceThatCannotBeSaved(t *testing.T) {
+	err := policytest.Verify(policies.LowestRank(), bound, policytest.SaveTrace(filepath.Join(t.TempDir(), "missing", "t")))
+	assert.ErrorContains(t, err, "breaks its bound")
+	assert.ErrorIs(t, err, fs.ErrNotExist)
+}
+
+type recorder struct {
+	testing.TB
+	said string
+}
+
+func (r *recorder) Error(args ...any) { r.said += fmt.Sprint(args...) }
+
+func TestCheckFailsTheTest(t *testing.T) {
+	r := &recorder{TB: t}
+	policytest.Check(r, policies.LowestRank(), bound)
+	assert.Contains(t, r.said, "policy lowest-rank breaks its bound")
+}
+
+func TestBadArguments(t *testing.T) {
+	p := policies.RoundRobin()
+	always := func(n int) func(int) int { return func(int) int { return n } }
+	shares := func(s policytest.Shares) error { return policytest.Verify(p, policytest.Promises{Shares: &s}) }
+	for want, err := range map[string]error{
+		"the policy is nil":                      policytest.Verify(nil, safety),
+		"bad quantum -1":                         policytest.Verify(policies.Weighted(policies.Shares{Quantum: -1}), safety),
+		"bad Programs(0): want 1 or more":        policytest.Verify(p, safety, policytest.Programs(0)),
+		"bad Ranks(1): want 2 to":                policytest.Verify(p, safety, policytest.Ranks(1)),
+		"bad MaxBypass(1) = -1: want 0 to 10000": policytest.Verify(p, policytest.Promises{MaxBypass: always(-1)}),
+		"bad MaxBypass(1) = 10001":               policytest.Verify(p, policytest.Promises{MaxBypass: always(10_001)}),
+		"bad Shares.Quantum -1":                  shares(policytest.Shares{Quantum: -1}),
+		"Shares.Weight(0) is 0: want 1 or more":  shares(policytest.Shares{Weight: always(0)}),
+		"Shares.Cost(0) is 0: want 1 or more":    shares(policytest.Shares{Cost: func(size int) int { return size }}),
+	} {
+		assert.ErrorContains(t, err, want)
+	}
+}

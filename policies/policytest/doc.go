@@ -1,0 +1,24 @@
+// Package policytest checks any [match.Policy], in one call:
+//
+//	func TestPolicy(t *testing.T) {
+//		policytest.Check(t, myPolicy{}, policytest.Promises{
+//			MaxBypass:   func(senders int) int { return senders - 1 },
+//			ProbesAgree: true,
+//		})
+//	}
+//
+// [Check] puts the policy in real engines and runs generated programs on them:
+// arrivals, probes and receives, with and without wildcards, on up to three tags
+// and two communicators. The programs loop, since short random ones hide
+// starvation, and a loop runs on for as long as some source's lot is getting
+// worse. None posts a receive ahead of its message, because no policy hears of
+// those.
+//
+// The kit's own model of the queues judges each answer. It always checks
+// safety: the policy names only sources that have a message waiting, and never
+// panics. It also checks whichever [Promises] you claim. A failure is shrunk and
+// told as a story of a few steps, and [SaveTrace] writes it as a trace for
+// "fairmatch audit" and "fairmatch replay".
+//
+// A pass is evidence and not proof. [Seed] and [Programs] widen the search.
+package policytest

@@ -1,0 +1,105 @@
+package policytest_test
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/fairmatch/fairmatch/match"
+)
+
+// A variant is round-robin with at most one thing wrong.
+type variant string
+
+const (
+	faithful          variant = "faithful"
+	oneCursor         variant = "one cursor for all tags"
+	movesOnEvery      variant = "cursor moved by every receive"
+	movesOnAnyMessage variant = "cursor moved by any message of its source"
+	movesOnChoice     variant = "cursor moved by each choice"
+	staysOffChoice    variant = "cursor not left on the choice"
+	neverForgets      variant = "sources never removed"
+	panicsOnWrap      variant = "panics when the cursor wraps"
+	sixtyFourRanks    variant = "ranks kept modulo 64"
+)
+
+func (v variant) String() string { return string(v) }
+
+func (v variant) NewScheduler() match.Scheduler {
+	return &variantScheduler{variant: v, open: map[int]*variantChooser{}}
+}
+
+type variantScheduler struct {
+	variant
+	open   map[int]*variantChooser // by tag
+	cursor int
+}
+
+func (s *variantScheduler) Open(tag int) match.Chooser {
+	c := &variantChooser{scheduler: s, tag: tag, waiting: map[int]bool{}, cursor: new(int)}
+	if s.variant == oneCursor {
+		c.cursor = &s.cursor
+	}
+	s.open[tag] = c
+	return c
+}
+
+type variantChooser struct {
+	scheduler *variantScheduler
+	tag       int
+	waiting   map[int]bool
+	cursor    *int
+}
+
+func (c *variantChooser) is(v variant) bool { return c.scheduler.variant == v }
+
+func (c *variantChooser) Add(m match.Candidate) {
+	if c.is(sixtyFourRanks) {
+		m.Source %= 64
+	}
+	c.waiting[m.Source] = true
+}
+
+func (c *variantChooser) Replace(taken, _ match.Candidate) {
+	if *c.cursor == taken.Source || c.is(movesOnEvery) {
+		*c.cursor = taken.Source + 1
+	}
+	if c.is(movesOnAnyMessage) {
+		for _, other := range c.scheduler.open {
+			if *other.cursor == taken.Source {
+				*other.cursor++
+			}
+		}
+	}
+}
+
+func (c *variantChooser) Remove(taken match.Candidate) {
+	c.Replace(taken, taken)
+	if !c.is(neverForgets) {
+		delete(c.waiting, taken.Source)
+	}
+}
+
+func (c *variantChooser) Choose() int {
+	sources := slices.Sorted(maps.Keys(c.waiting))
+	i, _ := slices.BinarySearch(sources, *c.cursor)
+	if !c.is(panicsOnWrap) {
+		i %= len(sources)
+	}
+	switch source := sources[i]; {
+	case c.is(movesOnChoice):
+		*c.cursor = source + 1
+	case !c.is(staysOffChoice):
+		*c.cursor = source
+	}
+	return sources[i]
+}
+
+// sharing gives all its engines one scheduler, which a policy must not do.
+type sharing struct{ match.Scheduler }
+
+func (s sharing) NewScheduler() match.Scheduler { return s.Scheduler }
+
+// building calls a function for its scheduler.
+type building func() match.Scheduler
+
+func (b building) NewScheduler() match.Scheduler { return b() }

@@ -1,0 +1,114 @@
+package policytest
+
+import (
+	"pgregory.net/rapid"
+
+	"github.com/fairmatch/fairmatch/match"
+)
+
+const (
+	maxSources = 8
+	longLoop   = 24 // laps; several rounds of the most sources
+)
+
+// A cast is the few sources, tags and sizes that one program uses. Steps must
+// meet on the same ones for anything to go wrong.
+type cast struct {
+	*rapid.T
+	sources, tags, sizes, comms []int
+}
+
+// programs generates one or two phases, each of a backlog, a few stray steps and
+// a loop. The second phase meets whatever the policy remembers of the first.
+func programs(ranks int) *rapid.Generator[program] {
+	return rapid.Custom(func(t *rapid.T) (p program) {
+		c := drawCast(t, ranks)
+		for range c.pick(1, 1, 2) {
+			p = append(p,
+				loop{c.backlog(), c.pick(1, 2, 2, 3, 10)},
+				loop{c.steps(c.pick(0, 0, 1, 2, 4, 12)), 1},
+				loop{c.steps(c.pick(1, 2, 2, 3, 3, 4, 5, 7)), longLoop})
+			if c.oneIn(4) {
+				drain := step{action: receive, source: match.AnySource, tag: match.AnyTag}
+				p = append(p, loop{[]step{drain}, 2 * longLoop})
+			}
+		}
+		return p
+	})
+}
+
+func drawCast(t *rapid.T, ranks int) cast {
+	c := cast{T: t, sizes: []int{0}, comms: []int{0}}
+	n := min(c.pick(2, 3, 3, 4, 5, maxSources), ranks)
+	if ranks > maxSources && c.oneIn(6) {
+		c.sources = rapid.SliceOfNDistinct(rapid.IntRange(0, ranks-1), n, n, rapid.ID).Draw(t, "sources")
+	} else {
+		first := min(c.pick(0, 1), ranks-n)
+		for i := range n {
+			c.sources = append(c.sources, first+i)
+		}
+	}
+	c.tags = []int{0, 1, 32767}[:c.pick(1, 2, 2, 3)]
+	for range c.pick(0, 1, 2, 3) {
+		c.sizes = append(c.sizes, c.pick(1, 8, 100, 1000, 1500, 4096, 65536))
+	}
+	if c.oneIn(8) {
+		c.comms = []int{0, 1}
+	}
+	return c
+}
+
+// backlog has most sources send on most tags, in any order.
+func (c cast) backlog() (steps []step) {
+	for _, comm := range c.comms {
+		for _, source := range c.sources {
+			for _, tag := range c.tags {
+				if !c.oneIn(4) {
+					steps = append(steps, step{action: send, comm: comm, source: source, tag: tag, size: c.pick(c.sizes...)})
+				}
+			}
+		}
+	}
+	return rapid.Permutation(steps).Draw(c.T, "backlog")
+}
+
+func (c cast) steps(n int) []step {
+	steps := make([]step, n)
+	for i := range steps {
+		s := step{comm: c.pick(c.comms...), source: c.pick(c.sources...), tag: c.pick(c.tags...)}
+		s.action = []action{send, send, probe, receive, receive, receive, probeThenReceive}[c.intN(7)]
+		if s.action == send {
+			s.size = c.pick(c.sizes...)
+		} else {
+			if s.action != receive || !c.oneIn(3) {
+				s.source = match.AnySource
+			}
+			if c.oneIn(3) {
+				s.tag = match.AnyTag
+			}
+			s.refill = s.action != probe && !c.oneIn(3)
+		}
+		steps[i] = s
+	}
+	return steps
+}
+
+func (c cast) pick(values ...int) int { return values[c.intN(len(values))] }
+
+func (c cast) oneIn(n int) bool { return c.intN(n) == 0 }
+
+// intN draws evenly, from single bits, because rapid's own integers favour the
+// ends of their range.
+func (c cast) intN(n int) int {
+	for {
+		value := 0
+		for span := 1; span < n; span *= 2 {
+			if rapid.Bool().Draw(c.T, "bit") {
+				value += span
+			}
+		}
+		if value < n {
+			return value
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package policytest
+
+import "fmt"
+
+// Promises are what a policy claims beyond safety. The zero value claims
+// nothing. Each holds for each pattern (one tag, or any tag, from any source) on
+// each communicator.
+type Promises struct {
+	// MaxBypass bounds the times that a message is passed over, given the number
+	// of sources that have sent so far. A policy with any such bound starves
+	// nobody. The bound may be up to 10,000; the kit could not refute a higher one.
+	//
+	// A message is passed over by each choice that goes to another source while
+	// it is its own source's oldest for the pattern. Repeating the pattern's
+	// last answer is not a choice.
+	MaxBypass func(senders int) int
+
+	// OldestFirst claims that each answer is the earliest arrival that fits.
+	OldestFirst bool
+
+	// Shares claims that sources are served in proportion to their weights.
+	Shares *Shares
+
+	// ProbesAgree claims that after a probe, the next probe or receive for the
+	// pattern gets the same message, unless one has arrived or been taken.
+	ProbesAgree bool
+
+	// ProbesAgreeAcrossArrivals claims the same even if messages have arrived.
+	ProbesAgreeAcrossArrivals bool
+}
+
+const maxBound = 10_000
+
+func (p Promises) validate(ranks int) error {
+	if p.MaxBypass != nil {
+		for senders := 1; senders <= min(ranks, maxSources); senders++ {
+			if bound := p.MaxBypass(senders); bound < 0 || bound > maxBound {
+				return fmt.Errorf("bad MaxBypass(%d) = %d: want 0 to %d", senders, bound, maxBound)
+			}
+		}
+	}
+	if p.Shares != nil && p.Shares.Quantum < 0 {
+		return fmt.Errorf("bad Shares.Quantum %d: want 1 or more, or 0 for the default", p.Shares.Quantum)
+	}
+	return nil
+}
+
+// A fault is what a run found wrong.
+type fault struct {
+	charge charge
+	detail string
+}
+
+// A charge completes "policy X ...". Shrinking keeps to the one it started with.
+type charge string
+
+const (
+	panics          charge = "panics"
+	choosesWrongly  charge = "gives an illegal answer"
+	breaksBound     charge = "breaks its bound on being passed over"
+	skipsOldest     charge = "does not take the oldest first"
+	breaksShares    charge = "does not keep to its shares"
+	probesDisagree  charge = "changes its answer after a probe"
+	cannotBeChecked charge = "cannot be checked"
+)
+
+func (c charge) because(format string, args ...any) *fault {
+	return &fault{c, fmt.Sprintf(format, args...)}
+}
+
+// judge holds the answer to a wildcard source against the promises, and counts
+// the choice. The answer is known to be legal.
+func (r *run) judge(c *communicator, p *pattern, answer *message) *fault {
+	previous := p.answer
+	standing := p.answeredAt.taken == c.now.taken &&
+		(r.promises.ProbesAgreeAcrossArrivals || r.promises.ProbesAgree && p.answeredAt == c.now)
+	p.answer, p.answeredAt = answer, c.now
+	if previous == answer {
+		return nil
+	}
+	if previous != nil && standing {
+		return probesDisagree.because("A probe for %s reported the message from source %d. Nothing was "+
+			"taken, yet the next answer was source %d.", tagName(p.tag), previous.Source, answer.Source)
+	}
+	for _, q := range p.queues {
+		other := q.head()
+		if other == nil || other == answer {
+			continue
+		}
+		if r.promises.OldestFirst && other.id < answer.id {
+			return skipsOldest.because("The answer for %s was source %d, though the message from source %d had arrived earlier.",
+				tagName(p.tag), answer.Source, other.Source)
+		}
+		if q.passedOver++; r.promises.MaxBypass == nil {
+			continue
+		}
+		bound := r.promises.MaxBypass(c.senders())
+		r.strain = max(r.strain, float64(q.passedOver)/float64(bound+1))
+		if q.passedOver > bound+r.leeway {
+			return breaksBound.because("A message from source %d was passed over %s for %s, and still waits.\n"+
+				"With %d senders the bound is %d.", other.Source, times(q.passedOver), tagName(p.tag), c.senders(), bound)
+		}
+	}
+	return nil
+}

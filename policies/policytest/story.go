@@ -1,0 +1,105 @@
+package policytest
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fairmatch/fairmatch/internal/trace"
+	"github.com/fairmatch/fairmatch/match"
+)
+
+// story tells a failed run: its steps with their answers, and then the fault.
+func (r *run) story(seed uint64) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "policy %s %s (seed %d):\n", policyName(r.policy), r.fault.charge, seed)
+	twoComms := len(r.program.values(commOf)) > 1
+	n := 0
+	for _, l := range r.program {
+		indent := ""
+		if l.laps > 1 {
+			fmt.Fprintf(&b, "      repeat %s:\n", times(l.laps))
+			indent = "    "
+		}
+		for _, s := range l.steps {
+			where := ""
+			if twoComms {
+				where = fmt.Sprintf("on communicator %d, ", s.comm)
+			}
+			fmt.Fprintf(&b, "%4d. %s%s%v%s\n", n+1, indent, where, s, r.answers(n, s))
+			n++
+		}
+	}
+	return b.String() + r.fault.detail
+}
+
+func (s step) String() string {
+	if s.action == send {
+		if s.size == 0 {
+			return fmt.Sprintf("source %d sends with tag %d", s.source, s.tag)
+		}
+		return fmt.Sprintf("source %d sends with tag %d, size %d", s.source, s.tag, s.size)
+	}
+	source := "any source"
+	if s.source != match.AnySource {
+		source = fmt.Sprint("source ", s.source)
+	}
+	format := [...]string{
+		probe:            "probe %s, %s",
+		receive:          "receive from %s, %s",
+		probeThenReceive: "probe %s, %s, then receive what it reports",
+	}[s.action]
+	if s.refill {
+		format += "; the sender sends another"
+	}
+	return fmt.Sprintf(format, source, tagName(s.tag))
+}
+
+// answers lists the sources that answered step n, if the policy had a say.
+func (r *run) answers(n int, s step) string {
+	if s.source != match.AnySource {
+		return ""
+	}
+	var sources []string
+	for _, e := range r.events {
+		switch {
+		case e.step != n || e.Source != match.AnySource:
+		case e.Match == trace.None:
+			sources = append(sources, "none")
+		default:
+			sources = append(sources, strconv.Itoa(e.from))
+		}
+	}
+	const shown = 8
+	switch {
+	case len(sources) == 0:
+		return ""
+	case len(sources) > 1 && len(slices.Compact(slices.Clone(sources))) == 1:
+		return "  -> " + sources[0] + " each time"
+	case len(sources) > shown:
+		sources = slices.Replace(sources, shown-2, len(sources)-2, "...")
+	}
+	return "  -> " + strings.Join(sources, ", ")
+}
+
+func tagName(tag int) string {
+	if tag == match.AnyTag {
+		return "any tag"
+	}
+	return fmt.Sprint("tag ", tag)
+}
+
+func times(n int) string {
+	if n == 1 {
+		return "once"
+	}
+	return fmt.Sprint(n, " times")
+}
+
+func policyName(p match.Policy) string {
+	if named, ok := p.(fmt.Stringer); ok {
+		return named.String()
+	}
+	return fmt.Sprintf("%T", p)
+}
