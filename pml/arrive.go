@@ -2,59 +2,70 @@ package pml
 
 import "github.com/fairmatch/fairmatch/match"
 
-// admit takes in a message from the network or the ring. The payload is used
-// only if m does not hold it inline.
-func (ep *Endpoint) admit(h Header, size int, m message, payload []byte) error {
-	if h.tag() < 0 || size < 0 {
-		return violation("a message with tag %d and size %d", h.tag(), size)
+// admit takes in an eager message or an announcement, from the network or the
+// ring.
+func (ep *Endpoint) admit(p *peer, h Header, payload []byte) error {
+	cost := storage(len(payload))
+	if h.tag() < 0 {
+		return violation("a message with tag %d", h.tag())
 	}
-	if !m.from.spend(m.storage(size)) {
+	if !p.spend(cost) {
 		return violation("more than its share of this rank's budget")
 	}
 	c := ep.comm(h.commID())
 	if c == nil {
-		ep.keepEarly(early{h, size, ep.keep(m, payload), nil})
-		ep.topUpIfLow(m.from)
-		return nil
-	}
-	source, ok := c.rankOf(m.from.rank)
-	if !ok {
+		m, size := ep.unwrap(p, h, payload)
+		ep.keepEarly(early{h, size, m, nil})
+	} else if source, member := c.rankOf(p.rank); !member {
+		ep.release(p, cost)
 		return violation("a message on a communicator that it does not belong to")
+	} else if h.kind() == eagerPacket && c.passThrough(source, h.tag(), payload) {
+		ep.release(p, cost)
+	} else {
+		m, size := ep.unwrap(p, h, payload)
+		c.arrive(match.Envelope{Source: source, Tag: h.tag(), Size: size}, m)
 	}
-	c.arrive(match.Envelope{Source: source, Tag: h.tag(), Size: size}, m, payload)
+	ep.topUpIfLow(p)
 	return nil
 }
 
-// arrive matches a message whose cost has been counted, or leaves it waiting.
-// The envelope has been checked, so the engine has no error to give.
-func (c *Comm) arrive(env match.Envelope, m message, payload []byte) {
-	ep := c.ep
-	var o *op
-	if len(payload) > inlineBytes {
-		// Look for the receive first, so that the payload is copied only once.
-		if o, _, _ = c.engine.Claim(env); o == nil || o.kind == mprobeOp {
-			m, payload = ep.keep(m, payload), nil
-		}
+// unwrap returns a packet's message in a form that can wait, and its size.
+func (ep *Endpoint) unwrap(p *peer, h Header, payload []byte) (m message, size int) {
+	if h.kind() == announcePacket {
+		return announcement(p, h.id()), h.size()
 	}
-	if o == nil {
-		o, _, _ = c.engine.Arrive(env, m)
-	}
-	if ep.recorder != nil {
-		ep.recorder.arrive(c, env, o)
-	}
+	return ep.keep(p, payload), len(payload)
+}
 
-	switch {
-	case o == nil:
-		if c.probes != nil {
-			c.wakeProbes(env)
-		}
-	case len(payload) > inlineBytes:
-		ep.release(m.from, storage(env.Size))
-		ep.received(o, env, copy(o.buf, payload))
-	default:
-		ep.matched(o, env, m)
+// passThrough copies an eager message straight into the posted receive that it
+// goes to, and reports whether there was one. If a matched probe might be first,
+// the message takes the long way, through arrive.
+func (c *Comm) passThrough(source, tag int, payload []byte) bool {
+	if c.mprobes > 0 {
+		return false
 	}
-	ep.topUpIfLow(m.from)
+	env := match.Envelope{Source: source, Tag: tag, Size: len(payload)}
+	o, found, _ := c.engine.Claim(env) // the envelope has been checked
+	if found {
+		if c.ep.recorder != nil {
+			c.ep.recorder.arrive(c, env, o)
+		}
+		c.ep.received(o, env, copy(o.buf, payload))
+	}
+	return found
+}
+
+// arrive matches a message whose cost has been counted, or leaves it waiting.
+func (c *Comm) arrive(env match.Envelope, m message) {
+	o, found, _ := c.engine.Arrive(env, m) // the envelope has been checked
+	if c.ep.recorder != nil {
+		c.ep.recorder.arrive(c, env, o)
+	}
+	if found {
+		c.ep.matched(o, env, m)
+	} else if c.probes != nil {
+		c.wakeProbes(env)
+	}
 }
 
 // matched gives a message to a receive or a blocked matched probe.

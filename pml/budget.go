@@ -99,18 +99,18 @@ func (ep *Endpoint) topUp(p *peer, r resource) {
 
 // release returns the room of a message that has been received.
 func (ep *Endpoint) release(p *peer, storage int) {
-	ep.repay(p, envelopes, 1)
-	if storage > 0 {
-		ep.repay(p, bytes, storage)
+	if p.account[envelopes].repay(1, ep.budget[envelopes].reserve) {
+		ep.settle(p, envelopes, 1)
+	}
+	if storage > 0 && p.account[bytes].repay(storage, ep.budget[bytes].reserve) {
+		ep.settle(p, bytes, storage)
 	}
 }
 
-func (ep *Endpoint) repay(p *peer, r resource, n int) {
-	a := &p.account[r]
+// repay reports whether anyone else could use what has been freed.
+func (a *account) repay(n, reserve int) bool {
 	a.stored -= n
-	if a.stored+n+a.unspent > ep.budget[r].reserve || a.short {
-		ep.settle(p, r, n)
-	}
+	return a.stored+n+a.unspent > reserve || a.short
 }
 
 // settle passes on what p has just freed: its own share to itself if it is

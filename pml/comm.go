@@ -52,6 +52,8 @@ type Comm struct {
 	// Blocked probes take nothing, so they are posted in an engine of their own,
 	// in which no message ever waits and the policy is never asked.
 	probes *engine
+	// Matched probes that are blocked in engine.
+	mprobes int
 
 	policy      match.Policy
 	number      int // in traces and snapshots: the order of creation at this rank

@@ -20,6 +20,7 @@ type Endpoint struct {
 	clock  uint64 // counts completions, to order them
 
 	peers   table.Table[peer] // those in contact, by world rank
+	recent  *peer             // the one last looked up
 	budget  budget
 	spare   spares
 	habit   park.Habit
@@ -61,7 +62,7 @@ func newEndpoint(t Transport, c config) (*Endpoint, error) {
 	if ep.rank < 0 || ep.rank >= ep.size {
 		return nil, fmt.Errorf("the transport has bad rank %d: want 0 to %d", ep.rank, ep.size-1)
 	}
-	ep.quiet.L = &ep.mu
+	ep.recent, ep.quiet.L = nobody, &ep.mu
 	ep.poller, _ = t.(Poller)
 	ep.local, _ = t.(*localRank)
 	ep.close = sync.OnceValue(func() error { return errors.Join(ep.shutDown(), t.Close()) })

@@ -96,9 +96,9 @@ func (ep *Endpoint) handle(p *peer, h Header, payload []byte) error {
 		if len(payload) > ep.limits.EagerBytes {
 			return violation("an eager message of %d bytes, over the limit of %d", len(payload), ep.limits.EagerBytes)
 		}
-		return ep.admit(h, len(payload), inline(p, payload), payload)
+		return ep.admit(p, h, payload)
 	case announcePacket:
-		return ep.admit(h, h.size(), announcement(p, h.id()), nil)
+		return ep.admit(p, h, nil)
 	case pullPacket:
 		return ep.pulled(p, h.id(), h.size())
 	case refusePacket:

@@ -106,7 +106,7 @@ func (ep *Endpoint) replay(e early) {
 	case e.header.kind() == collectivePacket:
 		_ = ep.collectiveStep(e.message.from, e.header, e.payload) // it ignores a stranger's
 	case member:
-		c.arrive(match.Envelope{Source: source, Tag: e.header.tag(), Size: e.size}, e.message, nil)
+		c.arrive(match.Envelope{Source: source, Tag: e.header.tag(), Size: e.size}, e.message)
 	default:
 		ep.discard(e.message, e.size)
 	}

@@ -57,8 +57,10 @@ func (c *Comm) mprobe(ctx context.Context, source, tag int, msg *Message) (*Mess
 		return c.refuseMprobe(source, tag)
 	}
 	o := c.newOp(mprobeOp, source, tag, nil)
+	c.mprobes++
 	c.start(o)
 	st, err := c.finishReceive(ctx, o)
+	c.mprobes--
 	if err != nil {
 		return nil, err
 	}

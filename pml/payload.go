@@ -33,27 +33,19 @@ func announcement(from *peer, id uint32) message {
 func (m message) announced() bool { return m.kept == atSender }
 func (m message) id() uint32      { return uint32(m.head) }
 
-// inline returns a message that holds payload, if that is short enough.
-func inline(from *peer, payload []byte) message {
-	head, tail := pack(payload)
-	return message{from: from, head: head, tail: tail}
-}
-
-func pack(payload []byte) (head, tail uint64) {
-	if n := len(payload); n >= 8 {
-		return binary.LittleEndian.Uint64(payload), binary.LittleEndian.Uint64(payload[n-8:])
-	}
-	for i, b := range payload {
-		head |= uint64(b) << (8 * i)
-	}
-	return head, 0
-}
-
-// keep copies a payload that is too long for m itself.
-func (ep *Endpoint) keep(m message, payload []byte) message {
-	if len(payload) > inlineBytes {
-		m.kept = ep.spare.buffer(len(payload))
+// keep copies an eager message's payload, so that it can wait.
+func (ep *Endpoint) keep(from *peer, payload []byte) message {
+	m := message{from: from}
+	switch n := len(payload); {
+	case n > inlineBytes:
+		m.kept = ep.spare.buffer(n)
 		copy(m.kept.bytes, payload)
+	case n >= 8:
+		m.head, m.tail = binary.LittleEndian.Uint64(payload), binary.LittleEndian.Uint64(payload[n-8:])
+	default:
+		for i, b := range payload {
+			m.head |= uint64(b) << (8 * i)
+		}
 	}
 	return m
 }
@@ -100,10 +92,3 @@ func storage(size int) int {
 }
 
 func sizeClass(size int) int { return bits.Len(uint(size - 1)) }
-
-func (m message) storage(size int) int {
-	if m.announced() {
-		return 0
-	}
-	return storage(size)
-}

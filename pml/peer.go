@@ -25,11 +25,20 @@ type peer struct {
 
 // peer returns the record of a world rank, and makes contact if there is none.
 func (ep *Endpoint) peer(rank int) *peer {
-	if p := ep.peers.Get(uint64(rank)); p != nil {
-		return p
+	if ep.recent.rank != rank {
+		ep.lookUp(rank)
 	}
-	return ep.contact(rank)
+	return ep.recent
 }
+
+func (ep *Endpoint) lookUp(rank int) {
+	if ep.recent = ep.peers.Get(uint64(rank)); ep.recent == nil {
+		ep.recent = ep.contact(rank)
+	}
+}
+
+// nobody stands for Endpoint.recent until there has been a look-up.
+var nobody = &peer{rank: ProcNull}
 
 func (ep *Endpoint) contact(rank int) *peer {
 	p := ep.peers.Insert(uint64(rank))

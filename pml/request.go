@@ -47,14 +47,17 @@ func (c *Comm) start(o *op) {
 // For a persistent request that is inactive, it returns an empty status at once.
 func (r *Request) Wait(ctx context.Context) (Status, error) {
 	r.ep.mu.Lock()
-	defer r.ep.unlock()
 	if r.pending() {
 		return r.block(ctx)
 	}
-	return r.collect()
+	st, err := r.collect()
+	r.ep.mu.Unlock() // collecting queues nothing
+	return st, err
 }
 
+// block is the rest of Wait. It releases the lock.
 func (r *Request) block(ctx context.Context) (Status, error) {
+	defer r.ep.unlock()
 	o := r.op
 	result, completed := r.ep.wait(ctx, o)
 	if !completed {

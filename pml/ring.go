@@ -50,12 +50,12 @@ const (
 )
 
 type slot struct {
-	filled     atomic.Uint64 // the position that it holds, plus 1
-	source     int32
-	size       int32
-	header     Header
-	head, tail uint64
-	_          [cacheLine - 56]byte
+	filled  atomic.Uint64 // the position that it holds, plus 1
+	source  int32
+	size    int32
+	header  Header
+	payload [inlineBytes]byte
+	_       [cacheLine - 56]byte
 }
 
 // offer reports whether the ring took the message.
@@ -68,10 +68,9 @@ func (r *ring) offer(source int, h Header, payload []byte) bool {
 	}
 	room := r.tail < r.limit
 	if room {
-		head, tail := pack(payload)
 		s := &r.slots[r.tail%ringSlots]
 		r.tail++
-		s.source, s.size, s.header, s.head, s.tail = int32(source), int32(len(payload)), h, head, tail
+		s.source, s.size, s.header = int32(source), int32(copy(s.payload[:], payload)), h
 		s.filled.Store(r.tail)
 	}
 	r.senders.Unlock()
@@ -100,6 +99,8 @@ func (ep *Endpoint) drain() {
 	}
 }
 
+// Matching a message never raises the count of those awaited, so this is not
+// entered again from within.
 func (ep *Endpoint) drainRing() {
 	r := ep.ring
 	// One lap takes in all that had arrived, and a busy sender cannot keep the
@@ -109,12 +110,11 @@ func (ep *Endpoint) drainRing() {
 		if s.filled.Load() <= r.head {
 			return
 		}
-		h, size, m := s.header, int(s.size), message{from: ep.peer(int(s.source)), head: s.head, tail: s.tail}
+		if p := ep.peer(int(s.source)); !p.gone {
+			_ = ep.admit(p, s.header, s.payload[:s.size]) // a local rank keeps to the protocol
+		}
 		if r.head++; r.head%freeEvery == 0 {
 			r.freed.Store(r.head)
-		}
-		if !m.from.gone {
-			_ = ep.admit(h, size, m, nil) // a local rank keeps to the protocol
 		}
 	}
 }

@@ -91,14 +91,18 @@ func (c *Comm) eager(dst, tag, size int) *peer {
 
 func (c *Comm) sendAndUnlock(p *peer, dst, tag int, buf []byte) error {
 	ep := c.ep
-	cost := storage(len(buf))
-	p.debit(cost)
 	if dst == c.rank {
 		defer ep.unlock()
-		p.spend(cost)
-		c.arrive(match.Envelope{Source: dst, Tag: tag, Size: len(buf)}, inline(p, buf), buf)
+		if _, posted := c.engine.Len(); posted == 0 || !c.passThrough(dst, tag, buf) {
+			cost := storage(len(buf))
+			p.debit(cost)
+			p.spend(cost)
+			c.arrive(match.Envelope{Source: dst, Tag: tag, Size: len(buf)}, ep.keep(p, buf))
+			ep.topUpIfLow(p)
+		}
 		return nil
 	}
+	p.debit(storage(len(buf)))
 	ep.unlock()
 	err := ep.transport.Send(p.rank, header(eagerPacket, c.id, tag, 0, 0), buf)
 	if err != nil {
