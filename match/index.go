@@ -81,6 +81,16 @@ func (x *index[M, R]) lane(source, tag int) *lane[M, R] {
 	return l
 }
 
+// existingLane finds a lane, or returns nil. It too leaves it as the recent one.
+func (x *index[M, R]) existingLane(source, tag int) *lane[M, R] {
+	key := laneKey(source, tag)
+	l := x.lanes.Get(key)
+	if l != nil {
+		x.recent, x.recentKey = l, key
+	}
+	return l
+}
+
 func (x *index[M, R]) source(rank int) *source[M, R] {
 	s := x.sources.Get(uint64(rank))
 	if s == nil {

@@ -69,7 +69,7 @@ func (e *Engine[M, R]) find(source, tag int) (*message[M, R], error) {
 		if e.recentKey == laneKey(source, tag) {
 			return e.recent.head, nil
 		}
-		if l := e.lanes.Get(laneKey(source, tag)); l != nil {
+		if l := e.existingLane(source, tag); l != nil {
 			return l.head, nil
 		}
 	case source != AnySource:
@@ -88,7 +88,7 @@ func (e *Engine[M, R]) find(source, tag int) (*message[M, R], error) {
 
 func (e *Engine[M, R]) chooseLane(p *pattern[M, R], tag int) (*message[M, R], error) {
 	source := p.chooser.Choose()
-	l := e.lanes.Get(laneKey(source, tag))
+	l := e.existingLane(source, tag)
 	if l == nil || l.head == nil || l.source.rank != source {
 		return nil, &ChoiceError{Policy: policyName(e.policy), Tag: tag, Source: source}
 	}

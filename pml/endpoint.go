@@ -103,7 +103,7 @@ func (ep *Endpoint) shutDown() error {
 	for ep.outbox.flushing {
 		ep.quiet.Wait()
 	}
-	return ep.recorder.close()
+	return ep.recorder.flush()
 }
 
 // unlock releases mu, after sending whatever was queued under it.

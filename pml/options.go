@@ -35,8 +35,9 @@ func WithLimits(l Limits) Option {
 // that "fairmatch audit" and "fairmatch replay" read. Other ranks ignore the
 // option, so every process of a job can be given the same ones.
 //
-// Writes are buffered, and made under the rank's lock. Closing the rank flushes
-// them, and returns the first write error; it does not close w.
+// Writes are buffered, and made under the rank's lock. [Endpoint.Snapshot]
+// flushes them. So does closing the rank, which returns the first write error and
+// does not close w.
 func WithTrace(rank int, w io.Writer) Option {
 	return func(c *config) {
 		if c.traces == nil {
@@ -90,6 +91,9 @@ func configure(size int, options []Option) (config, error) {
 	if c.policy == nil {
 		return c, errors.New("WithPolicy was given a nil policy")
 	}
+	if err := validate(c.policy); err != nil {
+		return c, err
+	}
 	for rank, w := range c.traces {
 		if rank < 0 || rank >= size {
 			return c, fmt.Errorf("bad rank %d to trace: want 0 to %d", rank, size-1)
@@ -99,6 +103,14 @@ func configure(size int, options []Option) (config, error) {
 		}
 	}
 	return c, c.limits.settle()
+}
+
+// validate lets a policy that has settings object to them; see [match.Policy].
+func validate(p match.Policy) error {
+	if v, ok := p.(interface{ Validate() error }); ok {
+		return v.Validate()
+	}
+	return nil
 }
 
 // settle checks the limits and fills in the defaults.

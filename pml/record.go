@@ -26,7 +26,7 @@ func newRecorder(w io.Writer) *recorder {
 }
 
 func (r *recorder) write(op trace.Op) {
-	_, _ = r.out.Write(op.Append(r.out.AvailableBuffer())) // close reports it
+	_, _ = r.out.Write(op.Append(r.out.AvailableBuffer())) // flush reports it
 }
 
 // arrive records a message, and the receive that took it, if any.
@@ -86,7 +86,7 @@ func (r *recorder) forget(c *Comm) {
 	}
 }
 
-func (r *recorder) close() error {
+func (r *recorder) flush() error {
 	if r == nil {
 		return nil
 	}

@@ -60,11 +60,13 @@ type PeerSnapshot struct {
 }
 
 // Snapshot returns the rank's state. It holds up the rank for a time in
-// proportion to what it lists, and works after Close too.
+// proportion to what it lists, and works after Close too. If the rank is being
+// traced, it flushes the trace, which then ends at the same moment.
 func (ep *Endpoint) Snapshot() Snapshot {
 	ep.mu.Lock()
 	defer ep.unlock()
 	ep.drain()
+	_ = ep.recorder.flush() // an error sticks, and Close returns it
 	s := Snapshot{Rank: ep.rank, Limits: ep.limits, Discarded: ep.creation.discarded, Peers: ep.peerSnapshots()}
 	for _, p := range s.Peers {
 		s.Envelopes += p.Envelopes
@@ -97,6 +99,17 @@ func (ep *Endpoint) peerSnapshots() []PeerSnapshot {
 	}
 	slices.SortFunc(all, func(a, b PeerSnapshot) int { return cmp.Compare(a.Rank, b.Rank) })
 	return all
+}
+
+// Snapshot returns c's part of [Endpoint.Snapshot]. It is the zero value for a
+// communicator that has been freed, or is not yet created.
+func (c *Comm) Snapshot() CommSnapshot {
+	c.ep.mu.Lock()
+	defer c.ep.unlock()
+	if c.ep.drain(); c.engine == nil {
+		return CommSnapshot{}
+	}
+	return c.snapshot()
 }
 
 func (c *Comm) snapshot() CommSnapshot {

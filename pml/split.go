@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/fairmatch/fairmatch/match"
@@ -46,6 +47,9 @@ func (c *Comm) create(kind opKind, self *member, policy match.Policy) (*Comm, *R
 	defer c.ep.unlock()
 	if policy == nil {
 		policy = c.policy
+	}
+	if err := validate(policy); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", kind, err)
 	}
 	var own []byte
 	if self != nil && self.color >= 0 {
