@@ -1,0 +1,78 @@
+package nats
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	// maxTick bounds how long an acknowledgement waits for a frame to ride on.
+	maxTick = 25 * time.Millisecond
+
+	// heartbeats is how many a quiet rank sends in each Timeout.
+	heartbeats = 8
+)
+
+// The timers add up ticks, and do not read the clock. So a process that was
+// itself stopped, or short of a core, does not blame its peers.
+type timers struct {
+	silent  time.Duration // since a frame came
+	quiet   time.Duration // since one left
+	stalled int           // ticks spent waiting, since the peer acknowledged more
+}
+
+func (t *Transport) keepTime() {
+	period := min(maxTick, t.config.Timeout/(2*heartbeats))
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			t.tick(period)
+		case <-t.stopClock:
+			return
+		}
+	}
+}
+
+func (t *Transport) tick(period time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.health.tick(period, t.config.ReconnectTimeout); err != nil {
+		t.others(func(p *peer) { t.fail(p, err) })
+	}
+	for _, p := range t.contacts {
+		if p.gone() || p.finAcked {
+			continue
+		}
+		if err := t.age(p, period); err != nil {
+			t.fail(p, t.health.explain(err))
+		}
+		t.schedule(p)
+	}
+}
+
+// age runs p's timers, and returns an error if it is time to give up.
+func (t *Transport) age(p *peer, period time.Duration) error {
+	timeout := t.config.Timeout
+	if !t.health.offline {
+		p.silent += period
+	}
+	p.quiet += period
+	p.speak = p.speak || p.owed || p.quiet >= timeout/heartbeats
+
+	// Packets are worth waiting for a server; a goodbye alone is not.
+	if p.waiting() && (!t.health.offline || p.out.empty()) {
+		// Probes back off, until the heartbeats do their work.
+		if p.stalled++; p.stalled > 1 && p.stalled&(p.stalled-1) == 0 || p.speak {
+			p.probe()
+		}
+	}
+	switch {
+	case p.silent > timeout:
+		return fmt.Errorf("nothing has come from it over NATS for %v", timeout)
+	case p.closing && time.Duration(p.stalled)*period > timeout:
+		return fmt.Errorf("it has taken nothing for %v", timeout)
+	}
+	return nil
+}

@@ -1,0 +1,204 @@
+package nats
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+)
+
+// minMaxPayload is the least max_payload that has room for any note.
+const minMaxPayload = 512
+
+// health is what is known of the connection to the server.
+type health struct {
+	offline   bool
+	outage    time.Duration
+	closed    bool  // nats.go will not reconnect
+	abandoned bool  // and every peer has been given up
+	last      error // the last trouble that nats.go reported
+}
+
+// tick returns an error, once, when there is no more hope of a server.
+func (h *health) tick(period, limit time.Duration) error {
+	if h.offline {
+		h.outage += period
+	}
+	if h.abandoned || !h.closed && h.outage <= limit {
+		return nil
+	}
+	h.abandoned = true
+	if h.closed {
+		return h.explain(errors.New("this rank's connection to NATS has closed"))
+	}
+	return h.explain(fmt.Errorf("this rank has had no NATS server for %v", limit))
+}
+
+func (h *health) explain(err error) error {
+	if h.last == nil {
+		return err
+	}
+	return fmt.Errorf("%w (last trouble with the server: %w)", err, h.last)
+}
+
+func (t *Transport) connect(ctx context.Context) error {
+	servers, hosts, err := parseServers(t.config.URL)
+	if err != nil {
+		return err
+	}
+	options, err := t.options(servers)
+	if err != nil {
+		return err
+	}
+	if t.conn, err = dial(ctx, options); err != nil {
+		return fmt.Errorf("connect to %s: %w", strings.Join(hosts, ", "), err)
+	}
+	// It is 0 while RetryOnFailedConnect has yet to reach a server.
+	if limit := t.conn.MaxPayload(); limit > 0 && limit < minMaxPayload {
+		t.conn.Close()
+		return fmt.Errorf("the server's max_payload is %d: want at least %d", limit, minMaxPayload)
+	}
+	return nil
+}
+
+// dial makes Connect, which takes no context, return when ctx ends.
+func dial(ctx context.Context, options natsgo.Options) (*natsgo.Conn, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	var conn *natsgo.Conn
+	result := make(chan error)
+	go func() {
+		var err error
+		conn, err = options.Connect()
+		select {
+		case result <- err:
+		case <-ctx.Done():
+			conn.Close() // even if nil
+		}
+	}()
+	select {
+	case err := <-result:
+		return conn, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (t *Transport) options(servers []string) (natsgo.Options, error) {
+	c := &t.config
+	o := natsgo.GetDefaultOptions()
+	o.Name = fmt.Sprintf("%s rank %d", t.subjects, c.Rank)
+	o.Timeout = max(o.Timeout, c.Timeout/2)
+	o.MaxReconnect, o.ReconnectWait, o.ReconnectJitterTLS = -1, 100*time.Millisecond, o.ReconnectJitter
+	// A server that hangs must be found out before the peers lose patience.
+	o.PingInterval = max(c.Timeout/8, 250*time.Millisecond)
+	o.FlusherTimeout, o.ReconnectOnFlusherError = 3*o.PingInterval, true
+	for _, option := range c.Options {
+		if option == nil {
+			continue
+		}
+		if err := option(&o); err != nil {
+			return o, fmt.Errorf("bad option: %w", err)
+		}
+	}
+	o.Url, o.Servers = "", servers
+	o.ReconnectBufSize = -1 // the links keep what needs resending
+	t.watch(&o)
+	return o, nil
+}
+
+// watch puts the transport's handlers in front of the user's.
+func (t *Transport) watch(o *natsgo.Options) {
+	theirs := *o
+	o.DisconnectedErrCB = func(conn *natsgo.Conn, err error) {
+		t.noteHealth(func(h *health) { h.offline, h.last = true, cmp.Or(err, h.last) })
+		if theirs.DisconnectedErrCB != nil {
+			theirs.DisconnectedErrCB(conn, err)
+		} else {
+			call(theirs.DisconnectedCB, conn) //nolint:staticcheck // deprecated, but the user's to set
+		}
+	}
+	o.ReconnectedCB = func(conn *natsgo.Conn) {
+		t.reconnected()
+		call(theirs.ReconnectedCB, conn)
+	}
+	o.ClosedCB = func(conn *natsgo.Conn) {
+		err := conn.LastError()
+		t.noteHealth(func(h *health) { h.closed, h.last = true, cmp.Or(err, h.last) })
+		t.refuse(cmp.Or(err, natsgo.ErrConnectionClosed))
+		call(theirs.ClosedCB, conn)
+	}
+	// Without this handler, nats.go would print.
+	o.AsyncErrorCB = func(conn *natsgo.Conn, sub *natsgo.Subscription, err error) {
+		t.noteHealth(func(h *health) { h.last = err })
+		if errors.Is(err, natsgo.ErrPermissionViolation) || errors.Is(err, natsgo.ErrMaxSubscriptionsExceeded) {
+			t.refuse(err)
+		}
+		if theirs.AsyncErrorCB != nil {
+			theirs.AsyncErrorCB(conn, sub, err)
+		}
+	}
+}
+
+func call(handler natsgo.ConnHandler, conn *natsgo.Conn) {
+	if handler != nil {
+		handler(conn)
+	}
+}
+
+func (t *Transport) noteHealth(change func(*health)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change(&t.health)
+}
+
+// refuse ends a Join that is in progress.
+func (t *Transport) refuse(err error) {
+	select {
+	case t.refused <- err:
+	default:
+	}
+}
+
+// reconnected gives every peer a fresh Timeout, since it may have lost the same
+// server, and finds out what was lost.
+func (t *Transport) reconnected() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.health.offline, t.health.outage, t.health.last = false, 0, nil
+	for _, p := range t.contacts {
+		if !p.gone() {
+			p.timers = timers{}
+			p.probe()
+			t.schedule(p)
+		}
+	}
+}
+
+// subscribe is Subscribe with a goroutine that disconnect waits for.
+func (t *Transport) subscribe(subject string, handler natsgo.MsgHandler) (*natsgo.Subscription, error) {
+	sub, err := t.conn.Subscribe(subject, handler)
+	if err != nil {
+		return nil, fmt.Errorf("subscribe to %s: %w", subject, err)
+	}
+	done := make(chan struct{})
+	sub.SetClosedHandler(func(string) { close(done) })
+	if sub.IsValid() { // or else the handler may have come too late
+		t.callbacks.Go(func() { <-done })
+	}
+	return sub, nil
+}
+
+func (t *Transport) disconnect() {
+	// Closing a socket with unread input can destroy the last frames written.
+	if t.conn.IsConnected() {
+		_ = t.conn.FlushTimeout(t.config.Timeout) // nothing more can be done for them
+	}
+	t.conn.Close()
+	t.callbacks.Wait()
+}

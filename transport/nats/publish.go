@@ -1,0 +1,42 @@
+package nats
+
+// maxFrame bounds a peer's turn with the publisher. Frames that are much larger
+// move more slowly, since each hop waits for the whole of one.
+const maxFrame = 128 << 10
+
+// publish sends a frame to each peer in turn. The packets that gather while it
+// is busy leave together.
+func (t *Transport) publish() {
+	var message []byte
+	var serial uint64
+	limit := t.frameLimit()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for {
+		p := t.toPublish.take()
+		switch {
+		case p == nil && t.finished:
+			return
+		case p == nil:
+			t.toPublish.wake.Wait()
+			continue
+		case p.failure != nil || !p.due():
+			continue
+		}
+		serial++
+		message = p.link.next(message, t.config.Rank, serial, limit)
+		p.quiet = 0
+		t.schedule(p)
+
+		t.mu.Unlock()
+		message = t.sealer.seal(message, p.rank)
+		// A frame that cannot leave is lost like any other, and found missing.
+		_ = t.conn.Publish(p.subject, message)
+		limit = t.frameLimit() // another server may allow less
+		t.mu.Lock()
+	}
+}
+
+func (t *Transport) frameLimit() int {
+	return int(min(max(t.conn.MaxPayload(), minMaxPayload), maxFrame)) - frameOverhead
+}

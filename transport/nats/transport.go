@@ -1,0 +1,187 @@
+package nats
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	natsgo "github.com/nats-io/nats.go"
+
+	"github.com/fairmatch/fairmatch/internal/fifo"
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+// A Transport is one rank's connection to its job, and a [pml.Transport]. It is
+// safe for goroutines.
+type Transport struct {
+	// Four goroutines do the work: the subscription's takes frames in, the
+	// deliverer feeds the Receiver, the publisher sends frames out, and the
+	// timekeeper sees to heartbeats. None holds mu while it calls NATS or the
+	// Receiver, so none can hold up another.
+	mu       sync.Mutex
+	peers    []*peer // by rank; nil until first contact
+	contacts []*peer
+	started  bool
+	closing  atomic.Bool // written under mu
+	finished bool        // nothing more will be given to the publisher
+	health   health
+
+	toPublish, toDeliver rota
+	settled              sync.Cond // a closing link may have finished
+
+	// The rest is fixed by the time that joined is closed.
+	config         Config
+	subjects       namespace
+	conn           *natsgo.Conn
+	run            token
+	sealer, opener *sealer
+	joined         chan struct{}
+	refused        chan error // the server has denied a permission, or hung up
+
+	workers, deliverer, callbacks sync.WaitGroup
+	stopClock                     chan struct{}
+	close                         func() error
+}
+
+// A peer is what a rank keeps about another that it is in contact with.
+type peer struct {
+	link
+	rank    int
+	subject string
+	failure error
+	queued  [2]bool // in each rota
+	timers
+
+	// Only the deliverer uses these.
+	unpacker
+	unwanted bool // the Receiver has refused a packet
+	reported bool // Left has been called
+}
+
+func (p *peer) gone() bool { return p.ended || p.failure != nil }
+
+// A rota is a queue of peers that one goroutine serves in turn.
+type rota struct {
+	fifo.Queue[*peer]
+	index int // in peer.queued
+	wake  sync.Cond
+}
+
+func (r *rota) add(p *peer) {
+	if !p.queued[r.index] {
+		p.queued[r.index] = true
+		r.Push(p)
+		r.wake.Signal()
+	}
+}
+
+func (r *rota) take() *peer {
+	p, ok := r.Pop()
+	if ok {
+		p.queued[r.index] = false
+	}
+	return p
+}
+
+func newTransport(c Config) *Transport {
+	t := &Transport{
+		config:    c,
+		subjects:  namespaceOf(c.Job),
+		peers:     make([]*peer, c.Size),
+		joined:    make(chan struct{}),
+		refused:   make(chan error, 1),
+		stopClock: make(chan struct{}),
+	}
+	t.toDeliver.index = 1
+	t.toPublish.wake.L, t.toDeliver.wake.L, t.settled.L = &t.mu, &t.mu, &t.mu
+	t.close = sync.OnceValue(t.leave)
+	return t
+}
+
+// Rank returns this rank's number.
+func (t *Transport) Rank() int { return t.config.Rank }
+
+// Size returns the number of ranks in the job.
+func (t *Transport) Size() int { return t.config.Size }
+
+var errClosed = fmt.Errorf("the NATS transport is %w", pml.ErrClosed)
+
+// Start begins delivery to r, with the packets that have come since [Join].
+// [pml.New] calls it.
+func (t *Transport) Start(r pml.Receiver) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.closing.Load():
+		return errClosed
+	case t.started:
+		return errors.New("the NATS transport has been started already")
+	}
+	t.started = true
+	t.deliverer.Go(func() { t.deliver(r) })
+	return nil
+}
+
+// Send queues a copy of a packet, and keeps it until dst has it. It never waits.
+func (t *Transport) Send(dst int, h pml.Header, payload []byte) error {
+	if dst < 0 || dst >= t.config.Size || dst == t.config.Rank {
+		return fmt.Errorf("bad destination %d: want 0 to %d, other than this rank", dst, t.config.Size-1)
+	}
+	if len(payload) > pml.MaxPayload {
+		return fmt.Errorf("a packet of %d bytes is over the limit of %d", len(payload), pml.MaxPayload)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closing.Load() {
+		return errClosed
+	}
+	p := t.peer(dst)
+	switch {
+	case p.failure != nil:
+		return p.failure
+	case p.ended:
+		return fmt.Errorf("rank %d is %w", dst, pml.ErrClosed)
+	case p.serial == 0 && p.out.empty():
+		p.probe() // the handshake
+	}
+	writePacket(&p.out, h, payload)
+	t.schedule(p)
+	return nil
+}
+
+// peer returns the record of a rank, which it makes on first contact.
+func (t *Transport) peer(rank int) *peer {
+	if t.peers[rank] == nil {
+		t.peers[rank] = &peer{link: newLink(windowFor(t.config.Size)), rank: rank, subject: t.subjects.inbox(t.run, rank)}
+		t.contacts = append(t.contacts, t.peers[rank])
+	}
+	return t.peers[rank]
+}
+
+// others calls f for every other rank, in contact or not.
+func (t *Transport) others(f func(*peer)) {
+	for rank := range t.peers {
+		if rank != t.config.Rank {
+			f(t.peer(rank))
+		}
+	}
+}
+
+// schedule gives p a turn with the publisher, if it needs one.
+func (t *Transport) schedule(p *peer) {
+	if p.failure == nil && !t.finished && p.due() {
+		t.toPublish.add(p)
+	}
+}
+
+// fail gives up on p. It is told nothing, so if it lives, it gives up in turn.
+func (t *Transport) fail(p *peer, cause error) {
+	if p.gone() {
+		return
+	}
+	p.failure = cause
+	p.out.release(p.out.end)
+	t.toDeliver.add(p)
+	t.settled.Broadcast()
+}
