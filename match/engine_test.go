@@ -93,6 +93,31 @@ func TestUnexpectedStopsWhenAsked(t *testing.T) {
 	}
 }
 
+func TestTagsNoLongerInUseCostNothing(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	const tags = 100_000
+	for _, c := range everyPolicy {
+		before := heap()
+		e := match.New[int, int](c.policy)
+		for tag := range tags {
+			_, _, _ = e.Arrive(match.Envelope{Source: tag % 4, Tag: tag}, 0)
+		}
+		for tag := range tags {
+			_, _, _, _ = e.Take(match.AnySource, tag)
+			_, _, ticket, _ := e.Post(match.AnySource, tags+tag, 0)
+			e.Cancel(ticket)
+		}
+		// The caches take about half of this. A leak of 16 bytes a tag would not fit.
+		assert.Less(t, heap()-before, int64(3<<19), c.name)
+		assert.Equal(t, tags, e.Figures().MaxDepth)
+	}
+}
+
 func TestEngineLetsGoOfValuesThatHaveLeft(t *testing.T) {
 	type buffer = [1024]byte
 	var made []weak.Pointer[buffer]

@@ -9,4 +9,7 @@
 // steady state, and cost at most the logarithm of the number of waiting
 // sources. A policy value holds no state, so any number of ranks, communicators
 // and goroutines may share one.
+//
+// Package policytest checks a policy of your own. docs/policies.md compares
+// these, argues round-robin's bound, and says what no policy can promise.
 package policies

@@ -2,7 +2,6 @@ package policytest_test
 
 import (
 	"bytes"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -14,6 +13,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/audit"
+	"github.com/fairmatch/fairmatch/internal/policyname"
+	"github.com/fairmatch/fairmatch/internal/replay"
+	"github.com/fairmatch/fairmatch/internal/tracefile"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/policies"
 	"github.com/fairmatch/fairmatch/policies/policytest"
@@ -87,6 +90,7 @@ func TestCatchesOtherFalseClaims(t *testing.T) {
 		"lowest-rank across arrivals":          {policies.LowestRank(), acrossArrivals, disagrees},
 		string(movesOnChoice):                  {movesOnChoice, acrossArrivals, disagrees},
 		string(staysOffChoice):                 {staysOffChoice, acrossArrivals, disagrees},
+		string(offByOne):                       {offByOne, safety, illegal},
 		string(sixtyFourRanks):                 {sixtyFourRanks, safety, illegal},
 		"age-ordered claiming equal shares":    {policies.AgeOrdered(), equalShares, unequal},
 		"shared-cursor claiming equal shares":  {policies.SharedCursor(), equalShares, unequal},
@@ -162,41 +166,76 @@ func TestASeedTellsTheSameStoryAgain(t *testing.T) {
 	assert.Greater(t, len(stories), 1, "the seed makes no difference")
 }
 
-func TestSavedTraceReplaysTheFailure(t *testing.T) {
+// saved returns a failure's story and the audit of its trace, which is read as
+// "fairmatch audit" reads it.
+func saved(t *testing.T, policy match.Policy, promises policytest.Promises) (story string, report audit.Report, lines []byte) {
 	path := filepath.Join(t.TempDir(), "failure.jsonl")
-	policytest.Check(t, policies.LowestRank(), safety, policytest.SaveTrace(path), policytest.Programs(10))
-	require.NoFileExists(t, path)
-
-	failure := policytest.Verify(policies.SharedCursor(), bound, policytest.SaveTrace(path))
+	failure := policytest.Verify(policy, promises, policytest.SaveTrace(path))
 	require.ErrorContains(t, failure, "The trace is in "+path)
 	lines, err := os.ReadFile(path)
 	require.NoError(t, err)
+	report, err = audit.Trace(tracefile.Read(path, bytes.NewReader(lines)))
+	require.NoError(t, err)
+	return failure.Error(), report, lines
+}
 
-	number := func(v any) int {
-		if n, ok := v.(float64); ok {
-			return int(n)
-		}
-		return -1 // "any", or null
-	}
-	e := match.New[int, int](policies.SharedCursor())
-	for line := range bytes.Lines(lines) {
-		var op map[string]any
-		require.NoError(t, json.Unmarshal(line, &op))
-		source, tag := number(op["source"]), number(op["tag"])
-		if op["op"] == "arrive" {
-			_, _, err := e.Arrive(match.Envelope{Source: source, Tag: tag}, number(op["id"]))
-			require.NoError(t, err)
-			continue
-		}
-		ask := e.Probe
-		if op["op"] == "mprobe" {
-			ask = e.Take
-		}
-		id, _, _, err := ask(source, tag)
+func TestSavedTraceShowsTheStarvation(t *testing.T) {
+	for _, policy := range []match.Policy{policies.LowestRank(), policies.SharedCursor(), oneCursor} {
+		story, report, lines := saved(t, policy, bound)
+		assert.Zero(t, report.Illegal)
+		assert.Contains(t, story, fmt.Sprintf("from source %d was passed over %d times", report.WorstBypass.Source, report.MaxBypass))
+
+		replayed, err := replay.Trace(tracefile.Read("saved", bytes.NewReader(lines)), []policyname.Named{{Policy: policy}})
 		require.NoError(t, err)
-		require.Equal(t, max(number(op["match"]), 0), id)
+		assert.Zero(t, replayed.Differences)
 	}
-	assert.ErrorContains(t, failure, fmt.Sprintf("passed over %d times", e.Figures().MaxBypass))
+}
+
+func TestSavedTraceEndsOnTheOperationThatHadNoAnswer(t *testing.T) {
+	for policy, answer := range map[variant]string{neverForgets: `\d \(illegal\)`, panicsOnWrap: "panic"} {
+		story, report, _ := saved(t, policy, safety)
+		assert.Regexp(t, `(?m)-> (.*, )?`+answer+`$`, story)
+		require.Len(t, report.Findings, 1)
+		assert.Equal(t, audit.MissedMessage, report.Findings[0].Kind)
+		assert.Equal(t, report.LastLine, report.Findings[0].Line)
+	}
+}
+
+func TestAPassSavesNoTrace(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "failure.jsonl")
+	policytest.Check(t, policies.LowestRank(), safety, policytest.SaveTrace(path), policytest.Programs(10))
+	assert.NoFileExists(t, path)
+}
+
+// A failure of such a policy may not come again while its program is shrunk.
+func TestCatchesAPolicyThatChoosesAtRandom(t *testing.T) {
+	policytest.Check(t, atRandom, safety, policytest.Programs(100))
+	assert.ErrorContains(t, policytest.Verify(atRandom, agree), disagrees)
+	assert.ErrorContains(t, policytest.Verify(atRandom, bound), passedOver)
+}
+
+func TestBenchmarkRunsEachCaseOnTheRealEngine(t *testing.T) {
+	benchtime := flag.Lookup("test.benchtime").Value
+	was := benchtime.String()
+	require.NoError(t, benchtime.Set("5x"))
+	defer func() { require.NoError(t, benchtime.Set(was)) }()
+
+	engines := 0
+	counted := building(func() match.Scheduler {
+		engines++
+		return policies.RoundRobin().NewScheduler()
+	})
+	fails := func(policy match.Policy) (failed bool) {
+		testing.Benchmark(func(b *testing.B) {
+			defer func() { failed = b.Failed() }()
+			policytest.Benchmark(b, policy)
+		})
+		return failed
+	}
+	assert.False(t, fails(counted))
+	assert.Equal(t, 3*4, engines)
+	assert.True(t, fails(offByOne))
+	assert.True(t, fails(nil))
 }
 
 func TestStoryOutlivesATraceThatCannotBeSaved(t *testing.T) {

@@ -20,5 +20,9 @@
 // told as a story of a few steps, and [SaveTrace] writes it as a trace for
 // "fairmatch audit" and "fairmatch replay".
 //
-// A pass is evidence and not proof. [Seed] and [Programs] widen the search.
+// A pass is evidence and not proof. [Seed] and [Programs] widen the search. A
+// policy that never returns is left to the timeout of "go test", which prints
+// where it is stuck.
+//
+// docs/policies.md shows how to write a policy and read a story.
 package policytest

@@ -2,6 +2,7 @@ package policytest_test
 
 import (
 	"maps"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/fairmatch/fairmatch/match"
@@ -20,6 +21,8 @@ const (
 	neverForgets      variant = "sources never removed"
 	panicsOnWrap      variant = "panics when the cursor wraps"
 	sixtyFourRanks    variant = "ranks kept modulo 64"
+	offByOne          variant = "names the rank after its choice"
+	atRandom          variant = "chooses at random"
 )
 
 func (v variant) String() string { return string(v) }
@@ -81,6 +84,9 @@ func (c *variantChooser) Remove(taken match.Candidate) {
 
 func (c *variantChooser) Choose() int {
 	sources := slices.Sorted(maps.Keys(c.waiting))
+	if c.is(atRandom) {
+		return sources[rand.IntN(len(sources))]
+	}
 	i, _ := slices.BinarySearch(sources, *c.cursor)
 	if !c.is(panicsOnWrap) {
 		i %= len(sources)
@@ -90,6 +96,9 @@ func (c *variantChooser) Choose() int {
 		*c.cursor = source + 1
 	case !c.is(staysOffChoice):
 		*c.cursor = source
+	}
+	if c.is(offByOne) {
+		return sources[i] + 1
 	}
 	return sources[i]
 }

@@ -34,6 +34,7 @@ type queue struct {
 	source     int
 	messages   []*message // the first is never a taken one
 	passedOver int        // of the first
+	ignored    int        // the same, since the first was last an answer
 }
 
 func (q *queue) head() *message {
@@ -101,7 +102,7 @@ func (c *communicator) remove(m *message) {
 		i := p.position(m.Source)
 		q := p.queues[i]
 		for len(q.messages) > 0 && q.messages[0].taken {
-			q.messages, q.passedOver = q.messages[1:], 0
+			q.messages, q.passedOver, q.ignored = q.messages[1:], 0, 0
 		}
 		if len(q.messages) == 0 {
 			p.endStretches(i)

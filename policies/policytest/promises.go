@@ -85,18 +85,25 @@ func (r *run) judge(c *communicator, p *pattern, answer *message) *fault {
 	for _, q := range p.queues {
 		other := q.head()
 		if other == nil || other == answer {
+			q.ignored = 0
 			continue
 		}
 		if r.promises.OldestFirst && other.id < answer.id {
 			return skipsOldest.because("The answer for %s was source %d, though the message from source %d had arrived earlier.",
 				tagName(p.tag), answer.Source, other.Source)
 		}
-		if q.passedOver++; r.promises.MaxBypass == nil {
+		q.passedOver++
+		q.ignored++
+		if r.promises.MaxBypass == nil {
 			continue
 		}
 		bound := r.promises.MaxBypass(c.senders())
-		r.strain = max(r.strain, float64(q.passedOver)/float64(bound+1))
-		if q.passedOver > bound+r.leeway {
+		count, limit := q.passedOver, bound
+		if r.starvation {
+			count, limit = q.ignored, bound+starving
+		}
+		r.strain = max(r.strain, float64(count)/float64(bound+1))
+		if count > limit {
 			return breaksBound.because("A message from source %d was passed over %s for %s, and still waits.\n"+
 				"With %d senders the bound is %d.", other.Source, times(q.passedOver), tagName(p.tag), c.senders(), bound)
 		}

@@ -14,7 +14,9 @@ import (
 type trial struct {
 	policy   match.Policy
 	promises Promises
-	leeway   int // added to the bound, to find a worse breach of it
+	// starvation asks for a worse breach of the bound: a message that goes far
+	// past it without once being the answer.
+	starvation bool
 }
 
 // A run is one program's passage through fresh engines, up to the first fault.
@@ -35,7 +37,7 @@ type run struct {
 type event struct {
 	trace.Op
 	step int
-	from int // the answer's source, if Op.Match has one
+	from int // the source that the policy chose, if Op.Match has a message or the choice was wrong
 }
 
 func (t trial) run(p program, overtime int) (r *run) {
@@ -132,6 +134,7 @@ func (r *run) ask(kind trace.Kind, s step) (*message, *fault) {
 
 	p := c.pattern(s.tag)
 	if wrong, ok := errors.AsType[*match.ChoiceError](err); ok {
+		e.from = wrong.Source
 		return nil, choosesWrongly.because("Choose returned source %d, which has no message waiting with %s.", wrong.Source, tagName(s.tag))
 	}
 	if err != nil || !p.allows(s.source, m) {
@@ -173,8 +176,8 @@ func (r *run) trace() (lines []byte) {
 	return lines
 }
 
-// panicFrames lists the calls that led from a run to the panic in progress. It
-// is for the deferred function that recovers.
+// panicFrames lists the calls that led from an engine to the panic in progress.
+// It is for the deferred function that recovers.
 func panicFrames() string {
 	const ownFrames = 3 // runtime.Callers, this function and the deferred one
 	callers := make([]uintptr, 32)
@@ -182,7 +185,8 @@ func panicFrames() string {
 	var b strings.Builder
 	for {
 		f, more := frames.Next()
-		if !more || strings.Contains(f.Function, "/policytest.(*run).") {
+		inEngine := strings.Contains(f.Function, "/fairmatch/match.")
+		if !more || inEngine && b.Len() > 0 || strings.Contains(f.Function, "/policytest.(*run).") {
 			return b.String()
 		}
 		if !strings.HasPrefix(f.Function, "runtime.") {

@@ -40,7 +40,7 @@ func search(t trial, settings settings) *run {
 		// A message that is one turn late breaks the promise, but one that
 		// starves makes the better story.
 		harsher := t
-		harsher.leeway = starving
+		harsher.starvation = true
 		s.overtime = firstOvertime
 		if worse := s.next(harsher, &left); worse != nil {
 			first, t = worse, harsher

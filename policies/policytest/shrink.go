@@ -14,7 +14,7 @@ const shortRun = 500
 // p has changed. A run stops at its fault, so they are not in its story.
 func (t trial) retry(p program) *run {
 	p = p.clone()
-	if last := len(p) - 1; last >= 0 && (p[last].laps > 1 || t.leeway > 0) {
+	if last := len(p) - 1; last >= 0 && (p[last].laps > 1 || t.starvation) {
 		p[last].laps = 2*p[last].laps + 4*starving
 	}
 	return t.run(p, 0)

@@ -62,9 +62,14 @@ func (r *run) answers(n int, s step) string {
 		return ""
 	}
 	var sources []string
-	for _, e := range r.events {
+	for i, e := range r.events {
+		last := i == len(r.events)-1
 		switch {
 		case e.step != n || e.Source != match.AnySource:
+		case last && r.fault.charge == panics:
+			sources = append(sources, "panic")
+		case last && r.fault.charge == choosesWrongly:
+			sources = append(sources, fmt.Sprint(e.from, " (illegal)"))
 		case e.Match == trace.None:
 			sources = append(sources, "none")
 		default:
