@@ -110,3 +110,8 @@ func TestWeightedChargesALargeMessageInFull(t *testing.T) {
 	}
 	assert.Equal(t, 2, j.recv(pml.AnySource, 0).Source)
 }
+
+func TestBadWeightsAreRefusedBeforeAnyMessageIsSent(t *testing.T) {
+	_, err := pml.NewLocal(2, pml.WithPolicy(policies.Weighted(policies.Shares{Weights: map[int]int{1: 0}})))
+	assert.ErrorContains(t, err, "bad weight 0 for rank 1")
+}
