@@ -63,7 +63,7 @@ type pattern[M, R any] struct {
 	lanes      int32
 }
 
-func laneKey(source, tag int) uint64 { return uint64(source)<<32 | uint64(tag) }
+func laneKey(source, tag int) uint64 { return uint64(tag)<<32 | uint64(source) }
 
 // noLane is a key that no lane has.
 const noLane = ^uint64(0)

@@ -9,7 +9,10 @@ func AgeOrdered() match.Policy {
 	return builtin{"age-ordered", func() match.Scheduler { return new(ageOrdered) }}
 }
 
-type ageOrdered struct{ spares[byAge] }
+type ageOrdered struct {
+	spares[byAge]
+	nodes nodePool[int]
+}
 
 func (s *ageOrdered) Open(int) match.Chooser {
 	c := s.get()
@@ -35,7 +38,7 @@ func (c *byAge) Add(m match.Candidate) {
 		c.oldest, newcomer = newcomer, c.oldest
 	}
 	if c.others.tree == nil {
-		c.others = newOrdered[int]()
+		c.others = c.scheduler.nodes.newOrdered()
 	}
 	c.others.insert(newcomer.key, newcomer.value)
 }

@@ -13,8 +13,25 @@ type keyed[V any] struct {
 	value V
 }
 
-func newOrdered[V any]() ordered[V] {
-	return ordered[V]{btree.NewG(degree, func(a, b keyed[V]) bool { return a.key < b.key })}
+// A nodePool keeps the nodes that trees let go of. The zero nodePool is ready to
+// use.
+type nodePool[V any] struct{ free *btree.FreeListG[keyed[V]] }
+
+// spareNodes lets a few thousand keys come and go without allocation.
+const spareNodes = 512
+
+func (p *nodePool[V]) newOrdered() ordered[V] {
+	if p.free == nil {
+		p.free = btree.NewFreeListG[keyed[V]](spareNodes)
+	}
+	return ordered[V]{btree.NewWithFreeListG(degree, byKey[V](), p.free)}
+}
+
+// newOrdered returns a set that keeps only a few nodes, and keeps them to itself.
+func newOrdered[V any]() ordered[V] { return ordered[V]{btree.NewG(degree, byKey[V]())} }
+
+func byKey[V any]() btree.LessFunc[keyed[V]] {
+	return func(a, b keyed[V]) bool { return a.key < b.key }
 }
 
 func (o ordered[V]) len() int             { return o.tree.Len() }
