@@ -1,0 +1,3 @@
+// Package lint has only tests. They hold the repository to its own rules: the
+// layers, the record of the API, and the docs' code and links.
+package lint
