@@ -109,7 +109,15 @@ func (ep *Endpoint) shutDown() error {
 // unlock releases mu, after sending whatever was queued under it.
 func (ep *Endpoint) unlock() {
 	if ep.outbox.pending {
-		ep.flush()
+		ep.flushAndUnlock()
+	} else {
+		ep.mu.Unlock()
 	}
-	ep.mu.Unlock()
+}
+
+// flushAndUnlock lets go even if a transport or a local receiver's policy
+// panics. Otherwise a deferred Close would hang, and hide the panic.
+func (ep *Endpoint) flushAndUnlock() {
+	defer ep.mu.Unlock()
+	ep.flush()
 }

@@ -45,6 +45,10 @@ func (ep *Endpoint) flush() {
 		return
 	}
 	out.flushing = true
+	defer func() {
+		out.flushing = false
+		ep.quiet.Broadcast()
+	}()
 	for out.pending {
 		if next, ok := out.control.Pop(); ok {
 			// If the peer has left, the transport reports that, and whatever
@@ -60,8 +64,6 @@ func (ep *Endpoint) flush() {
 			out.pending = false
 		}
 	}
-	out.flushing = false
-	ep.quiet.Broadcast()
 }
 
 // transmit sends one packet, with the lock let go meanwhile.
