@@ -14,7 +14,7 @@ func (t *Transport) Close() error { return t.close() }
 
 func (t *Transport) leave() error {
 	t.mu.Lock()
-	t.closing.Store(true)
+	t.closing = true
 	t.toDeliver.wake.Signal()
 	err := t.finishLinks()
 	t.finished = true

@@ -40,7 +40,7 @@ func (t *Transport) receive(m *natsgo.Msg) {
 	if p.out.start+p.cleared != before {
 		p.stalled = 0
 	}
-	if t.closing.Load() {
+	if t.closing {
 		p.discard()
 		t.settled.Broadcast()
 	} else if p.inbox.Len() > 0 || p.ended {
@@ -60,7 +60,7 @@ func (p *peer) discard() {
 func (t *Transport) deliver(r pml.Receiver) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for !t.closing.Load() {
+	for !t.closing {
 		if p := t.toDeliver.take(); p == nil {
 			t.toDeliver.wake.Wait()
 		} else if !p.reported {

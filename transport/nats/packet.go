@@ -58,6 +58,7 @@ func (u *unpacker) next() (packet []byte, err error) {
 			u.filled = 0
 			return u.partial[:n], nil
 		case len(u.rest) == 0:
+			u.rest = nil
 			return nil, nil
 		}
 		copied := copy(u.partial[u.filled:n], u.rest)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 
 	natsgo "github.com/nats-io/nats.go"
 
@@ -23,8 +22,8 @@ type Transport struct {
 	peers    []*peer // by rank; nil until first contact
 	contacts []*peer
 	started  bool
-	closing  atomic.Bool // written under mu
-	finished bool        // nothing more will be given to the publisher
+	closing  bool
+	finished bool // nothing more will be given to the publisher
 	health   health
 
 	toPublish, toDeliver rota
@@ -113,7 +112,7 @@ func (t *Transport) Start(r pml.Receiver) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {
-	case t.closing.Load():
+	case t.closing:
 		return errClosed
 	case t.started:
 		return errors.New("the NATS transport has been started already")
@@ -133,7 +132,7 @@ func (t *Transport) Send(dst int, h pml.Header, payload []byte) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.closing.Load() {
+	if t.closing {
 		return errClosed
 	}
 	p := t.peer(dst)

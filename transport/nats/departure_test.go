@@ -1,0 +1,125 @@
+package nats_test
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/internal/natstest"
+	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/transport/nats"
+)
+
+// hastyTimeout is short enough to wait for, and long enough for a busy machine.
+const hastyTimeout = 2 * time.Second
+
+const silence = "nothing has come from it over NATS for 2s"
+
+func hasty(c *nats.Config) { c.Timeout = hastyTimeout }
+
+func requireClosed(t *testing.T, err error, rank int) {
+	t.Helper()
+	var peer *pml.PeerError
+	require.ErrorAs(t, err, &peer)
+	require.Equal(t, pml.PeerError{Rank: rank}, *peer)
+}
+
+func requireFailed(t *testing.T, err error, rank int, cause string) {
+	t.Helper()
+	var peer *pml.PeerError
+	require.ErrorAs(t, err, &peer)
+	require.Equal(t, rank, peer.Rank)
+	require.ErrorContains(t, peer.Err, cause)
+}
+
+// The test runs itself again as rank 3, which sends to rank 0, is sent to by
+// rank 1, and has no traffic with rank 2.
+func TestARankKilledInMidMessageIsNamed(t *testing.T) {
+	t.Parallel()
+	const urlVariable, size = "FAIRMATCH_TEST_VICTIM_URL", 16 << 20
+	ctx := patient(t)
+	job := func(url string) []nats.Config {
+		return configs(url, 4, hasty, func(c *nats.Config) { c.Secret = "shared with the victim" })
+	}
+	if url := os.Getenv(urlVariable); url != "" {
+		all, written := job(url)[3:], 0
+		tap{beforeWrite: func(conn net.Conn, b []byte) bool {
+			if written += len(b); written > size/2 {
+				_, _ = conn.Write(b[:len(b)/2])
+				self, _ := os.FindProcess(os.Getpid())
+				_ = self.Kill()
+				select {}
+			}
+			return true
+		}}.install(&all[0])
+		t.Fatal("outlived its send:", comms(t, join(t, all))[0].Send(ctx, 0, 0, make([]byte, size)))
+	}
+
+	url := natstest.Start(t).URL()
+	victim := exec.CommandContext(ctx, os.Args[0], "-test.run=^"+t.Name()+"$")
+	victim.Env = append(os.Environ(), urlVariable+"="+url)
+	require.NoError(t, victim.Start())
+	ranks := comms(t, join(t, job(url)[:3]))
+	unwanted, err := ranks[1].Isend(3, 0, make([]byte, size))
+	require.NoError(t, err)
+
+	buf := pattern(size)
+	_, err = ranks[0].Recv(ctx, 3, 0, buf)
+	requireFailed(t, err, 3, silence)
+	require.ErrorContains(t, err, "rank 3 has failed")
+	require.Equal(t, make([]byte, 64), buf[:64], "the message had begun")
+	require.Error(t, victim.Wait())
+
+	_, err = unwanted.Wait(ctx)
+	requireFailed(t, err, 3, silence)
+	_, err = ranks[2].Recv(ctx, 3, 0, nil)
+	requireFailed(t, err, 3, silence)
+	for i, from := range ranks {
+		exchange(t, from, ranks[(i+1)%3], "still here")
+	}
+}
+
+func TestAPeerThatClosesBeforeAnyTrafficEndsAReceive(t *testing.T) {
+	transports := join(t, configs(natstest.Start(t).URL(), 3, func(c *nats.Config) { c.Timeout = time.Hour }))
+	ranks := comms(t, transports[:2])
+	early, err := ranks[0].Irecv(2, 0, nil)
+	require.NoError(t, err)
+	require.NoError(t, transports[2].Close())
+	_, err = early.Wait(patient(t))
+	requireClosed(t, err, 2)
+	_, err = ranks[1].Recv(patient(t), 2, 0, nil)
+	requireClosed(t, err, 2)
+}
+
+func TestIdleAndUnstartedRanksAreAlive(t *testing.T) {
+	t.Parallel()
+	transports := join(t, configs(natstest.Start(t).URL(), 3, hasty))
+	ranks := comms(t, transports[:2])
+	exchange(t, ranks[0], ranks[1], "before")
+	require.NoError(t, ranks[0].Send(patient(t), 2, 0, nil))
+	time.Sleep(hastyTimeout * 3 / 2)
+	exchange(t, ranks[0], ranks[1], "after")
+	_, err := comms(t, transports[2:])[0].Recv(patient(t), 0, 0, nil)
+	require.NoError(t, err)
+	gone, _ := ranks[0].Departed()
+	require.Empty(t, gone)
+}
+
+func TestCloseNamesThePeerThatMissedPackets(t *testing.T) {
+	t.Parallel()
+	transports := join(t, configs(natstest.Start(t).URL(), 3, hasty))
+	// Neither peer has started. What fits in a window is delivered all the same.
+	require.NoError(t, transports[0].Send(1, pml.Header{}, make([]byte, 100)))
+	for range 32 {
+		require.NoError(t, transports[0].Send(2, pml.Header{}, make([]byte, pml.MaxPayload)))
+	}
+	err := transports[0].Close()
+	require.EqualError(t, err, "close: rank 2 may have missed the last packets: it has taken nothing for 2s")
+	require.Equal(t, err, transports[0].Close())
+	require.ErrorIs(t, transports[0].Send(1, pml.Header{}, nil), pml.ErrClosed)
+	require.ErrorIs(t, transports[0].Start(nil), pml.ErrClosed)
+}

@@ -1,0 +1,255 @@
+package nats_test
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/internal/natstest"
+	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/transport/nats"
+)
+
+// brief returns a context that leaves time to hear from those who are there.
+func brief(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// joinAside starts to join, and returns a function that waits for the result.
+func joinAside(ctx context.Context, t *testing.T, all ...nats.Config) func() ([]*nats.Transport, []error) {
+	var transports []*nats.Transport
+	var errs []error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		transports, errs = tryJoin(ctx, t, all)
+	}()
+	return func() ([]*nats.Transport, []error) {
+		<-done
+		return transports, errs
+	}
+}
+
+func TestJoinNamesTheMissing(t *testing.T) {
+	t.Parallel()
+	all := configs(natstest.Start(t).URL(), 10)
+	withoutDeadline := joinAside(patient(t), t, all[3])
+	_, errs := tryJoin(brief(t), t, []nats.Config{all[0], all[1], all[4]})
+	require.ErrorIs(t, errs[0], context.DeadlineExceeded)
+	_, more := withoutDeadline()
+	for _, err := range append(errs, more...) {
+		require.ErrorContains(t, err, "ranks 2, 5-9 did not turn up")
+	}
+}
+
+func TestJoinKeepsOutAnotherSecret(t *testing.T) {
+	t.Parallel()
+	all := configs(natstest.Start(t).URL(), 2)
+	all[1].Secret = "wrong"
+	_, errs := tryJoin(brief(t), t, all)
+	require.ErrorContains(t, errs[0], "rank 1 did not turn up (a process with another secret used the job's name)")
+	require.ErrorContains(t, errs[1], "rank 0 did not turn up, or has another secret")
+}
+
+func TestJoinRefusesRanksThatDisagree(t *testing.T) {
+	url := natstest.Start(t).URL()
+	for want, change := range map[string]func(all []nats.Config) []nats.Config{
+		"rank 1 has size 4, and rank 0 has 3":       func(all []nats.Config) []nats.Config { all[1].Size = 4; return all },
+		"rank 1 has Timeout 2s, and rank 0 has 10s": func(all []nats.Config) []nats.Config { hasty(&all[1]); return all },
+		"two processes claim rank 1":                func(all []nats.Config) []nats.Config { return append(all, all[1]) },
+		"two processes claim rank 0":                func(all []nats.Config) []nats.Config { return append(all[:1], all[0]) },
+	} {
+		_, errs := tryJoin(patient(t), t, change(configs(url, 3)[:2]))
+		for _, err := range errs {
+			require.ErrorContains(t, err, want)
+		}
+	}
+}
+
+func TestARankMayGiveUpAndTryAgain(t *testing.T) {
+	t.Parallel()
+	all := configs(natstest.Start(t).URL(), 3)
+	host := joinAside(patient(t), t, all[0])
+	_, err := nats.Join(brief(t), all[1])
+	require.ErrorContains(t, err, "rank 2 did not turn up")
+	others := join(t, all[1:])
+	first, errs := host()
+	require.NoError(t, errs[0])
+	exchange(t, comms(t, first)[0], comms(t, others)[0], "at last")
+}
+
+func TestJoinOutlastsARestartAndALateRankZero(t *testing.T) {
+	server := natstest.Start(t)
+	all := configs(server.URL(), 3)
+	early := joinAside(patient(t), t, all[1:]...)
+	require.Eventually(t, func() bool {
+		figures, err := server.Running().Connz(nil)
+		return err == nil && len(figures.Conns) == 2 && figures.Conns[0].InMsgs > 0 && figures.Conns[1].InMsgs > 0
+	}, time.Minute, time.Millisecond)
+	server.Restart()
+	join(t, all[:1])
+	_, errs := early()
+	require.NoError(t, errors.Join(errs...))
+}
+
+func TestALostStartIsRepeated(t *testing.T) {
+	all, notes := configs(natstest.Start(t).URL(), 2), 0
+	// Only the start has no text, so its length tells it.
+	const start = "PUB fairmatch.test.join.1 70\r\n"
+	tap{beforeWrite: func(_ net.Conn, b []byte) bool {
+		if strings.Contains(string(b), start) {
+			notes++
+			return notes > 1
+		}
+		return true
+	}}.install(&all[0])
+	require.NoError(t, join(t, all)[0].Close())
+	require.Greater(t, notes, 1)
+}
+
+// apart checks that each job hears itself alone, though all of them talk.
+func apart(t *testing.T, jobs [][]*nats.Transport) {
+	var ranks [][]*pml.Comm
+	for i, job := range jobs {
+		ranks = append(ranks, comms(t, job))
+		require.NoError(t, ranks[i][0].Send(patient(t), 1, i, nil))
+	}
+	for i := range jobs {
+		st, err := ranks[i][1].Recv(patient(t), 0, pml.AnyTag, nil)
+		require.NoError(t, err)
+		require.Equal(t, i, st.Tag)
+		exchange(t, ranks[i][0], ranks[i][1], "nothing came between")
+	}
+}
+
+func TestJobsNeverMix(t *testing.T) {
+	url := natstest.Start(t).URL()
+	together := func(t *testing.T, values []string, set func(*nats.Config, string)) {
+		var all []nats.Config
+		for _, value := range values {
+			all = append(all, configs(url, 2, func(c *nats.Config) { set(c, value) })...)
+		}
+		apart(t, slices.Collect(slices.Chunk(join(t, all), 2)))
+	}
+	t.Run("names that look like syntax", func(t *testing.T) {
+		names := []string{"a", "A", "*", ">", "a.b", "a%2Eb", "a.join", "a b", "a\r\nPING", "é", "\xff", strings.Repeat(".", 128)}
+		together(t, names, func(c *nats.Config, name string) { c.Job, c.Secret = name, "" })
+	})
+	t.Run("one name and several secrets", func(t *testing.T) {
+		together(t, []string{"", "x", "y"}, func(c *nats.Config, secret string) { c.Secret = secret })
+	})
+	t.Run("a name used again while the last run lives", func(t *testing.T) {
+		all := configs(url, 2, func(c *nats.Config) { c.Secret = "" })
+		apart(t, [][]*nats.Transport{join(t, all), join(t, all), join(t, all)})
+	})
+}
+
+func TestCredentialsAndTLS(t *testing.T) {
+	// httptest has a certificate for 127.0.0.1.
+	source := httptest.NewTLSServer(nil)
+	source.Close()
+	roots := x509.NewCertPool()
+	roots.AddCert(source.Certificate())
+	url := natstest.Start(t, func(o *server.Options) {
+		o.TLSConfig, o.TLSTimeout, o.AuthTimeout = &tls.Config{Certificates: source.TLS.Certificates}, 30, 30
+		own := &server.SubjectPermission{Allow: []string{"fairmatch.test.>"}}
+		o.Users = []*server.User{{Username: "ada", Password: "hunter2", Permissions: &server.Permissions{Publish: own, Subscribe: own}}}
+	}).URL()
+	trust := func(c *nats.Config) { c.Options = append(c.Options, natsgo.Secure(&tls.Config{RootCAs: roots})) }
+	as := func(credentials string) string { return strings.Replace(url, "//", "//"+credentials+"@", 1) }
+
+	all := configs(as("ada:hunter2"), 2, trust)
+	all[1].URL, all[1].Options = url, append(all[1].Options, natsgo.UserInfo("ada", "hunter2"))
+	transfer(t, comms(t, join(t, all)), 1<<20)
+
+	for want, c := range map[string]nats.Config{
+		"Authorization Violation": configs(as("ada:hunter2!"), 2, trust)[0],
+		"certificate":             configs(as("ada:hunter2"), 2)[0],
+		"Permissions Violation":   configs(as("ada:hunter2"), 2, trust, func(c *nats.Config) { c.Job = "other" })[0],
+	} {
+		_, err := nats.Join(patient(t), c)
+		require.ErrorContains(t, err, want)
+		require.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+type noDialing struct{ t *testing.T }
+
+func (d noDialing) Dial(_, address string) (net.Conn, error) {
+	d.t.Errorf("dialed %s", address)
+	return nil, net.ErrClosed
+}
+
+func TestJoinRefusesABadConfigWithoutDialing(t *testing.T) {
+	refused := func(want string, change func(*nats.Config)) {
+		t.Helper()
+		c := configs("nats://127.0.0.1:1", 2, change)[0]
+		c.Options = append(c.Options, natsgo.SetCustomDialer(noDialing{t}), natsgo.SkipHostLookup())
+		_, err := nats.Join(t.Context(), c)
+		require.ErrorContains(t, err, want)
+		require.NotContains(t, err.Error(), "hunter")
+	}
+	refused("no name", func(c *nats.Config) { c.Job = "" })
+	refused("129 bytes", func(c *nats.Config) { c.Job = strings.Repeat("x", 129) })
+	refused("bad size 0", func(c *nats.Config) { c.Size = 0 })
+	refused("bad size 8193: want 1 to 8192", func(c *nats.Config) { c.Size = 8193 })
+	refused("bad rank 2: want 0 to 1", func(c *nats.Config) { c.Rank = 2 })
+	refused("bad rank -1", func(c *nats.Config) { c.Rank = -1 })
+	refused("bad Timeout 5ns", func(c *nats.Config) { c.Timeout = 5 })
+	refused("bad ReconnectTimeout -1s", func(c *nats.Config) { c.ReconnectTimeout = -time.Second })
+	refused("bad option", func(c *nats.Config) { c.Options = []natsgo.Option{natsgo.RootCAs("no such file")} })
+	for _, url := range []string{"", " , "} {
+		refused("no URL", func(c *nats.Config) { c.URL = url })
+	}
+	for _, url := range []string{
+		"nats://", ":4222", "nats://hunter@", "http://hunter@127.0.0.1", "nats://a:hunter%@127.0.0.1",
+		"nats://a:hunter@127.0.0.1:port", "nats://hunter/2@127.0.0.1", "nats://hunter#2@127.0.0.1",
+		"nats://hunter?2@127.0.0.1", "nats://hunter,2@127.0.0.1", "nats://a:hunter,2@127.0.0.1",
+	} {
+		refused("bad URL", func(c *nats.Config) { c.URL = url })
+	}
+}
+
+func TestJoinReportsAnUnfitServer(t *testing.T) {
+	server := natstest.Start(t, maxPayload(511))
+	_, err := nats.Join(patient(t), configs(server.URL(), 1)[0])
+	require.ErrorContains(t, err, "max_payload is 511: want at least 512")
+
+	host := strings.TrimPrefix(server.URL(), "nats://")
+	hangUp := tap{beforeWrite: func(conn net.Conn, _ []byte) bool { return conn.Close() == nil }}
+	_, err = nats.Join(patient(t), configs("nats://hunter2@"+host, 1, hangUp.install)[0])
+	require.ErrorContains(t, err, "connect to "+host)
+	require.NotContains(t, err.Error(), "hunter2")
+}
+
+func TestJoinObeysItsContextWhileItConnects(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	returned := make(chan struct{})
+	defer close(returned)
+	stuck := tap{afterRead: func() { cancel(); <-returned }}
+	_, err := nats.Join(ctx, configs(natstest.Start(t).URL(), 1, stuck.install)[0])
+	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestSendAndStartRefuseMisuse(t *testing.T) {
+	transport := join(t, configs(natstest.Start(t).URL(), 2))[0]
+	require.NoError(t, transport.Start(new(recorder)))
+	require.ErrorContains(t, transport.Start(new(recorder)), "started already")
+	for _, dst := range []int{-1, 0, 2} {
+		require.ErrorContains(t, transport.Send(dst, pml.Header{}, nil), "bad destination")
+	}
+	require.ErrorContains(t, transport.Send(1, pml.Header{}, make([]byte, pml.MaxPayload+1)), "over the limit")
+}

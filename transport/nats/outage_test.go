@@ -1,0 +1,175 @@
+package nats_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fairmatch/fairmatch/internal/natstest"
+	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/transport/nats"
+)
+
+// A leak drops all that a rank writes while it is open.
+type leak struct {
+	open    atomic.Bool
+	dropped atomic.Int64
+}
+
+func (l *leak) install(c *nats.Config) {
+	tap{beforeWrite: func(_ net.Conn, b []byte) bool {
+		drop := l.open.Load()
+		if drop {
+			l.dropped.Add(int64(len(b)))
+		}
+		return !drop
+	}}.install(c)
+}
+
+// millionAcross sends a million numbered messages from rank 1 to rank 0, and
+// calls mishap in the thick of them.
+func millionAcross(t *testing.T, all []nats.Config, mishap func()) {
+	const messages = 1_000_000
+	var reconnects atomic.Int32
+	all[1].Options = append(all[1].Options, natsgo.ReconnectHandler(func(*natsgo.Conn) { reconnects.Add(1) }))
+	transports := join(t, all)
+	// A large reserve keeps many frames in flight, for the mishap to destroy.
+	ranks := comms(t, transports, pml.WithLimits(pml.Limits{ReserveEnvelopes: 1 << 16}))
+
+	underWay := make(chan struct{})
+	group, ctx := errgroup.WithContext(patient(t))
+	group.Go(func() error {
+		var number [8]byte
+		for i := range uint64(messages) {
+			if i == messages/3 {
+				close(underWay)
+			}
+			if err := ranks[1].Send(ctx, 0, 0, binary.BigEndian.AppendUint64(number[:0], i)); err != nil {
+				return err
+			}
+		}
+		return ranks[1].Endpoint().Close()
+	})
+	wrong := 0
+	group.Go(func() error {
+		var number [8]byte
+		for i := range uint64(messages) {
+			if _, err := ranks[0].Recv(ctx, 1, 0, number[:]); err != nil {
+				return err
+			}
+			if binary.BigEndian.Uint64(number[:]) != i {
+				wrong++
+			}
+		}
+		return nil
+	})
+	select {
+	case <-underWay:
+		mishap()
+	case <-ctx.Done():
+	}
+	require.NoError(t, group.Wait())
+	require.Zero(t, wrong, "messages lost, repeated or out of order")
+	require.Positive(t, reconnects.Load())
+	_, err := ranks[0].Recv(patient(t), 1, pml.AnyTag, nil)
+	requireClosed(t, err, 1)
+}
+
+func TestAMillionMessagesCrossARestart(t *testing.T) {
+	server := natstest.Start(t)
+	millionAcross(t, configs(server.URL(), 2), server.Restart)
+}
+
+func TestAMillionMessagesCrossTheLossOfOneServer(t *testing.T) {
+	servers := natstest.Cluster(t, 3)
+	// Each rank is told of its own server alone, and learns of the rest.
+	all := configs("", 2, func(c *nats.Config) { c.URL = servers[c.Rank].URL() })
+	millionAcross(t, all, servers[1].Stop)
+}
+
+func TestTheLastFrameIsResentThoughNothingFollowsIt(t *testing.T) {
+	var l leak
+	ranks := comms(t, join(t, configs(natstest.Start(t).URL(), 2, l.install)))
+	exchange(t, ranks[0], ranks[1], "hello")
+	l.open.Store(true)
+	require.NoError(t, ranks[0].Send(patient(t), 1, 0, make([]byte, 1000)))
+	require.Eventually(t, func() bool { return l.dropped.Load() > 1000 }, time.Minute, time.Millisecond)
+	l.open.Store(false)
+	st, err := ranks[1].Recv(patient(t), 0, 0, make([]byte, 1000))
+	require.NoError(t, err)
+	require.Equal(t, 1000, st.Count)
+}
+
+func TestALargeMessageSurvivesCutConnections(t *testing.T) {
+	var written, cuts atomic.Int64
+	all := configs(natstest.Start(t).URL(), 2)
+	tap{beforeWrite: func(conn net.Conn, b []byte) bool {
+		if written.Add(int64(len(b))) < 3<<20 || cuts.Load() == 4 {
+			return true
+		}
+		written.Store(0)
+		cuts.Add(1)
+		_, _ = conn.Write(b[:len(b)/2])
+		return conn.Close() != nil
+	}}.install(&all[0])
+	transfer(t, comms(t, join(t, all)), 16<<20)
+	require.EqualValues(t, 4, cuts.Load())
+}
+
+func TestAnOutageIsNotHeldAgainstPeers(t *testing.T) {
+	t.Parallel()
+	server := natstest.Start(t)
+	ranks := comms(t, join(t, configs(server.URL(), 2, hasty)))
+	exchange(t, ranks[0], ranks[1], "before")
+	server.Stop()
+	require.NoError(t, ranks[0].Send(patient(t), 1, 0, []byte("during")))
+	closed := make(chan error)
+	go func() { closed <- ranks[0].Endpoint().Close() }()
+	time.Sleep(hastyTimeout * 3 / 2)
+	server.Restart()
+	got, _, err := pml.RecvNew[byte](patient(t), ranks[1], 0, 0)
+	require.NoError(t, err)
+	require.Equal(t, "during", string(got))
+	require.NoError(t, <-closed)
+}
+
+func TestAServerThatStaysAwayFailsEveryPeer(t *testing.T) {
+	for want, change := range map[string]func(*nats.Config){
+		"this rank has had no NATS server for 200ms": func(c *nats.Config) { c.ReconnectTimeout = 200 * time.Millisecond },
+		"this rank's connection to NATS has closed":  func(c *nats.Config) { c.Options = []natsgo.Option{natsgo.NoReconnect()} },
+	} {
+		server := natstest.Start(t)
+		ranks := comms(t, join(t, configs(server.URL(), 3, change)))
+		exchange(t, ranks[0], ranks[1], "before")
+		server.Stop()
+		for peer := 1; peer < 3; peer++ {
+			_, err := ranks[0].Recv(patient(t), peer, 0, nil)
+			requireFailed(t, err, peer, want)
+		}
+	}
+}
+
+func TestARankLeavesAServerThatHangs(t *testing.T) {
+	t.Parallel()
+	// All that is written to the first connection vanishes, and it stays open.
+	var hung atomic.Bool
+	var first atomic.Value
+	all := configs(natstest.Start(t).URL(), 2, func(c *nats.Config) { c.Timeout = 5 * time.Second })
+	tap{beforeWrite: func(conn net.Conn, b []byte) bool {
+		if bytes.HasPrefix(b, []byte("PUB")) {
+			first.CompareAndSwap(nil, conn)
+		}
+		return !hung.Load() || first.Load() != conn
+	}}.install(&all[0])
+	ranks := comms(t, join(t, all))
+	exchange(t, ranks[0], ranks[1], "before")
+	hung.Store(true)
+	exchange(t, ranks[0], ranks[1], "after")
+}
