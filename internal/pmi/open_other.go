@@ -1,0 +1,13 @@
+//go:build !unix
+
+package pmi
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Open fails: only on Unix does a launcher pass a descriptor.
+func Open(fd int) (Conn, error) {
+	return nil, fmt.Errorf("PMI_FD is %d: %w on this system", fd, errors.ErrUnsupported)
+}

@@ -1,0 +1,84 @@
+//go:build unix
+
+package supervise
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// A process is a rank with all that it starts: a session, and so a process
+// group, of its own. Outside the terminal's session, a rank gets Ctrl-C once,
+// from the supervisor, and can read the terminal without being in the foreground.
+type process struct{ group int }
+
+func (p *process) signal(sig os.Signal) {
+	if number, ok := sig.(syscall.Signal); ok {
+		_ = syscall.Kill(-p.group, number) // it fails if all have ended
+	}
+}
+
+// guardScript keeps a list of process groups, and kills them when its input
+// ends, which it does however the supervisor dies.
+const guardScript = `
+groups=' '
+while read -r change id; do
+	case $change in
+	add) groups="$groups-$id " ;;
+	drop) groups="${groups%% -$id *} ${groups#* -$id }" ;;
+	esac
+done
+[ "$groups" = ' ' ] || kill -s KILL -- $groups
+`
+
+// A guard kills the ranks if the supervisor is killed. It is a process in a
+// session of its own, so that what kills the supervisor's group spares it.
+// Without /bin/sh there is none, and only dieWithParent remains.
+type guard struct {
+	shell *exec.Cmd
+	input io.WriteCloser
+}
+
+func newGuard() *guard {
+	shell := exec.Command("/bin/sh", "-c", guardScript, "fairmatch-guard")
+	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	input, err := shell.StdinPipe()
+	if err != nil || shell.Start() != nil {
+		return &guard{}
+	}
+	return &guard{shell, input}
+}
+
+func (g *guard) start(cmd *exec.Cmd) (*process, error) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	dieWithParent(cmd.SysProcAttr)
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	p := &process{group: cmd.Process.Pid}
+	g.tell("add", p)
+	return p, nil
+}
+
+// release kills whatever a rank has left behind, and forgets its group, whose
+// number may now be used again.
+func (g *guard) release(p *process) {
+	p.signal(syscall.SIGKILL)
+	g.tell("drop", p)
+}
+
+func (g *guard) tell(change string, p *process) {
+	if g.shell != nil {
+		fmt.Fprintln(g.input, change, p.group)
+	}
+}
+
+func (g *guard) close() {
+	if g.shell != nil {
+		_ = g.input.Close()
+		_ = g.shell.Wait() // every rank has been released, so it has no work to fail at
+	}
+}

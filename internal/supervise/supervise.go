@@ -1,0 +1,174 @@
+// Package supervise runs the ranks of a job as processes on this machine. It
+// labels their output, passes signals on, and sees to it that none outlives it.
+package supervise
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// A Job says what to run, and how.
+type Job struct {
+	Size    int
+	Command []string
+	// Env returns a rank's whole environment.
+	Env func(rank int) []string
+
+	// Stdin goes to rank 0, if it is not nil. Other ranks read nothing.
+	Stdin *os.File
+	// Stdout and Stderr get whole lines, one write at a time between them.
+	Stdout, Stderr io.Writer
+	// Labels puts the rank in front of each line.
+	Labels bool
+
+	// Signals are passed on to every rank. See [Notify].
+	Signals <-chan os.Signal
+	// Grace is the time from a rank's failure until the others are told to stop,
+	// and from then until they are killed.
+	Grace time.Duration
+	// KeepGoing lets the others run on after a rank's failure.
+	KeepGoing bool
+
+	// Exited, if not nil, is told how each rank ended. It must not block.
+	Exited func(rank int, how string)
+}
+
+// Run returns when every rank has ended and its output has been written. The
+// status is that of the first rank to fail, in the shell's terms. If ctx ends,
+// the ranks are told to stop. An error means that a rank could not be
+// started, or that all succeeded but their output could not be written.
+func (j Job) Run(ctx context.Context) (status int, err error) {
+	// Linux kills a rank when the thread that started it ends, not the process.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	s := &supervisor{Job: j, running: map[int]*process{}, exits: make(chan exit, j.Size)}
+	guard := newGuard()
+	defer guard.close()
+
+	// Signals and failures wait until all have started, so that all hear of them.
+	for rank := range j.Size {
+		if err := s.start(rank, guard); err != nil {
+			s.signalAll(syscall.SIGKILL)
+			s.writers.Wait()
+			return 0, fmt.Errorf("start rank %d: %w", rank, err)
+		}
+	}
+	s.watch(ctx)
+	s.writers.Wait()
+	if s.writeErr != nil && s.status == 0 {
+		return 0, fmt.Errorf("some of the ranks' output was lost: %w", s.writeErr)
+	}
+	return s.status, nil
+}
+
+// A phase is how far a job has come towards being killed. It only advances.
+type phase int
+
+const (
+	healthy  phase = iota
+	failing        // a rank has failed, and the others have their grace
+	stopping       // the ranks have been told to stop, and have their grace
+	killed
+)
+
+type supervisor struct {
+	Job
+	running map[int]*process
+	exits   chan exit
+
+	phase    phase
+	graceEnd <-chan time.Time
+	status   int
+	asked    bool // to stop, by a signal
+
+	console  sync.Mutex     // held for each write to Stdout or Stderr
+	writeErr error          // under console
+	writers  sync.WaitGroup // goroutines that have output yet to write
+}
+
+func (s *supervisor) watch(ctx context.Context) {
+	canceled := ctx.Done()
+	for len(s.running) > 0 {
+		select {
+		case e := <-s.exits:
+			s.exited(e)
+		case sig := <-s.Signals:
+			s.signaled(sig)
+		case <-canceled:
+			canceled = nil
+			s.stop(syscall.SIGTERM)
+		case <-s.graceEnd:
+			if s.phase == failing {
+				s.announce("stopping the ranks still running %v after the failure (see --grace and --keep-going)", s.Grace)
+				s.stop(syscall.SIGTERM)
+			} else {
+				s.announce("killing the ranks still running %v after being told to stop", s.Grace)
+				s.kill()
+			}
+		}
+	}
+}
+
+func (s *supervisor) exited(e exit) {
+	delete(s.running, e.rank)
+	if s.Exited != nil {
+		s.Exited(e.rank, e.how)
+	}
+	if e.status == 0 || s.status != 0 {
+		return
+	}
+	s.status = e.status
+	if s.phase == healthy && !s.KeepGoing {
+		s.phase, s.graceEnd = failing, time.After(s.Grace)
+	}
+}
+
+func (s *supervisor) signaled(sig os.Signal) {
+	switch {
+	case suspends(sig):
+		suspend(s.signalAll)
+	case !stops(sig):
+		s.signalAll(sig)
+	case s.asked && sig == os.Interrupt:
+		s.kill()
+	default:
+		s.asked = true
+		s.stop(sig)
+	}
+}
+
+func (s *supervisor) stop(sig os.Signal) {
+	s.signalAll(sig)
+	if s.phase < stopping {
+		s.phase, s.graceEnd = stopping, time.After(s.Grace)
+	}
+}
+
+func (s *supervisor) kill() {
+	s.signalAll(syscall.SIGKILL)
+	s.phase, s.graceEnd = killed, nil
+}
+
+func (s *supervisor) signalAll(sig os.Signal) {
+	for _, p := range s.running {
+		p.signal(sig)
+	}
+}
+
+// announce does not wait, so that a blocked Stdout cannot keep ranks alive.
+func (s *supervisor) announce(format string, args ...any) {
+	s.writers.Go(func() { s.say(format, args...) })
+}
+
+func (s *supervisor) say(format string, args ...any) {
+	s.console.Lock()
+	defer s.console.Unlock()
+	fmt.Fprintf(s.Stderr, "fairmatch: "+format+"\n", args...)
+}
