@@ -1,14 +1,22 @@
-// Package launch joins a job of processes, under whichever launcher started it.
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/fairmatch/fairmatch/internal/jobenv"
 	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/transport/nats"
+	"github.com/fairmatch/fairmatch/transport/tcp"
+)
+
+const (
+	defaultTimeout = time.Minute
+	defaultJobName = "job"
 )
 
 // A Job is this process's part in a job. It is safe for goroutines.
@@ -17,29 +25,113 @@ type Job struct {
 	close func() error
 }
 
-// Join makes this process one rank of its job. A process that was started
-// alone is a job of one.
-func Join(_ context.Context, options ...Option) (*Job, error) {
-	var c config
-	for _, option := range options {
-		option(&c)
-	}
-	env, err := jobenv.Read(os.Getenv)
-	if err != nil {
-		return nil, fmt.Errorf("join the job: %w", err)
-	}
-	if env.Size > 1 {
-		return nil, fmt.Errorf("join a job of %d: %w", env.Size, errors.ErrUnsupported)
-	}
-	world, err := pml.NewLocal(1, c.pml...)
-	if err != nil {
-		return nil, fmt.Errorf("join the job: %w", err)
-	}
-	return &Job{comm: world.Comm(0), close: world.Close}, nil
+// Join makes this process one rank of its job, and returns once every rank has
+// called it. A process that was started alone is a job of one, and opens no
+// socket.
+//
+// It waits until ctx ends or FAIRMATCH_TIMEOUT has passed, or for a minute if
+// neither sets a limit. The error then names the ranks that did not turn up,
+// which can take two more seconds to learn. Once Join has returned, ctx has no
+// effect.
+//
+// Under mpiexec and srun a rank can join only once, and cannot also use MPI.
+func Join(ctx context.Context, options ...Option) (*Job, error) {
+	return join(ctx, os.Getenv, options)
 }
 
 // Comm returns the world communicator, which has every rank of the job.
 func (j *Job) Comm() *pml.Comm { return j.comm }
 
-// Close takes this rank out of the job, as [pml.Endpoint.Close] does.
+// Close takes this rank out of the job, as [pml.Endpoint.Close] does. It is not
+// collective. Call it before the process exits: otherwise its last messages may
+// be lost, and its peers see a failure.
 func (j *Job) Close() error { return j.close() }
+
+// A joiner is one call of Join.
+type joiner struct {
+	config
+	jobenv.Env
+}
+
+func join(ctx context.Context, getenv func(string) string, options []Option) (*Job, error) {
+	env, err := jobenv.Read(getenv)
+	if err != nil {
+		return nil, fmt.Errorf("join the job: %w", err)
+	}
+	j := &joiner{Env: env}
+	for _, option := range options {
+		option(&j.config)
+	}
+	if _, limited := ctx.Deadline(); !limited || env.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, cmp.Or(env.Timeout, defaultTimeout))
+		defer cancel()
+	}
+	job, err := j.join(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("join as rank %d of %d: %w", env.Rank, env.Size, err)
+	}
+	return job, nil
+}
+
+func (j *joiner) join(ctx context.Context) (*Job, error) {
+	if j.Size == 1 {
+		world, err := pml.NewLocal(1, j.pml...)
+		if err != nil {
+			return nil, err
+		}
+		return &Job{comm: world.Comm(0), close: world.Close}, nil
+	}
+
+	connect := j.connectByVariables
+	if j.Launcher == jobenv.PMI {
+		connect = j.connectByPMI
+	}
+	t, err := connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	endpoint, err := pml.New(t, j.pml...)
+	if err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return &Job{comm: endpoint.Comm(), close: endpoint.Close}, nil
+}
+
+// overTCP listens, and learns where the others do through exchange.
+func (j *joiner) overTCP(secret string, l listening, exchange func(own cardMaker) ([]card, error)) (pml.Transport, error) {
+	t, err := tcp.Listen(j.Rank, j.Size, secret, append(j.tcp, tcp.WithAddress(l.address()))...)
+	if err != nil {
+		if j.Listen != "" {
+			err = fmt.Errorf("with %s=%s: %w", jobenv.Listen, j.Listen, err)
+		}
+		return nil, err
+	}
+	cards, err := exchange(func(reached string) card { return newCard(l, t.Addr(), reached) })
+	if err == nil {
+		err = checkReach(cards)
+	}
+	if err == nil {
+		err = t.SetPeers(addresses(cards))
+	}
+	if err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return t, nil
+}
+
+func (j *joiner) overNATS(ctx context.Context, secret string) (pml.Transport, error) {
+	t, err := nats.Join(ctx, nats.Config{
+		URL:     j.NATS,
+		Options: j.nats,
+		Job:     cmp.Or(j.Job, defaultJobName),
+		Secret:  secret,
+		Rank:    j.Rank,
+		Size:    j.Size,
+		Timeout: j.natsTimeout,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}

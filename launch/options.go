@@ -1,16 +1,49 @@
 package launch
 
-import "github.com/fairmatch/fairmatch/pml"
+import (
+	"crypto/tls"
+	"time"
 
-// An Option configures [Join].
+	natsgo "github.com/nats-io/nats.go"
+
+	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/transport/tcp"
+)
+
+// An Option configures [Join]. None of them chooses the transport: the
+// environment does, and options for the other one have no effect.
 type Option func(*config)
 
 type config struct {
-	pml []pml.Option
+	pml         []pml.Option
+	tcp         []tcp.Option
+	nats        []natsgo.Option
+	natsTimeout time.Duration
 }
 
 // WithPML configures this rank's messaging layer: its policy, its limits and
 // its trace.
 func WithPML(options ...pml.Option) Option {
 	return func(c *config) { c.pml = append(c.pml, options...) }
+}
+
+// WithTLS encrypts the connections between ranks over TCP, as [tcp.WithTLS]
+// does. With nil, it needs no certificates. All ranks use it, or none.
+//
+// Over NATS, the job's secret always encrypts what ranks send; for TLS to the
+// server, see [WithNATS].
+func WithTLS(tlsConfig *tls.Config) Option {
+	return func(c *config) { c.tcp = append(c.tcp, tcp.WithTLS(tlsConfig)) }
+}
+
+// WithNATS gives nats.go the credentials, TLS settings and other options for
+// the server that FAIRMATCH_NATS names.
+func WithNATS(options ...natsgo.Option) Option {
+	return func(c *config) { c.nats = append(c.nats, options...) }
+}
+
+// WithPeerTimeout sets how long a peer may be silent before it counts as failed,
+// on either transport. All ranks must agree on it.
+func WithPeerTimeout(d time.Duration) Option {
+	return func(c *config) { c.tcp, c.natsTimeout = append(c.tcp, tcp.WithTimeout(d)), d }
 }

@@ -17,6 +17,7 @@ const (
 	Secret  = "FAIRMATCH_SECRET"
 	Listen  = "FAIRMATCH_LISTEN"
 	NATS    = "FAIRMATCH_NATS"
+	Job     = "FAIRMATCH_JOB"
 	Timeout = "FAIRMATCH_TIMEOUT"
 
 	// Hosted holds the address of a meeting point that the launcher keeps, so
@@ -46,9 +47,9 @@ type Env struct {
 	Rank, Size int
 	PMIFD      int // under PMI
 
-	Addr, Secret, Listen, NATS string
-	Hosted                     bool
-	Timeout                    time.Duration
+	Addr, Secret, Listen, NATS, Job string
+	Hosted                          bool
+	Timeout                         time.Duration
 }
 
 // Read reads the environment through getenv.
@@ -57,7 +58,7 @@ type Env struct {
 // and their ranks inherit Slurm's variables. So the launcher that can be
 // innermost is asked first.
 func Read(getenv func(string) string) (Env, error) {
-	env := Env{Size: 1, Addr: getenv(Addr), Secret: getenv(Secret), Listen: getenv(Listen), NATS: getenv(NATS)}
+	env := Env{Size: 1, Addr: getenv(Addr), Secret: getenv(Secret), Listen: getenv(Listen), NATS: getenv(NATS), Job: getenv(Job)}
 	env.Hosted = env.Addr != "" && getenv(Hosted) == env.Addr
 
 	var err error

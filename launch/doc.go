@@ -1,0 +1,31 @@
+// Package launch joins a job of processes, under whichever launcher started it.
+//
+// A program calls [Join], works with [Job.Comm], and calls [Job.Close]. The same
+// binary then runs in all of these ways:
+//
+//	./program                                    # a job of one
+//	fairmatch run -n 4 ./program                 # on this machine, over TCP
+//	fairmatch run -n 4 --nats URL ./program      # or over NATS
+//	mpiexec -n 4 ./program                       # MPICH
+//	srun --mpi=pmi2 -n 4 ./program               # Slurm
+//	mpirun -n 4 -x FAIRMATCH_ADDR -x FAIRMATCH_SECRET ./program  # Open MPI
+//
+// Anything else that starts processes can set the variables itself:
+//
+//	FAIRMATCH_RANK    this rank, from 0
+//	FAIRMATCH_SIZE    the number of ranks
+//	FAIRMATCH_ADDR    the host:port at which rank 0 opens the meeting point
+//	FAIRMATCH_SECRET  random text, the same for all ranks, and new for each job
+//
+// These apply under every launcher:
+//
+//	FAIRMATCH_LISTEN   the interface, subnet, address or name to listen on
+//	FAIRMATCH_NATS     a NATS URL, to use in place of TCP and the meeting point
+//	FAIRMATCH_JOB      the job's name in NATS subjects
+//	FAIRMATCH_TIMEOUT  how long Join waits for the other ranks, such as 5m
+//
+// Ranks listen on loopback unless told otherwise, so a job over TCP on several
+// machines needs FAIRMATCH_LISTEN.
+//
+// docs/cluster.md has the details, and the security model.
+package launch

@@ -1,0 +1,128 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/fairmatch/fairmatch/internal/jobenv"
+	"github.com/fairmatch/fairmatch/internal/meet"
+	"github.com/fairmatch/fairmatch/internal/secret"
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+const wantAddr = "a host:port on the machine of rank 0"
+
+// connectByVariables serves every launcher that gives a rank no more than its
+// environment.
+func (j *joiner) connectByVariables(ctx context.Context) (pml.Transport, error) {
+	if err := j.checkSet(); err != nil {
+		return nil, err
+	}
+	if j.NATS != "" {
+		// Ranks can meet over NATS alone, but only the launcher knows at once of
+		// one that has exited.
+		if j.Hosted {
+			if _, err := j.attend(ctx, j.Addr, func(net.IP) card { return card{} }); err != nil {
+				return nil, err
+			}
+		}
+		return j.overNATS(ctx, j.Secret)
+	}
+
+	host, port, err := j.meetingPoint()
+	if err != nil {
+		return nil, err
+	}
+	l, err := parseListen(j.Listen)
+	if err != nil {
+		return nil, err
+	}
+	address := j.Addr
+	if j.Rank == 0 && !j.Hosted {
+		server, err := j.openMeeting(l, port)
+		if err != nil {
+			return nil, err
+		}
+		defer server.Close()
+		if address = server.Addr().String(); server.Addr().IP.IsUnspecified() {
+			address = net.JoinHostPort(loopback, port)
+		}
+	}
+	return j.overTCP(j.Secret, l, func(own cardMaker) ([]card, error) {
+		return j.attend(ctx, address, func(local net.IP) card {
+			if local.IsLoopback() {
+				return own(host) // this is rank 0's machine, which the others know by that name
+			}
+			return own(local.String())
+		})
+	})
+}
+
+// checkSet names all that is missing at once, since each try may mean another
+// wait in a batch queue.
+func (j *joiner) checkSet() error {
+	var wanted, flags []string
+	if j.Addr == "" && j.NATS == "" {
+		wanted, flags = append(wanted, jobenv.Addr+" ("+wantAddr+")"), append(flags, "-x", jobenv.Addr)
+	}
+	if j.Secret == "" {
+		wanted, flags = append(wanted, jobenv.Secret+" (random text, new for each job)"), append(flags, "-x", jobenv.Secret)
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+	err := fmt.Errorf("every rank needs the same %s", strings.Join(wanted, " and "))
+	if j.Launcher == jobenv.OpenMPI {
+		err = fmt.Errorf("%w: use mpirun %s", err, strings.Join(flags, " "))
+	}
+	return err
+}
+
+func (j *joiner) meetingPoint() (host, port string, err error) {
+	host, port, err = net.SplitHostPort(j.Addr)
+	if number, bad := strconv.ParseUint(port, 10, 16); err != nil || bad != nil || number == 0 {
+		return "", "", fmt.Errorf("%s is %q: want %s", jobenv.Addr, j.Addr, wantAddr)
+	}
+	return host, port, nil
+}
+
+// openMeeting listens on every interface only if the transport is told to. That
+// serves where the name in Addr is loopback to its own machine, as on Debian,
+// or is not yet known to it, as in a new pod.
+func (j *joiner) openMeeting(l listening, port string) (*meet.Server, error) {
+	address := j.Addr
+	if isEverywhere(l.host) {
+		address = net.JoinHostPort(l.host, port)
+	}
+	server, err := meet.Listen(address, j.Size, j.Secret)
+	if err != nil {
+		return nil, fmt.Errorf("open the meeting point: %s must be a free port on the machine of rank 0: %w", jobenv.Addr, err)
+	}
+	return server, nil
+}
+
+// attend adds to the meeting's errors the settings that could mend them.
+func (j *joiner) attend(ctx context.Context, address string, own func(net.IP) card) ([]card, error) {
+	cards, err := meet.Attend(ctx, meet.Ticket{Address: address, Secret: j.Secret, Rank: j.Rank, Size: j.Size}, own)
+	switch {
+	case err == nil || j.Hosted:
+		return cards, err
+	case errors.Is(err, secret.ErrMismatch):
+		return nil, fmt.Errorf("%w: %s differs from that of rank 0, or %s belongs to something else", err, jobenv.Secret, jobenv.Addr)
+	case errors.Is(err, meet.ErrUnreachable) && j.Rank != 0:
+		err = fmt.Errorf("rank 0 of %d did not turn up, and only it can tell who else is missing: %w", j.Size, err)
+	}
+	if host, _, _ := net.SplitHostPort(address); ctx.Err() != nil && isLoopback(host) && !j.listensEverywhere() {
+		err = fmt.Errorf("%w (%s is on loopback here, which no other machine can reach)", err, jobenv.Addr)
+	}
+	return nil, err
+}
+
+func (j *joiner) listensEverywhere() bool {
+	l, err := parseListen(j.Listen)
+	return err == nil && isEverywhere(l.host)
+}
