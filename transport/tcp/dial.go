@@ -13,8 +13,19 @@ import (
 // one that they keep. No frame is sent before a welcome, so none can be lost or
 // overtaken on the other.
 
-// redialPause spaces the attempts on a listener that cuts handshakes short.
-const redialPause = 20 * time.Millisecond
+// An origin says which end's connection a link is to have.
+type origin uint8
+
+const (
+	dialing   origin = iota // this rank's, as things stand
+	answering               // the peer's, which has been welcomed
+	settled                 // no other, whether or not it got one
+)
+
+// redialPause spaces the attempts on a listener that has put the dialer off.
+const redialPause = 50 * time.Millisecond
+
+var errCrossed = errors.New("it is dialing this rank")
 
 // call returns the link to dst, which it starts to dial if there is none.
 func (t *Transport) call(dst int) (*link, error) {
@@ -83,10 +94,11 @@ func (l *link) dial(ctx context.Context) (session, error) {
 		switch {
 		case expired(ctx):
 			return session{}, fmt.Errorf("connect to %s: no answer within %v", address, t.timeout)
-		case !cutShort(err):
+		case !cutShort(err) && !errors.Is(err, errCrossed):
 			return session{}, fmt.Errorf("connect to %s: %w", address, err)
 		}
-		// The listener was crowded, or has just gone. Another try tells which.
+		// Either a connection will come of this, or the peer has just gone.
+		// Another try tells which.
 		sleep(ctx, redialPause)
 	}
 }
@@ -104,8 +116,9 @@ func (l *link) introduce(ctx context.Context, socket *net.TCPConn, address strin
 		return s, err
 	case v == closing:
 		return s, errGoodbye
-	case v == crossed || v == welcome:
-		<-ctx.Done() // which the peer's connection brings about
+	case v == crossed:
+		return s, errCrossed
+	case v == welcome:
 		return s, ctx.Err()
 	}
 	return s, v.objection()

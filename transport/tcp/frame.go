@@ -41,7 +41,7 @@ func (f frameHead) append(b []byte) []byte {
 	return b
 }
 
-// parseHead returns the head that b begins with, and its size. The size is 0 if
+// parseHead returns the head that b begins with, and its size. Both are zero if
 // more bytes are needed.
 func parseHead(b []byte) (f frameHead, size int, err error) {
 	if len(b) < wordSize {
@@ -65,7 +65,7 @@ func parseHead(b []byte) (f frameHead, size int, err error) {
 	case f.kind != packetFrame:
 		return f, wordSize, nil
 	case len(b) < packetHead:
-		return f, 0, nil
+		return frameHead{}, 0, nil
 	}
 	f.header = pml.ParseHeader(b[wordSize:])
 	return f, packetHead, nil

@@ -22,7 +22,7 @@ import (
 //	         proofs of the secret, bound to all of the above
 //	                      <- verdict
 //
-// Every part has a fixed length, so a stranger cannot make a rank allocate.
+// Outside TLS, which has limits of its own, every part has a fixed length.
 
 const (
 	magic   = "fairmtcp"

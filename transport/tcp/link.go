@@ -1,154 +1,161 @@
 package tcp
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-// A link is all that a rank keeps about one peer.
+// A link is all that a rank keeps about one peer. It has one connection in its
+// life, and a goroutine that sees it from the dial to the report of its end.
 type link struct {
-	t           *Transport
-	rank        int
-	life        context.Context
-	end         context.CancelCauseFunc
-	stopDialing context.CancelFunc
-	accepted    chan session
-	wake        chan struct{}
-	heard       atomic.Bool
+	t    *Transport
+	rank int
 
-	mu      sync.Mutex
+	// The first cause given to end is the one that the receiver is told.
+	life context.Context
+	end  context.CancelCauseFunc
+
+	stopDialing context.CancelFunc
+	accepted    chan session // the peer's connection, once it has been welcomed
+
+	fault error // why the reader has given the peer up, if it has
+
+	mu      sync.Mutex // guards the rest, and the carrier's queue
 	origin  origin
-	queue   []byte
-	refusal error
+	carrier carrier // nil until connected
+	early   []byte  // frames that wait for the carrier
+	refusal error   // why nothing more can be sent
+	head    [packetHead]byte
 }
 
-type origin uint8
+// A carrier moves a connection's bytes in both directions. It feeds a [reader],
+// and ends the link with that reader's error.
+type carrier interface {
+	// send writes or queues head and body, without waiting. The link's lock is
+	// held. A failed write is left for the reader to find, after it has had all
+	// that the peer sent.
+	send(head, body []byte)
+	// heard reports whether any byte has come since it was last asked.
+	heard() bool
+	// stop closes the connection. Once it returns, nothing more is delivered.
+	stop()
+}
 
-const (
-	dialing origin = iota
-	answering
-	settled
-)
-
+// errGoodbye ends the link to a peer that has left in order.
 var errGoodbye = fmt.Errorf("the peer has %w", pml.ErrClosed)
 
+// beatsPerTimeout lets a few heartbeats be late before a peer gives up.
+const beatsPerTimeout = 4
+
+// newLink needs t.mu.
 func (t *Transport) newLink(rank int, o origin) *link {
-	l := &link{t: t, rank: rank, origin: o, accepted: make(chan session, 1), wake: make(chan struct{}, 1)}
+	l := &link{t: t, rank: rank, origin: o, accepted: make(chan session, 1)}
 	l.life, l.end = context.WithCancelCause(t.life)
 	var dialCtx context.Context
 	dialCtx, l.stopDialing = context.WithCancel(l.life)
 	t.links[rank].Store(l)
 	t.used = append(t.used, l)
 	t.goroutines.Go(func() {
-		s, err := l.connect(dialCtx, o == dialing)
-		if err == nil {
-			context.AfterFunc(l.life, func() { _ = s.socket.Close() })
-			t.goroutines.Go(func() { l.write(s) })
-			t.goroutines.Go(func() { l.beat(s) })
-			err = l.read(s)
-			_ = s.socket.Close()
+		if s, err := l.connect(dialCtx, o == dialing); err != nil {
+			l.finish(err)
+		} else {
+			l.serve(s)
 		}
-		l.end(err)
-		err = context.Cause(l.life)
-		l.mu.Lock()
-		l.refusal, l.queue = err, nil
-		l.mu.Unlock()
-		if errors.Is(err, errGoodbye) {
-			err = nil
-		}
-		(*t.receiver.Load()).Left(rank, err)
+		l.report()
 	})
 	return l
 }
 
-func (l *link) push(f frameHead, payload []byte, then error) error {
+func (l *link) serve(s session) {
+	c := l.t.reactor.carry(l, s)
+	defer c.stop()
+	l.mu.Lock()
+	if len(l.early) > 0 {
+		c.send(nil, l.early)
+	}
+	l.carrier, l.early = c, nil
+	l.mu.Unlock()
+	l.finish(l.watch(c, min(l.t.timeout, s.timeout)/beatsPerTimeout))
+}
+
+// watch sends heartbeats until the link ends or the peer falls silent. It counts
+// beats rather than read the clock, so a job survives being suspended as a whole.
+func (l *link) watch(c carrier, beat time.Duration) error {
+	for silence := time.Duration(0); silence < l.t.timeout; {
+		if sleep(l.life, beat); l.life.Err() != nil {
+			return nil
+		}
+		// After a goodbye, no heartbeat is sent, and none keeps the link alive.
+		inUse := l.send(frameHead{kind: heartbeatFrame}, nil) == nil
+		if silence += beat; c.heard() && inUse {
+			silence = 0
+		}
+	}
+	return fmt.Errorf("it has been silent for %v", l.t.timeout)
+}
+
+// finish ends the link, if nothing else has, and makes every later send fail.
+func (l *link) finish(cause error) {
+	l.end(cause)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.refusal != nil {
-		return l.refusal
+	if l.refusal == nil {
+		l.refusal = context.Cause(l.life)
 	}
-	l.queue, l.refusal = append(f.append(l.queue), payload...), then
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
-	return nil
+	l.carrier, l.early = nil, nil
 }
 
-func (l *link) send(h pml.Header, payload []byte) error {
-	return l.push(frameHead{packetFrame, len(payload), h}, payload, nil)
+func (l *link) report() {
+	if l.t.life.Err() != nil {
+		return // it is this rank that has left
+	}
+	cause := cmp.Or(l.fault, context.Cause(l.life))
+	if errors.Is(cause, errGoodbye) {
+		cause = nil
+	}
+	(*l.t.receiver.Load()).Left(l.rank, cause)
 }
 
+func (l *link) send(f frameHead, body []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.refusal == nil {
+		l.put(f, body)
+	}
+	return l.refusal
+}
+
+func (l *link) put(f frameHead, body []byte) {
+	head := f.append(l.head[:0])
+	if l.carrier != nil {
+		l.carrier.send(head, body)
+	} else {
+		l.early = append(append(l.early, head...), body...)
+	}
+}
+
+// leave sends the last frame, and makes later sends fail with refusal.
+//
+// It is the peer that then closes the connection. If this end did, with bytes
+// unread, the reset could destroy frames that the peer has yet to read.
 func (l *link) leave(refusal error, reason string) {
-	reason = reason[:min(len(reason), maxReason)]
-	_ = l.push(frameHead{kind: goodbyeFrame, length: len(reason)}, []byte(reason), refusal)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.refusal == nil {
+		reason = reason[:min(len(reason), maxReason)]
+		l.put(frameHead{kind: goodbyeFrame, length: len(reason)}, []byte(reason))
+	}
+	l.refusal = refusal
 }
 
-func (l *link) write(s session) {
-	var batch []byte
-	for {
-		select {
-		case <-l.life.Done():
-			return
-		case <-l.wake:
-		}
-		l.mu.Lock()
-		batch, l.queue = l.queue, batch[:0]
-		l.mu.Unlock()
-		_, _ = s.stream.Write(batch)
-	}
-}
-
-func (l *link) beat(s session) {
-	period := min(l.t.timeout, s.timeout) / 4
-	for silence := time.Duration(0); l.life.Err() == nil; silence += period {
-		if l.heard.Swap(false) {
-			silence = 0
-		} else if silence >= l.t.timeout {
-			l.end(fmt.Errorf("it has been silent for %v", l.t.timeout))
-		}
-		_ = l.push(frameHead{kind: heartbeatFrame}, nil, nil)
-		sleep(l.life, period)
-	}
-}
-
-func (l *link) read(s session) error {
-	r := bufio.NewReaderSize(s.stream, 32<<10)
-	for need := wordSize; ; {
-		b, err := r.Peek(need)
-		if err != nil {
-			return fmt.Errorf("its connection broke: %w", err)
-		}
-		l.heard.Store(true)
-		f, size, err := parseHead(b)
-		if err != nil {
-			return err
-		}
-		if need = packetHead; size == 0 {
-			continue
-		}
-		need = wordSize
-		_, _ = r.Discard(size)
-		body := &io.LimitedReader{R: r, N: int64(f.length)}
-		switch f.kind {
-		case goodbyeFrame:
-			if reason, _ := io.ReadAll(body); f.length > 0 {
-				return fmt.Errorf("it has given this rank up: %q", reason)
-			}
-			return errGoodbye
-		case packetFrame:
-			if err := (*l.t.receiver.Load()).DeliverFrom(l.rank, f.header, f.length, body); err != nil && !errors.Is(err, pml.ErrClosed) {
-				l.leave(err, err.Error())
-			}
-			_, _ = io.Copy(io.Discard, body)
-		}
-	}
+// dismiss gives up a peer that the receiver has objected to, and tells it why.
+func (l *link) dismiss(fault error) {
+	l.fault = fault
+	l.leave(fault, cmp.Or(fault.Error(), "no reason"))
 }

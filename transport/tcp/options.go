@@ -18,6 +18,7 @@ type config struct {
 	timeout    time.Duration
 	encrypt    bool
 	tls        *tls.Config
+	portable   bool // do as on systems other than Linux; for tests
 }
 
 // WithAddress sets the "host:port" to listen on. The default is "127.0.0.1:0":

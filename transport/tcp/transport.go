@@ -13,10 +13,11 @@ import (
 )
 
 // A Transport is one rank's end of a job over TCP. It implements
-// [pml.Transport], and is safe for goroutines.
+// [pml.Transport] and [pml.Poller], and is safe for goroutines.
 type Transport struct {
 	config
 	listener *net.TCPListener
+	reactor  *reactor
 	links    []atomic.Pointer[link] // by rank; each is made on first use
 
 	receiver atomic.Pointer[pml.Receiver] // backlog, until Start
@@ -52,6 +53,9 @@ func Listen(rank, size int, secret string, options ...Option) (*Transport, error
 		return nil, err
 	}
 	t := &Transport{config: c, listener: listener.(*net.TCPListener), links: make([]atomic.Pointer[link], size)}
+	if t.reactor, err = startReactor(!c.encrypt && !c.portable); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
 	t.life, t.end = context.WithCancel(context.Background())
 	t.close = sync.OnceValue(t.shutDown)
 	t.receiver.Store(new(pml.Receiver(&t.backlog)))
@@ -128,8 +132,15 @@ func (t *Transport) Send(dst int, h pml.Header, payload []byte) error {
 			return err
 		}
 	}
-	return l.send(h, payload)
+	return l.send(frameHead{packetFrame, len(payload), h}, payload)
 }
+
+// Poll is for pml to call; see [pml.Poller]. It does nothing under TLS, or on
+// systems other than Linux.
+func (t *Transport) Poll() { t.reactor.poll() }
+
+// Rest is for pml to call; see [pml.Poller].
+func (t *Transport) Rest() { t.reactor.rest() }
 
 // Close sends what is queued, and waits until each connected peer has had it,
 // for the timeout at most. Its error names the peers that ran out that time.
@@ -162,5 +173,6 @@ func (t *Transport) shutDown() error {
 	t.end()
 	errs = append(errs, t.listener.Close())
 	t.goroutines.Wait()
+	t.reactor.stop()
 	return errors.Join(errs...)
 }
