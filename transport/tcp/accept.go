@@ -87,7 +87,7 @@ func (t *Transport) judge(who claim) (*link, verdict) {
 	if l := t.links[who.from].Load(); l != nil {
 		return l, l.cross()
 	}
-	if t.closing {
+	if t.closing.Load() {
 		return nil, closing
 	}
 	return t.newLink(int(who.from), answering), welcome

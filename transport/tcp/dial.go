@@ -32,10 +32,10 @@ func (t *Transport) call(dst int) (*link, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch l := t.links[dst].Load(); {
+	case t.closing.Load():
+		return nil, errClosed
 	case l != nil:
 		return l, nil
-	case t.closing:
-		return nil, errClosed
 	case t.addresses == nil:
 		return nil, errors.New("the peers' addresses are not known: call SetPeers first")
 	}

@@ -2,3 +2,12 @@ package tcp
 
 // Portable makes a transport work as it does on systems other than Linux.
 func Portable() Option { return func(c *config) { c.portable = true } }
+
+const MaxStrangers = maxStrangers
+
+// Links returns the number of peers that t has dialed or accepted.
+func (t *Transport) Links() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.used)
+}

@@ -2,6 +2,7 @@ package tcp_test
 
 import (
 	"context"
+	"io"
 	"maps"
 	"slices"
 	"testing"
@@ -68,4 +69,78 @@ func open(tb testing.TB, t *tcp.Transport) *pml.Comm {
 	require.NoError(tb, err)
 	tb.Cleanup(func() { _ = ep.Close() })
 	return ep.Comm()
+}
+
+func openAll(tb testing.TB, job []*tcp.Transport) (comms []*pml.Comm) {
+	for _, t := range job {
+		comms = append(comms, open(tb, t))
+	}
+	return comms
+}
+
+// exchange checks that a message gets from a to b, and an answer back.
+func exchange(t *testing.T, a, b *pml.Comm) {
+	t.Helper()
+	for _, way := range [][2]*pml.Comm{{a, b}, {b, a}} {
+		from, to, buf := way[0], way[1], make([]byte, 4)
+		require.NoError(t, from.Send(bounded(t), to.Rank(), liveTag, []byte("ping")))
+		_, err := to.Recv(bounded(t), from.Rank(), liveTag, buf)
+		require.NoError(t, err)
+		require.Equal(t, "ping", string(buf))
+	}
+}
+
+// departure waits for a message from a rank that will send none, and returns why.
+func departure(t *testing.T, c *pml.Comm, rank int) error {
+	t.Helper()
+	_, err := c.Recv(bounded(t), rank, idleTag, nil)
+	var gone *pml.PeerError
+	require.ErrorAs(t, err, &gone)
+	require.Equal(t, rank, gone.Rank)
+	return gone.Err
+}
+
+// An inbox is a receiver that passes on what it is told.
+type inbox chan event
+
+// An event is a packet, or else a departure.
+type event struct {
+	source  int
+	payload []byte
+	direct  bool
+	left    bool
+	cause   error
+}
+
+func start(t *testing.T, transport *tcp.Transport) inbox {
+	in := make(inbox, 1<<12)
+	require.NoError(t, transport.Start(in))
+	return in
+}
+
+func (in inbox) Deliver(src int, _ pml.Header, payload []byte) error {
+	in <- event{source: src, payload: slices.Clone(payload)}
+	return nil
+}
+
+func (in inbox) DeliverFrom(src int, _ pml.Header, n int, r io.Reader) error {
+	payload := make([]byte, n)
+	_, err := io.ReadFull(r, payload)
+	if err == nil {
+		in <- event{source: src, payload: payload, direct: true}
+	}
+	return err
+}
+
+func (in inbox) Left(peer int, cause error) { in <- event{source: peer, left: true, cause: cause} }
+
+func (in inbox) next(t *testing.T) event {
+	t.Helper()
+	select {
+	case e := <-in:
+		return e
+	case <-time.After(patience):
+		require.FailNow(t, "nothing came")
+		return event{}
+	}
 }

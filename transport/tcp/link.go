@@ -50,6 +50,8 @@ type carrier interface {
 // errGoodbye ends the link to a peer that has left in order.
 var errGoodbye = fmt.Errorf("the peer has %w", pml.ErrClosed)
 
+var errSilent = errors.New("it has been silent")
+
 // beatsPerTimeout lets a few heartbeats be late before a peer gives up.
 const beatsPerTimeout = 4
 
@@ -97,7 +99,7 @@ func (l *link) watch(c carrier, beat time.Duration) error {
 			silence = 0
 		}
 	}
-	return fmt.Errorf("it has been silent for %v", l.t.timeout)
+	return fmt.Errorf("%w for %v", errSilent, l.t.timeout)
 }
 
 // finish ends the link, if nothing else has, and makes every later send fail.
@@ -112,7 +114,7 @@ func (l *link) finish(cause error) {
 }
 
 func (l *link) report() {
-	if l.t.life.Err() != nil {
+	if l.t.closing.Load() {
 		return // it is this rank that has left
 	}
 	cause := cmp.Or(l.fault, context.Cause(l.life))

@@ -19,7 +19,10 @@ import (
 
 // roles are what the test binary can do as a rank in a process of its own.
 var roles = map[string]func(*pml.Comm) error{
-	"partner": partner,
+	"partner":   partner,
+	"victim":    victim,
+	"survivor":  survivor,
+	"bystander": bystander,
 }
 
 const roleVariable = "TCP_TEST_ROLE"
@@ -57,7 +60,11 @@ func play(part string) error {
 	if err := t.SetPeers(strings.Fields(addresses)); err != nil {
 		return err
 	}
-	ep, err := pml.New(t)
+	var transport pml.Transport = t
+	if role == "victim" {
+		transport = &doomed{Transport: t}
+	}
+	ep, err := pml.New(transport)
 	if err != nil {
 		return err
 	}

@@ -25,9 +25,9 @@ type Transport struct {
 
 	mu        sync.Mutex
 	addresses []string
-	used      []*link // only ever appended to
+	used      []*link
 	started   bool
-	closing   bool
+	closing   atomic.Bool // read without mu too
 
 	// life ends when Close has finished waiting for peers.
 	life       context.Context
@@ -99,7 +99,7 @@ func (t *Transport) Size() int { return t.size }
 func (t *Transport) Start(r pml.Receiver) (err error) {
 	t.mu.Lock()
 	switch {
-	case t.closing:
+	case t.closing.Load():
 		err = errClosed
 	case t.started:
 		err = errors.New("the transport is already started")
@@ -126,7 +126,7 @@ func (t *Transport) Send(dst int, h pml.Header, payload []byte) error {
 		return fmt.Errorf("a payload of %d bytes is over the limit of %d", len(payload), pml.MaxPayload)
 	}
 	l := t.links[dst].Load()
-	if l == nil {
+	if l == nil || t.closing.Load() {
 		var err error
 		if l, err = t.call(dst); err != nil {
 			return err
@@ -149,8 +149,8 @@ func (t *Transport) Close() error { return t.close() }
 
 func (t *Transport) shutDown() error {
 	t.mu.Lock()
-	t.closing = true
-	links := t.used
+	t.closing.Store(true)
+	links := slices.DeleteFunc(slices.Clone(t.used), func(l *link) bool { return l.life.Err() != nil })
 	t.mu.Unlock()
 
 	// The listener stays open meanwhile. A peer that was refused would give this
@@ -166,7 +166,7 @@ func (t *Transport) shutDown() error {
 		case <-l.life.Done():
 		case <-patience.Done():
 		}
-		if l.life.Err() == nil {
+		if cause := context.Cause(l.life); cause == nil || errors.Is(cause, errSilent) {
 			errs = append(errs, fmt.Errorf("close: rank %d did not take its last packets within %v", l.rank, t.timeout))
 		}
 	}
