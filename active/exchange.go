@@ -1,0 +1,154 @@
+package active
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+// An Exchanger makes rounds of sparse exchange, in which each rank knows whom it
+// sends to, but not who will send to it. It is for one goroutine at a time.
+//
+// A round costs a synchronous send for each destination, and one barrier. This
+// is the NBX algorithm of Hoefler, Siebert and Lumsdaine.
+type Exchanger[T any] struct {
+	comm   *pml.Comm
+	last   *round[T] // the latest to be entered
+	closed bool
+}
+
+type round[T any] struct {
+	// Rounds alternate between two tags. That keeps them apart, since no rank
+	// can begin the round after next before this rank has entered the next.
+	tag  int
+	done chan struct{}
+	in   map[int][]T
+	err  error
+	// broken is the error of a barrier, after which there can be no more rounds.
+	broken error
+}
+
+// NewExchanger returns an exchanger of slices of T, on a duplicate of c. It is
+// collective, and fails as [Run] does. T must be the same at every rank, and be
+// a type that [NewSliceHandler] takes.
+func NewExchanger[T any](ctx context.Context, c *pml.Comm) (*Exchanger[T], error) {
+	if err := refuseInHandler(ctx, "NewExchanger"); err != nil {
+		return nil, err
+	}
+	comm, joined, err := c.Idup(nil)
+	if err != nil {
+		return nil, fmt.Errorf("new exchanger: %w", err)
+	}
+	// An empty run checks the type, and that the ranks agree on it.
+	err = Run(ctx, c, nil, NewSliceHandler("Exchanger", func(context.Context, int, []T) error { return nil }))
+	if err == nil {
+		_, err = joined.Wait(ctx)
+	}
+	if err != nil {
+		go release(comm, joined, nil)
+		return nil, fmt.Errorf("new exchanger: %w", err)
+	}
+	x := &Exchanger[T]{comm: comm, last: &round[T]{done: make(chan struct{})}}
+	close(x.last.done)
+	return x, nil
+}
+
+// Exchange sends a copy of out[rank] to each rank in out, and returns what was
+// sent to this one in the same round, by source. An empty slice arrives as one.
+// Every rank must call it for every round, if only with a nil map.
+//
+// If out has a bad rank, nothing is sent and the round is not entered. If ctx
+// ends first, this rank has entered all the same: the others get its messages,
+// and theirs to it are dropped. If a rank has left the job, the error is a
+// [*pml.PeerError], at every rank by the next round at the latest.
+func (x *Exchanger[T]) Exchange(ctx context.Context, out map[int][]T) (in map[int][]T, err error) {
+	if err := refuseInHandler(ctx, "Exchange"); err != nil {
+		return nil, err
+	}
+	if x.closed {
+		return nil, fmt.Errorf("exchange: the exchanger is %w", pml.ErrClosed)
+	}
+	copies := make(map[int][]byte, len(out))
+	for dst, items := range out {
+		if dst != pml.ProcNull && (dst < 0 || dst >= x.comm.Size()) {
+			return nil, fmt.Errorf("exchange: no such rank as %d: want 0 to %d", dst, x.comm.Size()-1)
+		}
+		copies[dst] = slices.Clone(contentsOf(items))
+	}
+
+	previous, r := x.last, &round[T]{tag: 1 - x.last.tag, done: make(chan struct{})}
+	x.last = r
+	go func() {
+		defer close(r.done)
+		<-previous.done
+		r.play(x.comm, copies, previous)
+	}()
+	select {
+	case <-r.done:
+	case <-ctx.Done():
+		return nil, fmt.Errorf("exchange: waiting for every rank to finish the round: %w", whyEnded(ctx))
+	}
+	if in, r.in = r.in, nil; r.err != nil {
+		return nil, fmt.Errorf("exchange: %w", withoutCall(r.err))
+	}
+	return in, nil
+}
+
+func (r *round[T]) play(comm *pml.Comm, out map[int][]byte, previous *round[T]) {
+	if r.err = previous.broken; r.err != nil {
+		r.broken = r.err
+		return
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	received := make(chan error)
+	go func() { received <- r.collect(ctx, comm) }()
+
+	// A rank enters the barrier once its messages are being received. So when
+	// the barrier completes, all messages are. It enters after an error too, or
+	// the others would wait for it.
+	var (
+		sends   []*pml.Request
+		sendErr error
+	)
+	for dst, bytes := range out {
+		send, err := comm.Issend(dst, r.tag, bytes)
+		sends, sendErr = append(sends, send), cmp.Or(sendErr, err)
+	}
+	sendErr = cmp.Or(sendErr, pml.WaitAll(ctx, sends...))
+	r.broken = comm.Barrier(ctx)
+	stop()
+	r.err = cmp.Or(r.broken, <-received, sendErr)
+	if r.broken != nil {
+		// Some ranks may still be sending to this one. This makes them fail.
+		_, _ = comm.Free()
+	}
+}
+
+// collect receives the round's messages until ctx ends.
+func (r *round[T]) collect(ctx context.Context, comm *pml.Comm) (failure error) {
+	r.in = map[int][]T{}
+	for {
+		msg, err := comm.Mprobe(ctx, pml.AnySource, r.tag)
+		if err != nil {
+			return failure // if more was due, the barrier fails
+		}
+		items := make([]T, msg.Status().Count/sizeOf[T]())
+		_, err = msg.Recv(ctx, contentsOf(items))
+		r.in[msg.Status().Source], failure = items, cmp.Or(failure, err)
+	}
+}
+
+// Close frees the duplicate communicator, once any round that a context cut
+// short is over. It is not collective, and never waits.
+func (x *Exchanger[T]) Close() {
+	if !x.closed {
+		x.closed = true
+		go func() {
+			<-x.last.done
+			_, _ = x.comm.Free() // it fails only if that is done already
+		}()
+	}
+}

@@ -1,0 +1,106 @@
+package active_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/active"
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+// exchanging calls f on every rank, with an exchanger.
+func exchanging(ctx context.Context, t *testing.T, comms []*pml.Comm, f func(rank int, x *active.Exchanger[int]) error) {
+	succeed(t, comms, func(c *pml.Comm) error {
+		x, err := active.NewExchanger[int](ctx, c)
+		if err != nil {
+			return err
+		}
+		defer x.Close()
+		return f(c.Rank(), x)
+	})
+}
+
+func TestExchangeOverTCP(t *testing.T) {
+	rounds := parcels(6, 30, rand.New(rand.NewPCG(1, 0)))
+	succeed(t, overTCP(t, 6), func(c *pml.Comm) error { return exchangeAll(t.Context(), c, rounds) })
+}
+
+func TestAnExchangesPacketsGrowWithItsMessagesNotWithPairsOfRanks(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		const size = 64
+		n := newNetwork(t, size, fixed(time.Millisecond))
+		exchanging(ctx, t, n.comms, func(rank int, x *active.Exchanger[int]) error {
+			if time.Sleep(time.Second); rank == 0 {
+				n.packets.Store(0)
+			}
+			time.Sleep(time.Second)
+			_, err := x.Exchange(ctx, map[int][]int{(rank + 1) % size: {rank}})
+			return err
+		})
+		// Two greetings and three packets for each message, and two for the barrier.
+		require.LessOrEqual(t, n.packets.Load(), int64(7*size))
+	})
+}
+
+func TestARoundThatAContextCutsShortStillCounts(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		comms := local(t, 2)
+		exchanging(ctx, t, comms, func(rank int, x *active.Exchanger[int]) error {
+			items := []int{1}
+			if rank == 0 {
+				short, cancel := context.WithTimeout(ctx, time.Second)
+				defer cancel()
+				_, err := x.Exchange(short, map[int][]int{1: items})
+				assert.ErrorIs(t, err, context.DeadlineExceeded)
+			} else {
+				time.Sleep(2 * time.Second)
+				in, err := x.Exchange(ctx, map[int][]int{0: items})
+				assert.NoError(t, err)
+				assert.Equal(t, map[int][]int{0: {1}}, in)
+			}
+			items[0] = 2
+			in, err := x.Exchange(ctx, map[int][]int{1 - rank: items})
+			assert.Equal(t, map[int][]int{1 - rank: {2}}, in)
+			return err
+		})
+		synctest.Wait()
+		require.Len(t, comms[0].Endpoint().Snapshot().Comms, 1, "the duplicate must be freed")
+	})
+}
+
+func TestABadRankEntersNoRound(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		exchanging(ctx, t, local(t, 2), func(rank int, x *active.Exchanger[int]) error {
+			if rank == 0 {
+				_, err := x.Exchange(ctx, map[int][]int{1: {1}, 2: {1}})
+				assert.EqualError(t, err, "exchange: no such rank as 2: want 0 to 1")
+			}
+			in, err := x.Exchange(ctx, map[int][]int{1 - rank: nil, pml.ProcNull: {3}})
+			assert.Equal(t, map[int][]int{1 - rank: {}}, in)
+			x.Close()
+			_, closed := x.Exchange(ctx, nil)
+			assert.ErrorIs(t, closed, pml.ErrClosed)
+			return err
+		})
+	})
+}
+
+func TestRanksMustExchangeOneType(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		errs := everyRank(local(t, 3), func(c *pml.Comm) (err error) {
+			if c.Rank() == 2 {
+				_, err = active.NewExchanger[float32](ctx, c)
+			} else {
+				_, err = active.NewExchanger[int32](ctx, c)
+			}
+			return err
+		})
+		requireFailure(t, errs, 0, "takes []int32, but that of rank 2 takes []float32")
+	})
+}

@@ -1,0 +1,248 @@
+package active_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/active"
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+// requireFailure checks that every rank blames one rank, in the same words.
+func requireFailure(t *testing.T, errs []error, rank int, text string) {
+	t.Helper()
+	for _, err := range errs {
+		var failure *active.Error
+		require.ErrorAs(t, err, &failure)
+		require.Equal(t, rank, failure.Rank)
+		require.ErrorContains(t, err, text)
+		require.EqualError(t, err, errs[rank].Error())
+	}
+}
+
+// flood returns a program that sends until it is stopped.
+func flood(h *active.Handler[int64], dst int) func(context.Context) error {
+	return repeat(h, dst, 1<<62)
+}
+
+func TestAHandlersFailureReachesEveryRank(t *testing.T) {
+	errOwn := errors.New("no such vertex")
+	for text, misbehave := range map[string]func() error{
+		`run failed at rank 6: handler "h", on a message from rank 2: no such vertex`: func() error { return errOwn },
+		"handler \"h\" panicked on a message from rank 2: oops\n\ngoroutine":          func() error { panic("oops") },
+		"failure_test.go": func() error { panic("the stack says where") },
+		`handler "h" called runtime.Goexit on a message from rank 2`: func() error { runtime.Goexit(); return nil },
+	} {
+		bubble(t, func(ctx context.Context, t *testing.T) {
+			calls := 0
+			h := active.NewHandler("h", func(context.Context, int, int64) error {
+				calls++
+				time.Sleep(time.Second) // until the sender waits for room
+				return misbehave()
+			})
+			n := newNetwork(t, 9, erratic(1), pml.WithLimits(pml.Limits{PoolBytes: 1 << 16}))
+			errs := everyRank(n.comms, func(c *pml.Comm) error {
+				defer c.Endpoint().Close() // which must not hide the cause
+				return active.Run(ctx, c, at(2, c, flood(h, 6)), h)
+			})
+			requireFailure(t, errs, 6, text)
+			require.Equal(t, 1, calls)
+			require.Equal(t, text[:3] == "run", errors.Is(errs[6], errOwn))
+		})
+	}
+}
+
+func TestAProgramsErrorReachesEveryRank(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		errs := everyRank(local(t, 7), func(c *pml.Comm) error {
+			return active.Run(ctx, c, func(ctx context.Context) error {
+				if c.Rank() == 5 {
+					return errors.New("no such file")
+				}
+				<-ctx.Done()
+				return ctx.Err()
+			})
+		})
+		requireFailure(t, errs, 5, "run failed at rank 5: no such file")
+	})
+}
+
+func TestAProgramsPanicGoesOnAndStopsTheOthers(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		errs := everyRank(local(t, 3), func(c *pml.Comm) error {
+			if c.Rank() != 1 {
+				return active.Run(ctx, c, nil)
+			}
+			assert.PanicsWithValue(t, "oops", func() { _ = active.Run(ctx, c, func(context.Context) error { panic("oops") }) })
+			return nil
+		})
+		require.ErrorContains(t, errs[2], "run failed at rank 1: the program panicked")
+	})
+}
+
+func TestADeadlineSaysWhatItWaitedFor(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		returned := false
+		stuck := active.NewHandler("stuck", func(ctx context.Context, _ int, _ int64) error {
+			<-ctx.Done()
+			time.Sleep(time.Second)
+			returned = true
+			return nil
+		})
+		short, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		errs := everyRank(local(t, 4), func(c *pml.Comm) error {
+			if c.Rank() == 0 {
+				return active.Run(short, c, repeat(stuck, 3, 100), stuck)
+			}
+			err := active.Run(ctx, c, nil, stuck)
+			assert.True(t, c.Rank() != 3 || returned, "no handler may outlast Run")
+			return err
+		})
+		requireFailure(t, errs, 0, "waiting for rank 3, or a rank beyond it: context deadline exceeded")
+		require.ErrorIs(t, errs[2], context.DeadlineExceeded)
+	})
+}
+
+func TestACrashIsAPeerErrorEverywhere(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		n := newNetwork(t, 24, fixed(time.Millisecond))
+		time.AfterFunc(time.Second, func() { n.crash(1) })
+		errs := everyRank(n.comms, func(c *pml.Comm) error {
+			return active.Run(ctx, c, func(ctx context.Context) error { <-ctx.Done(); return nil })
+		})
+		for _, err := range errs[2:] {
+			var gone *pml.PeerError
+			require.ErrorAs(t, err, &gone)
+			require.EqualError(t, gone, "rank 1 has failed: the power failed")
+		}
+	})
+}
+
+func TestClosingTheWorldEndsTheRun(t *testing.T) {
+	for _, size := range []int{1, 6} {
+		bubble(t, func(ctx context.Context, t *testing.T) {
+			world, err := pml.NewLocal(size)
+			require.NoError(t, err)
+			for rank := range size {
+				go func() {
+					err := active.Run(ctx, world.Comm(rank), func(ctx context.Context) error { <-ctx.Done(); return nil })
+					assert.ErrorIs(t, err, pml.ErrClosed)
+				}()
+			}
+			synctest.Wait()
+			require.NoError(t, world.Close())
+			synctest.Wait()
+			require.ErrorIs(t, active.Run(ctx, world.Comm(0), nil), pml.ErrClosed)
+		})
+	}
+}
+
+func TestBadHandlersFailEveryRankBeforeAnythingRuns(t *testing.T) {
+	type (
+		arc      struct{ From, To int32 }
+		reversed struct{ To, From int32 }
+		named    struct{ Name string }
+		handlers = []active.AnyHandler
+	)
+	a, b := active.NewHandler("a", ignore[arc]), active.NewHandler("b", ignore[int64])
+	for _, test := range []struct {
+		atRank6 handlers
+		blamed  int
+		text    string
+	}{
+		{handlers{a}, 1, `it has a handler "b", but rank 6 has not`},
+		{handlers{a, b, active.NewHandler("c", ignore[bool])}, 1, `it has no handler "c", but rank 6 has`},
+		{handlers{a, active.NewHandler("b", ignore[float64])}, 1, `its handler "b" takes int64, but that of rank 6 takes float64`},
+		{handlers{a, active.NewSliceHandler("b", ignore[[]int64])}, 1, `takes []int64`},
+		{handlers{b, active.NewHandler("a", ignore[reversed])}, 1, `takes {To int32; From int32} (8 bytes)`},
+		{handlers{a, b, b}, 6, `two handlers are named "b"`},
+		{handlers{a, nil}, 6, `handler 2 of 2 was not made by NewHandler`},
+		{handlers{a, (*active.Handler[int])(nil)}, 6, `handler 2 of 2 was not made by NewHandler`},
+		{handlers{new(active.Handler[int])}, 6, `handler 1 of 1 was not made by NewHandler`},
+		{handlers{a, active.NewHandler[int64]("b", nil)}, 6, `handler "b": its function is nil`},
+		{handlers{active.NewHandler("b", ignore[[2]named])}, 6, `handler "b": field Name: string cannot travel as its bytes`},
+		{handlers{active.NewHandler("b", ignore[[]byte])}, 6, `NewSliceHandler`},
+		{handlers{active.NewSliceHandler("b", ignore[[]*int])}, 6, `*int cannot travel`},
+		{handlers{active.NewSliceHandler("b", ignore[[]struct{}])}, 6, `at least a byte`},
+	} {
+		bubble(t, func(ctx context.Context, t *testing.T) {
+			errs := everyRank(local(t, 8), func(c *pml.Comm) error {
+				own := handlers{a, b}
+				if c.Rank() == 6 {
+					own = test.atRank6
+				}
+				return active.Run(ctx, c, func(context.Context) error { t.Error("a program ran"); return nil }, own...)
+			})
+			requireFailure(t, errs, test.blamed, test.text)
+		})
+	}
+}
+
+func TestMisuseIsRefusedAndTheRunGoesOn(t *testing.T) {
+	bubble(t, func(outer context.Context, t *testing.T) {
+		c := local(t, 1)[0]
+		x, err := active.NewExchanger[int](outer, c)
+		require.NoError(t, err)
+		defer x.Close()
+		var ofProgram, ofHandler context.Context
+		h := active.NewHandler("h", func(ctx context.Context, _ int, _ int64) error {
+			ofHandler = ctx
+			assert.ErrorContains(t, active.Run(ctx, c, nil), "a handler must not call it")
+			_, err := active.NewExchanger[int](ctx, c)
+			assert.ErrorContains(t, err, "a handler must not call it")
+			_, err = x.Exchange(ctx, nil)
+			assert.ErrorContains(t, err, "a handler must not call it")
+			return nil
+		})
+		require.NoError(t, active.Run(outer, c, func(ctx context.Context) error {
+			ofProgram = ctx
+			assert.ErrorContains(t, h.Send(outer, 0, 0), "the context is not from Run")
+			assert.EqualError(t, h.Send(ctx, 1, 0), `send "h" to rank 1: no such rank: want 0 to 0`)
+			assert.ErrorContains(t, h.Send(ctx, pml.AnySource, 0), "no such rank")
+			assert.ErrorContains(t, active.NewHandler("h", ignore[int64]).Send(ctx, 0, 0), "not given to Run")
+			assert.ErrorContains(t, new(active.Handler[int]).Send(ctx, 0, 0), "not given to Run")
+			assert.ErrorContains(t, (*active.Handler[int])(nil).Send(ctx, 0, 0), "the handler is nil")
+			return h.Send(ctx, 0, 0)
+		}, h))
+		require.ErrorContains(t, h.Send(ofProgram, 0, 0), "the program has returned")
+		require.ErrorContains(t, h.Send(ofHandler, 0, 0), "the run has finished")
+		require.ErrorContains(t, h.Send(context.WithoutCancel(ofProgram), 0, 0), "the run has finished")
+	})
+}
+
+// A goroutine that outlives its handler is a mistake that must not go unnoticed.
+func TestALateSendIsHandledOrReported(t *testing.T) {
+	outcomes := map[string]bool{}
+	for wait := time.Millisecond / 2; wait < 12*time.Millisecond; wait += time.Millisecond {
+		bubble(t, func(ctx context.Context, t *testing.T) {
+			handled, sent := false, make(chan error, 1)
+			late := active.NewHandler("late", func(context.Context, int, int64) error { handled = true; return nil })
+			leak := active.NewHandler("leak", func(ctx context.Context, _ int, _ int64) error {
+				time.AfterFunc(wait, func() { sent <- late.Send(ctx, 0, 0) })
+				return nil
+			})
+			errs := everyRank(newNetwork(t, 2, fixed(time.Millisecond)).comms, func(c *pml.Comm) error {
+				return active.Run(ctx, c, at(1, c, repeat(leak, 1, 1)), late, leak)
+			})
+			switch {
+			case <-sent != nil:
+				outcomes["refused"] = true
+			case errs[1] != nil:
+				outcomes["reported"] = true
+				require.ErrorContains(t, errs[1], "as the run finished")
+			default:
+				outcomes["handled"] = true
+				require.True(t, handled)
+			}
+		})
+	}
+	require.Len(t, outcomes, 3)
+}

@@ -1,0 +1,121 @@
+package active
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+// A tree links the ranks of a run for the library's own traffic, so that none
+// talks to more than fanOut+1 others for it.
+//
+// A rank listens to its neighbours all through the run, and passes on any
+// failure. One that leaves the job cuts the tree, but each part has a neighbour
+// of it, which notices. So every rank hears of every failure.
+type tree struct {
+	comm     *pml.Comm
+	parent   *link // nil at rank 0
+	children []*link
+}
+
+const fanOut = 4
+
+type link struct {
+	rank  int
+	notes chan note // a neighbour sends no second note until its first is answered
+}
+
+// A note is what neighbours send each other. An empty one says to go on.
+type note struct {
+	Signature *signature `json:",omitempty"` // up, once
+	Counts    counts     `json:",omitzero"`  // up, in each wave
+	Finished  bool       `json:",omitempty"` // down, last
+	Alarm     *alarm     `json:",omitempty"` // either way, last
+}
+
+func newTree(comm *pml.Comm) *tree {
+	t, rank := &tree{comm: comm}, comm.Rank()
+	if rank > 0 {
+		t.parent = &link{(rank - 1) / fanOut, make(chan note, 1)}
+	}
+	for child := rank*fanOut + 1; child < comm.Size() && len(t.children) < fanOut; child++ {
+		t.children = append(t.children, &link{child, make(chan note, 1)})
+	}
+	return t
+}
+
+func (t *tree) neighbours() []*link {
+	if t.parent == nil {
+		return t.children
+	}
+	return append([]*link{t.parent}, t.children...)
+}
+
+// tell never waits, and reports no error: if a neighbour has gone, listening to
+// it gives the better reason.
+func (t *tree) tell(n note, to ...*link) (sends []*pml.Request) {
+	encoded, _ := json.Marshal(n) // a note has nothing that could fail
+	for _, l := range to {
+		send, _ := t.comm.Isend(l.rank, treeTag, encoded)
+		sends = append(sends, send)
+	}
+	return sends
+}
+
+func (t *tree) alarm(failure *Error) { t.tell(note{Alarm: newAlarm(failure)}, t.neighbours()...) }
+
+// concludeBelow tells the children that the run has finished. It waits for the
+// notes to leave, since closing the rank would abandon them.
+func (t *tree) concludeBelow(ctx context.Context) error {
+	// What becomes of a child now does not undo the work.
+	if err := pml.WaitAll(ctx, t.tell(note{Finished: true}, t.children...)...); err != nil && ctx.Err() != nil {
+		return fmt.Errorf("telling the others that the run has finished: %w", err)
+	}
+	return nil
+}
+
+func (t *tree) listen(r *run) {
+	for _, l := range t.neighbours() {
+		r.goroutines.Go(func() {
+			for {
+				n, err := t.read(r.ctx, l)
+				switch {
+				case err != nil:
+					r.fail(err)
+					return
+				case n.Alarm != nil:
+					r.end(n.Alarm.failure())
+					return
+				}
+				if l.notes <- n; n.Finished {
+					return // the parent is free to leave
+				}
+			}
+		})
+	}
+}
+
+func (t *tree) read(ctx context.Context, l *link) (n note, err error) {
+	msg, err := t.comm.Mprobe(ctx, l.rank, treeTag)
+	if err != nil {
+		return n, withoutCall(err)
+	}
+	encoded := make([]byte, msg.Status().Count)
+	if _, err := receive(ctx, msg, encoded); err != nil {
+		return n, withoutCall(err)
+	}
+	return n, json.Unmarshal(encoded, &n)
+}
+
+// hear returns a neighbour's next note.
+func (r *run) hear(l *link) (note, error) {
+	r.enter(fmt.Sprintf("waiting for rank %d, or a rank beyond it", l.rank))
+	select {
+	case n := <-l.notes:
+		return n, nil
+	case <-r.ctx.Done():
+		return note{}, r.ctx.Err()
+	}
+}
