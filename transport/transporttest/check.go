@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/fairmatch/fairmatch/internal/family"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
@@ -57,7 +58,7 @@ var promises = []promise{
 }
 
 func (p promise) verify(newJob func(n int) ([]pml.Transport, error)) error {
-	j := &job{goroutines: newFamily()}
+	j := &job{goroutines: family.New()}
 	j.run(func() {
 		j.open(newJob, p.ranks)
 		p.script(j)
@@ -66,7 +67,7 @@ func (p promise) verify(newJob func(n int) ([]pml.Transport, error)) error {
 	if err := j.failure(); err != nil {
 		return err
 	}
-	if err := j.goroutines.gone(); err != nil {
+	if err := j.goroutines.Gone(); err != nil {
 		return err
 	}
 	return j.failure()

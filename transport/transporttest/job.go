@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fairmatch/fairmatch/internal/family"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
@@ -25,7 +26,7 @@ const (
 // Scripts run on goroutines that end at the first failure, as after t.Fatal.
 // Whatever calls the transport runs on one, so a call that hangs is reported.
 type job struct {
-	goroutines *family
+	goroutines *family.Family
 
 	mu    sync.Mutex // guards what follows, and the ranks' state
 	ranks []*rank
@@ -68,7 +69,7 @@ func (j *job) run(script func()) {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		j.goroutines.join()
+		j.goroutines.Join()
 		script()
 	}()
 	seen, since := -1, time.Now()
