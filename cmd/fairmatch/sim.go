@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairmatch/fairmatch/internal/simreport"
+	"github.com/fairmatch/fairmatch/launch"
+	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/sim"
+)
+
+func init() { commands = append(commands, newSim) }
+
+// simInterrupted is what a shell reports of a command that Ctrl-C ended.
+const simInterrupted = exitStatus(130)
+
+func newSim() *cobra.Command {
+	var f simFlags
+	cmd := &cobra.Command{
+		Use:   "sim",
+		Short: "Run a workload under several policies, and show who starves",
+		Long: `Sim runs a workload on the real messaging layer, once for each policy, and shows
+who was served and who starved. Time is virtual, so the same flags give the same
+bytes; --live uses goroutines and the real clock instead. Under "fairmatch run",
+--live makes each process one rank.
+
+Ctrl-C prints the results so far, and exits with 130. docs/simulator.md explains
+the model, the figures and the limits.
+
+Workloads:
+` + workloadHelp(),
+		Example: `  fairmatch sim
+  fairmatch sim --workload ray --html report.html
+  fairmatch sim --workload flood --policy all --json
+  fairmatch sim --sweep think=0,1ms,2ms,4ms --csv
+  fairmatch sim --policy lowest-rank --trace rank0.jsonl
+  fairmatch run -n 16 fairmatch sim --live`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("sim takes only flags, but got %q: to choose a workload, use --workload", args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return simulate(cmd, &f) },
+	}
+	f.declare(cmd.Flags())
+	return cmd
+}
+
+func simulate(cmd *cobra.Command, f *simFlags) (err error) {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	var job *pml.Comm // nil unless this process is one rank of several
+	if f.live {
+		joined, joinErr := launch.Join(ctx)
+		if joinErr != nil {
+			return joinErr
+		}
+		defer func() { err = errors.Join(err, joined.Close()) }()
+		if joined.Comm().Size() > 1 {
+			job = joined.Comm()
+		}
+	}
+	// A second Ctrl-C ends the program at once. A rank of a job may get the first
+	// twice, from the terminal and from its launcher.
+	if job == nil {
+		context.AfterFunc(ctx, stop)
+	}
+	report, plan, err := f.plan(job)
+	if err != nil {
+		return err
+	}
+	if job != nil && job.Rank() != 0 {
+		return runPlan(ctx, job, plan, &report, io.Discard)
+	}
+
+	if err := runTraced(ctx, job, plan, &report, f.trace, cmd.ErrOrStderr()); err != nil {
+		return err
+	}
+	switch out := cmd.OutOrStdout(); {
+	case f.json:
+		err = json.NewEncoder(out).Encode(report)
+	case f.csv:
+		err = report.WriteCSV(out)
+	default:
+		err = report.WriteText(out, wantsColor(out))
+	}
+	if err == nil && report.Interrupted {
+		return simInterrupted
+	}
+	return err
+}
+
+// runTraced is runPlan, with the first run's trace going to a file if one is named.
+func runTraced(ctx context.Context, job *pml.Comm, plan []plannedRun, report *simreport.Report, path string, stderr io.Writer) error {
+	if path == "" {
+		return runPlan(ctx, job, plan, report, stderr)
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return fmt.Errorf("--trace: %w", err)
+	}
+	plan[0].config.Trace = file
+	return errors.Join(runPlan(ctx, job, plan, report, stderr), file.Close())
+}
+
+// runPlan adds the runs to the report, until one is interrupted.
+func runPlan(ctx context.Context, job *pml.Comm, plan []plannedRun, report *simreport.Report, stderr io.Writer) (err error) {
+	progress := newSimProgress(stderr)
+	defer progress.clear()
+	for i, p := range plan {
+		run, label := p.run, report.Label(p.run)
+		p.config.Progress = func(done float64) { progress.show(label, (float64(i)+done)/float64(len(plan))) }
+		p.config.Progress(0)
+		if job != nil {
+			run.Result, err = sim.RunRank(ctx, job, p.config)
+		} else {
+			run.Result, err = sim.Run(ctx, p.config)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", label, err)
+		}
+		run.Policy = p.run.Policy
+		report.Runs = append(report.Runs, run)
+		// The ranks of a job must all stop after the same run, so they go by its result.
+		if run.Interrupted || job == nil && ctx.Err() != nil && i+1 < len(plan) {
+			report.Interrupted = true
+			break
+		}
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+// Package prose writes numbers, times and lists as the reports show them.
+package prose
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// Int writes 10200 as "10,200".
+func Int(n int) string { return message.NewPrinter(language.English).Sprint(n) }
+
+// Count writes "1 rank" or "2 ranks".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return Int(n) + " " + noun + "s"
+}
+
+// Ratio writes 2.46 as "2.5", and 199.6 as "200".
+func Ratio(x float64) string {
+	if x < 10 {
+		return strconv.FormatFloat(x, 'f', 1, 64)
+	}
+	return Int(int(x + 0.5))
+}
+
+// Duration writes d to three significant figures, as a flag would accept it.
+func Duration(d time.Duration) string {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit).String()
+}
+
+// List writes "a", "a and b" or "a, b and c".
+func List(words []string) string {
+	last := len(words) - 1
+	if last < 1 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:last], ", ") + " and " + words[last]
+}
+
+// Ranges writes sorted ranks as "2, 5, 6, 9-255", with at most that many parts
+// before an ellipsis.
+func Ranges(ranks []int, most int) string {
+	var parts []string
+	for len(ranks) > 0 {
+		if len(parts) == most {
+			parts = append(parts, "...")
+			break
+		}
+		n := 1
+		for n < len(ranks) && ranks[n] == ranks[0]+n {
+			n++
+		}
+		if n > 2 {
+			parts, ranks = append(parts, fmt.Sprintf("%d-%d", ranks[0], ranks[n-1])), ranks[n:]
+		} else {
+			parts, ranks = append(parts, strconv.Itoa(ranks[0])), ranks[1:]
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,148 @@
+package simreport
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fairmatch/fairmatch/internal/prose"
+)
+
+// A Verdict is how a run treated its senders. Worse ones are greater.
+type Verdict int
+
+// The verdicts.
+const (
+	Fair Verdict = iota
+	Unfair
+	Starves
+)
+
+func (v Verdict) String() string { return [...]string{"fair", "unfair", "starves"}[v] }
+
+// Verdict judges the run.
+func (run Run) Verdict() Verdict {
+	const fairEnough = 0.9 // Jain's index if a tenth of the senders got nothing
+	switch {
+	case len(run.Starved) > 0:
+		return Starves
+	case run.Jain < fairEnough:
+		return Unfair
+	}
+	return Fair
+}
+
+// A Finding is what the runs of one policy show.
+type Finding struct {
+	Policy  string
+	Verdict Verdict
+	Text    string // a sentence without its subject, which is the policy, and then more
+}
+
+// Headline is the whole report in a sentence.
+func (r Report) Headline() string {
+	var by [Starves + 1][]string
+	who := "senders"
+	for _, runs := range r.ByPolicy() {
+		v := worst(runs).Verdict()
+		by[v] = append(by[v], runs[0].Policy)
+		if v == Starves && r.Sweep == "" {
+			who = fmt.Sprintf("%s of %s", prose.Int(len(runs[0].Starved)), prose.Count(runs[0].Senders, "sender"))
+		}
+	}
+	if len(by[Starves]) > 1 {
+		who = "senders"
+	}
+	var clauses []string
+	add := func(policies []string, one, several string) {
+		if len(policies) == 1 {
+			clauses = append(clauses, policies[0]+" "+one)
+		} else if len(policies) > 1 {
+			clauses = append(clauses, prose.List(policies)+" "+several)
+		}
+	}
+	add(by[Starves], "starves "+who, "starve "+who)
+	add(by[Unfair], "is unfair", "are unfair")
+	add(by[Fair], "starves nobody", "starve nobody")
+	return strings.Join(clauses, "; ") + "."
+}
+
+func worst(runs []Run) Run {
+	return slices.MaxFunc(runs, func(a, b Run) int { return int(a.Verdict() - b.Verdict()) })
+}
+
+// Findings has one for each policy.
+func (r Report) Findings() []Finding {
+	var findings []Finding
+	for _, runs := range r.ByPolicy() {
+		run := worst(runs)
+		text := outcome(run)
+		if r.Sweep != "" {
+			text = r.sweepOutcome(runs)
+		}
+		if why := r.cause(run); why != "" {
+			text += " " + why
+		}
+		findings = append(findings, Finding{run.Policy, run.Verdict(), text})
+	}
+	return findings
+}
+
+func outcome(run Run) string {
+	const shownRanges = 6
+	served := run.Served[run.FirstSender():]
+	least, most := slices.Min(served), slices.Max(served)
+	switch run.Verdict() {
+	case Starves:
+		who, last := "rank ", run.Starved[len(run.Starved)-1]
+		if len(run.Starved) > 1 {
+			who = "ranks "
+		}
+		return fmt.Sprintf("starves %s%s. Of %s, rank %d got %s.", who,
+			prose.Ranges(run.Starved, shownRanges), prose.Count(run.Total(), "answer"), last, prose.Int(run.Served[last]))
+	case Unfair:
+		return fmt.Sprintf("starves nobody, but rank %d got %.0f%% of all the answers, %s times its share.",
+			slices.Index(run.Served, most), 100*float64(most)/float64(run.Total()), prose.Ratio(float64(most)/run.FairShare()))
+	}
+	times := prose.Count(most, "time")
+	if least < most {
+		times = prose.Int(least) + " to " + times
+	}
+	text := fmt.Sprintf("serves every sender %s.", times)
+	if run.MaxWait > 0 {
+		text += fmt.Sprintf(" Longest wait: %s.", prose.Count(run.MaxWait, "message"))
+	}
+	return text
+}
+
+func (r Report) sweepOutcome(runs []Run) string {
+	verdict := worst(runs).Verdict()
+	var values []string
+	for _, run := range runs {
+		if run.Verdict() == verdict {
+			values = append(values, run.Value)
+		}
+	}
+	where := fmt.Sprintf("with --%s %s.", r.Sweep, prose.List(values))
+	if len(values) == len(runs) && len(runs) > 1 {
+		where = fmt.Sprintf("at every value of --%s.", r.Sweep)
+	}
+	return [...]string{Fair: "is fair ", Unfair: "starves nobody, but is unfair ", Starves: "starves senders "}[verdict] + where
+}
+
+// cause explains a bad verdict.
+func (r Report) cause(run Run) string {
+	switch {
+	case run.Verdict() == Fair:
+		return ""
+	case run.Total() < 2*run.Senders:
+		return "The run is too short to judge by: it had no time to go round the senders twice."
+	case r.Workload == "waitany":
+		return "The policy has no say here: rank 0 takes the first completed request in its list."
+	}
+	return map[string]string{
+		"lowest-rank":   "It always takes the lowest waiting rank, and the low ranks are back before the rest get a turn.",
+		"age-ordered":   "It serves messages equally, so a sender's share grows with the number that it keeps waiting.",
+		"shared-cursor": "All tags share its one cursor, so each receive of one tag undoes its progress on the other.",
+	}[run.Policy]
+}

@@ -1,0 +1,160 @@
+// Package simreport puts the runs of one "fairmatch sim" together, says what they
+// show, and writes them as text, JSON or CSV.
+package simreport
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fairmatch/fairmatch/internal/prose"
+	"github.com/fairmatch/fairmatch/sim"
+)
+
+// A Report has at least one run. Its JSON is the command's.
+type Report struct {
+	Name     string `json:"name,omitzero"`
+	Workload string `json:"workload"`
+	About    string `json:"-"` // what the workload does, in a sentence or two
+	Live     bool   `json:"live"`
+	// Sweep is the flag that was varied, if any.
+	Sweep       string `json:"sweep,omitzero"`
+	Command     string `json:"command"` // that repeats the runs
+	Interrupted bool   `json:"interrupted"`
+	Runs        []Run  `json:"runs"`
+}
+
+// A Run is one policy with one value of the swept flag.
+type Run struct {
+	Value string `json:"sweep_value,omitzero"`
+	sim.Result
+	Settings Settings `json:"settings"`
+}
+
+// Settings are those that a run had, defaults included.
+type Settings struct {
+	Ranks    int             `json:"ranks"`
+	Receive  sim.ReceiveMode `json:"receive"`
+	Seed     uint64          `json:"seed"`
+	Service  time.Duration   `json:"service_ns"`
+	Think    time.Duration   `json:"think_ns"`
+	Latency  time.Duration   `json:"latency_ns"`
+	Jitter   time.Duration   `json:"jitter_ns"`
+	Duration time.Duration   `json:"duration_ns"`
+	Interval time.Duration   `json:"interval_ns,omitzero"`
+	// Workload has the flags that only this workload takes, by name.
+	Workload map[string]string `json:"workload,omitzero"`
+}
+
+// SettingsOf returns those of a resolved configuration.
+func SettingsOf(c sim.Config, workloadFlags map[string]string) Settings {
+	if c.Live {
+		c.Latency, c.Jitter = 0, 0
+	}
+	return Settings{c.Ranks, c.Receive, c.Seed, c.Service, c.Think, c.Latency, c.Jitter, c.Duration, c.Interval, workloadFlags}
+}
+
+func (s Settings) phrases() []string {
+	phrases := []string{prose.Count(s.Ranks, "rank"), string(s.Receive)}
+	own := len(phrases)
+	for name, value := range s.Workload {
+		if value != "false" {
+			phrases = append(phrases, strings.TrimSuffix(name+" "+value, " true"))
+		}
+	}
+	slices.Sort(phrases[own:])
+	for _, d := range []struct {
+		name  string
+		value time.Duration
+	}{{"service", s.Service}, {"think", s.Think}, {"latency", s.Latency}, {"jitter", s.Jitter}} {
+		if d.value != 0 {
+			phrases = append(phrases, fmt.Sprint(d.name, " ", d.value))
+		}
+	}
+	return append(phrases, fmt.Sprint("seed ", s.Seed))
+}
+
+// Setup lists the settings that all the runs share.
+func (r Report) Setup() []string {
+	shared := r.Runs[0].Settings.phrases()
+	for _, run := range r.Runs {
+		theirs := run.Settings.phrases()
+		shared = slices.DeleteFunc(shared, func(p string) bool { return !slices.Contains(theirs, p) })
+	}
+	clock := "virtual time"
+	if r.Live {
+		clock = "live"
+	}
+	return append(shared, clock)
+}
+
+// Label names a run among the others of the report.
+func (r Report) Label(run Run) string {
+	if r.Sweep == "" {
+		return run.Policy
+	}
+	return fmt.Sprintf("%s, %s %s", run.Policy, r.Sweep, run.Value)
+}
+
+// ByPolicy returns the runs of each policy, in order.
+func (r Report) ByPolicy() [][]Run {
+	var groups [][]Run
+	for _, run := range r.Runs {
+		i := slices.IndexFunc(groups, func(g []Run) bool { return g[0].Policy == run.Policy })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], run)
+	}
+	return groups
+}
+
+// Total returns the number of requests answered.
+func (run Run) Total() int { return sum(run.Served) }
+
+// FirstSender returns 1 if rank 0 is only a server, and otherwise 0.
+func (run Run) FirstSender() int {
+	if run.Served[0] == 0 && run.Senders < len(run.Served) {
+		return 1
+	}
+	return 0
+}
+
+// FairShare returns what each sender would have got if all had got the same.
+func (run Run) FairShare() float64 { return float64(run.Total()) / float64(max(1, run.Senders)) }
+
+// A Figure is a column of the table of results.
+type Figure struct {
+	Heading string
+	Path    string // in a run's JSON
+	Of      func(Run) (value float64, text string)
+}
+
+// Glossary explains the figures whose names do not.
+const Glossary = "Jain's index is 1 if all senders got the same. Max bypass is the most times that one message was " +
+	"passed over, and max wait the most messages received while it was its source's oldest."
+
+// Figures returns the columns that the terminal and the page share.
+func Figures() []Figure {
+	count := func(n int) (float64, string) { return float64(n), prose.Int(n) }
+	wait := func(d time.Duration) (float64, string) { return float64(d), prose.Duration(d) }
+	return []Figure{
+		{"Jain's index", "jain", func(r Run) (float64, string) { return r.Jain, strconv.FormatFloat(r.Jain, 'f', 3, 64) }},
+		{"max bypass", "max_bypass", func(r Run) (float64, string) { return count(r.MaxBypass) }},
+		{"max wait", "max_wait", func(r Run) (float64, string) { return count(r.MaxWait) }},
+		{"median wait", "waits.median_ns", func(r Run) (float64, string) { return wait(r.Waits.Median) }},
+		{"99% wait", "waits.p99_ns", func(r Run) (float64, string) { return wait(r.Waits.P99) }},
+		{"worst wait", "waits.worst_ns", func(r Run) (float64, string) { return wait(r.Waits.Worst) }},
+		{"peak queue", "max_depth", func(r Run) (float64, string) { return count(r.MaxDepth) }},
+		{"answers /s", "throughput", func(r Run) (float64, string) { return r.Throughput, prose.Int(int(r.Throughput + 0.5)) }},
+	}
+}
+
+func sum(counts []int) (total int) {
+	for _, n := range counts {
+		total += n
+	}
+	return total
+}

@@ -1,0 +1,152 @@
+package sim
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+// A meeting is how live ranks talk before and after a run. Rank 0 chairs it.
+type meeting struct {
+	ctx  context.Context
+	comm *pml.Comm
+}
+
+// An account is what a rank tells rank 0 after a run.
+type account struct {
+	Tally               *tally
+	Waits               *hdrhistogram.Snapshot
+	LastActive, Stopped time.Duration
+}
+
+// clockReadings is how often a rank asks for rank 0's time. The first answer may
+// be long in coming, while other ranks have their turn.
+const clockReadings = 3
+
+// agreeOnStart returns the same instant on every rank, once all have called it.
+// What a rank had sent to rank 0 has then arrived, since a transport keeps order.
+func (m meeting) agreeOnStart() (time.Time, error) {
+	if m.comm.Rank() != 0 {
+		ahead, err := m.compareClocks()
+		if err != nil {
+			return time.Time{}, err
+		}
+		start, err := m.hear(0)
+		now := time.Now()
+		return now.Add(time.Duration(start - ahead - now.UnixNano())), err
+	}
+	for rank := 1; rank < m.comm.Size(); rank++ {
+		for range clockReadings {
+			if _, err := m.hear(rank); err != nil {
+				return time.Time{}, err
+			}
+			if err := m.tell(rank, time.Now().UnixNano()); err != nil {
+				return time.Time{}, err
+			}
+		}
+	}
+	start := time.Now()
+	return start, m.tellAll(start.UnixNano())
+}
+
+// compareClocks returns how far rank 0's wall clock is ahead of this rank's. Each
+// exchange bounds that on both sides. It is 0 unless they rule that out, so ranks
+// on one machine agree exactly.
+func (m meeting) compareClocks() (int64, error) {
+	least, most := int64(math.MinInt64), int64(math.MaxInt64)
+	for range clockReadings {
+		before := time.Now().UnixNano()
+		if err := m.tell(0, 0); err != nil {
+			return 0, err
+		}
+		theirs, err := m.hear(0)
+		if err != nil {
+			return 0, err
+		}
+		least, most = max(least, theirs-time.Now().UnixNano()), min(most, theirs-before)
+	}
+	if least <= 0 && most >= 0 {
+		return 0, nil
+	}
+	return least + (most-least)/2, nil
+}
+
+// gather brings the accounts to rank 0, which tells the others whether the run
+// was interrupted.
+func (m meeting) gather(mine account) (Result, error) {
+	if m.comm.Rank() != 0 {
+		if err := m.sendAccount(mine); err != nil {
+			return Result{}, err
+		}
+		interrupted, err := m.hear(0)
+		return Result{Interrupted: interrupted != 0}, err
+	}
+	all, c := mine, mine.Tally.config
+	for rank := 1; rank < m.comm.Size(); rank++ {
+		theirs, err := m.receiveAccount(rank, c)
+		if err != nil {
+			return Result{}, err
+		}
+		all.Tally.add(theirs.Tally)
+		all.LastActive, all.Stopped = max(all.LastActive, theirs.LastActive), min(all.Stopped, theirs.Stopped)
+	}
+	elapsed, interrupted := all.Stopped, int64(0)
+	if all.Stopped < c.Duration {
+		interrupted = 1
+	} else if all.Tally.Unanswered == 0 {
+		elapsed = min(elapsed, all.LastActive)
+	}
+	return all.Tally.result(elapsed, interrupted != 0), m.tellAll(interrupted)
+}
+
+func (m meeting) sendAccount(a account) error {
+	if a.Tally.waits != nil {
+		a.Waits = a.Tally.waits.Export()
+	}
+	var buf bytes.Buffer
+	if err := gob.NewEncoder(&buf).Encode(a); err != nil {
+		return err
+	}
+	return m.comm.Send(m.ctx, 0, 0, buf.Bytes())
+}
+
+func (m meeting) receiveAccount(rank int, c *Config) (a account, err error) {
+	buf, _, err := pml.RecvNew[byte](m.ctx, m.comm, rank, 0)
+	if err != nil {
+		return a, err
+	}
+	a.Tally = newTally(c)
+	if err := gob.NewDecoder(bytes.NewReader(buf)).Decode(&a); err != nil {
+		return a, fmt.Errorf("those of rank %d: %w", rank, err)
+	}
+	if a.Waits != nil {
+		a.Tally.waits = hdrhistogram.Import(a.Waits)
+	}
+	return a, nil
+}
+
+func (m meeting) tell(rank int, n int64) error {
+	return m.comm.Send(m.ctx, rank, 0, pml.Bytes([]int64{n}))
+}
+
+func (m meeting) tellAll(n int64) error {
+	for rank := 1; rank < m.comm.Size(); rank++ {
+		if err := m.tell(rank, n); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m meeting) hear(rank int) (int64, error) {
+	n := make([]int64, 1)
+	_, err := m.comm.Recv(m.ctx, rank, 0, pml.Bytes(n))
+	return n[0], err
+}

@@ -1,0 +1,66 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+// A network is the virtual clock, the ranks, and what is due to happen to them.
+type network struct {
+	config *Config
+	nodes  []node
+	agenda agenda
+	jitter *rand.Rand
+	now    time.Duration
+}
+
+// A node is a rank and its [pml.Transport].
+type node struct {
+	program  Rank
+	network  *network
+	receiver pml.Receiver
+	// A node's packets arrive in the order of sending, whatever their jitter.
+	lastArrival time.Duration
+	id          int32
+	busy        bool // a wakeUp is on the agenda
+}
+
+func (n *node) Rank() int    { return int(n.id) }
+func (n *node) Size() int    { return len(n.network.nodes) }
+func (n *node) Close() error { return nil }
+
+func (n *node) Start(r pml.Receiver) error {
+	n.receiver = r
+	return nil
+}
+
+// Send puts the packet's arrival on the agenda. A handler runs all at once when
+// its message is picked up, so the rank's clock may be ahead of the network's.
+func (n *node) Send(dst int, h pml.Header, data []byte) error {
+	net := n.network
+	e := event{src: n.id, dst: int32(dst), header: h}
+	if _, isMessage := h.Tag(); isMessage != (len(data) > 0) || copy(e.payload[:], data) < len(data) {
+		return fmt.Errorf("the simulated network cannot carry this packet of %d bytes", len(data))
+	}
+	travel := max(1, net.config.Latency) // or an exchange of messages could stop the clock
+	if net.config.Jitter > 0 {
+		travel += time.Duration(net.jitter.Int64N(int64(net.config.Jitter)))
+	}
+	n.lastArrival = max(n.lastArrival, max(net.now, n.program.now)+travel)
+	e.at = n.lastArrival
+	net.agenda.push(e)
+	return nil
+}
+
+// deliver hands over the packet of e, and reports whether it was a message.
+func (net *network) deliver(e *event, arrival time.Duration) (isMessage bool, err error) {
+	var data []byte
+	if _, isMessage = e.header.Tag(); isMessage {
+		e.payload = newPayload(arrival, e.payload.isRequest())
+		data = e.payload[:]
+	}
+	return isMessage, net.nodes[e.dst].receiver.Deliver(int(e.src), e.header, data)
+}

@@ -1,0 +1,150 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/fairmatch/fairmatch/match"
+)
+
+// The most cells of a [Timeline].
+const timelineRows, timelineColumns = 128, 40
+
+// A tally counts what happens at some ranks: all of them in virtual time, and one
+// in a live run, where the exported fields travel to rank 0. Its size does not
+// depend on the length of the run.
+type tally struct {
+	config *Config
+
+	Sent       []bool // by rank
+	Served     []int  // by rank
+	Cells      []int  // of the timeline, row by row
+	Intervals  []Interval
+	Unanswered int // negative at a live rank that answers more than it asks
+	Figures    match.Figures
+	WorstWait  time.Duration
+	// Stalls has, for each pair with messages left at the end, when it last moved:
+	// the later of the oldest one's arrival and the last pick-up.
+	Stalls map[pair]time.Duration
+
+	waits    *hdrhistogram.Histogram
+	lastPick map[pair]time.Duration
+}
+
+type pair struct{ Source, Receiver int32 }
+
+func newTally(c *Config) *tally {
+	return &tally{
+		config: c, Sent: make([]bool, c.Ranks),
+		Stalls: map[pair]time.Duration{}, lastPick: map[pair]time.Duration{},
+	}
+}
+
+func (t *tally) requested(rank int, now time.Duration) {
+	t.Sent[rank] = true
+	t.Unanswered++
+	if i := t.interval(rank, now); i != nil {
+		i.OwnRequests++
+	}
+}
+
+func (t *tally) answered(rank, source int, now time.Duration) {
+	t.makeRoom()
+	t.Unanswered--
+	t.Served[source]++
+	column := min(int(now/t.step()), timelineColumns-1)
+	t.Cells[source/t.ranksPerRow()*timelineColumns+column]++
+	if i := t.interval(rank, now); i != nil {
+		i.Replies++
+	}
+}
+
+func (t *tally) pickedUp(at pair, p payload, now time.Duration) {
+	t.lastPick[at] = now
+	t.waited(p, now)
+}
+
+func (t *tally) leftWaiting(at pair, p payload, end time.Duration) {
+	t.waited(p, end)
+	moved := max(p.since(), t.lastPick[at])
+	if earlier, ok := t.Stalls[at]; !ok || moved < earlier {
+		t.Stalls[at] = moved
+	}
+}
+
+func (t *tally) waited(p payload, until time.Duration) {
+	if p.isRequest() {
+		wait := max(0, min(until, t.config.Duration)-p.since())
+		t.WorstWait = max(t.WorstWait, wait)
+		_ = t.histogram().RecordValue(int64(wait)) // it is within the range
+	}
+}
+
+func (t *tally) addFigures(f match.Figures) {
+	t.Figures.MaxBypass = max(t.Figures.MaxBypass, f.MaxBypass)
+	t.Figures.MaxWait = max(t.Figures.MaxWait, f.MaxWait)
+	t.Figures.MaxDepth = max(t.Figures.MaxDepth, f.MaxDepth)
+}
+
+// add takes in another rank's tally.
+func (t *tally) add(other *tally) {
+	t.makeRoom()
+	for rank, sent := range other.Sent {
+		t.Sent[rank] = t.Sent[rank] || sent
+	}
+	for rank, n := range other.Served {
+		t.Served[rank] += n
+	}
+	for i, n := range other.Cells {
+		t.Cells[i] += n
+	}
+	for at, moved := range other.Stalls {
+		t.Stalls[at] = moved
+	}
+	if other.Intervals != nil {
+		t.Intervals = other.Intervals // only the highest rank has any
+	}
+	if other.waits != nil {
+		t.histogram().Merge(other.waits)
+	}
+	t.Unanswered += other.Unanswered
+	t.WorstWait = max(t.WorstWait, other.WorstWait)
+	t.addFigures(other.Figures)
+}
+
+// makeRoom and histogram put off allocating, since most live ranks serve nobody.
+func (t *tally) makeRoom() {
+	if t.Served == nil {
+		t.Served = make([]int, t.config.Ranks)
+		t.Cells = make([]int, ceilDiv(t.config.Ranks, t.ranksPerRow())*timelineColumns)
+	}
+}
+
+func (t *tally) histogram() *hdrhistogram.Histogram {
+	const digits = 2
+	if t.waits == nil {
+		t.waits = hdrhistogram.New(1, max(2, int64(t.config.Duration)), digits)
+	}
+	return t.waits
+}
+
+// interval returns the record for this rank and time, or nil if none is kept.
+func (t *tally) interval(rank int, now time.Duration) *Interval {
+	c := t.config
+	if c.Interval == 0 || rank != c.Ranks-1 {
+		return nil
+	}
+	if t.Intervals == nil {
+		t.Intervals = make([]Interval, c.Duration/c.Interval)
+	}
+	if i := now / c.Interval; i < time.Duration(len(t.Intervals)) {
+		return &t.Intervals[i]
+	}
+	return nil
+}
+
+func (t *tally) ranksPerRow() int    { return ceilDiv(t.config.Ranks, timelineRows) }
+func (t *tally) step() time.Duration { return ceilDiv(t.config.Duration, timelineColumns) }
+
+func ceilDiv[N int | time.Duration](a, b N) N { return (a + b - 1) / b }

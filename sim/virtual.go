@@ -1,0 +1,117 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+// eventsPerCheck is a few milliseconds' worth.
+const eventsPerCheck = 1 << 14
+
+func runVirtual(ctx context.Context, c *Config, options []pml.Option, trace *gate) (Result, error) {
+	t := newTally(c)
+	net, err := connect(c, options, t)
+	if err != nil {
+		return Result{}, err
+	}
+	interrupted, err := net.play(ctx)
+	if len(net.agenda.heap) == 0 && t.Unanswered > 0 {
+		net.now = c.Duration // a deadlock lasts for the rest of the run
+	}
+	for i := range net.nodes {
+		r := &net.nodes[i].program
+		if r.end(net.now, trace); err == nil {
+			err = r.err
+		}
+	}
+	// No rank holds anything but memory, so only a trace has a reason to close.
+	if trace != nil && err == nil {
+		err = net.nodes[c.TraceRank].program.comm.Endpoint().Close()
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return t.result(net.now, interrupted), nil
+}
+
+// connect makes the ranks, runs their programs, and delivers their first
+// messages. That all counts as time 0.
+func connect(c *Config, options []pml.Option, t *tally) (*network, error) {
+	net := &network{config: c, nodes: make([]node, c.Ranks), jitter: newRand(c.Seed, -1)}
+	for i := range net.nodes {
+		n := &net.nodes[i]
+		n.network, n.id = net, int32(i)
+		endpoint, err := pml.New(n, options...)
+		if err != nil {
+			return nil, err
+		}
+		if n.program.begin(endpoint.Comm(), c, t); n.program.err != nil {
+			return nil, n.program.err
+		}
+	}
+	for e := new(event); len(net.agenda.heap) > 0; {
+		net.agenda.pop(e)
+		net.now = e.at
+		if _, err := net.deliver(e, 0); err != nil {
+			return nil, err
+		}
+	}
+	net.now, net.agenda = 0, agenda{}
+	for i := range net.nodes {
+		net.nodes[i].lastArrival = 0
+		net.wakeAt(&net.nodes[i], 0)
+	}
+	return net, nil
+}
+
+// play runs events until the time is up, none is left, or ctx ends.
+func (net *network) play(ctx context.Context) (interrupted bool, err error) {
+	c, e := net.config, new(event)
+	for count := 1; len(net.agenda.heap) > 0; count++ {
+		if net.agenda.heap[0].at >= c.Duration {
+			net.now = c.Duration
+			break
+		}
+		if count%eventsPerCheck == 0 {
+			if c.Progress != nil {
+				c.Progress(float64(net.now) / float64(c.Duration))
+			}
+			if ctx.Err() != nil {
+				return true, nil
+			}
+		}
+		net.agenda.pop(e)
+		net.now = e.at
+		n := &net.nodes[e.dst]
+		if e.src == wakeUp {
+			n.busy = false
+		} else if isMessage, err := net.deliver(e, e.at); err != nil {
+			return false, err
+		} else if !isMessage {
+			continue
+		}
+		if net.serve(n); n.program.err != nil {
+			return false, n.program.err
+		}
+	}
+	return false, nil
+}
+
+// serve lets a rank handle messages until it is busy or finds none.
+func (net *network) serve(n *node) {
+	for r := &n.program; !n.busy; {
+		if r.now = net.now; !r.step(context.Background()) {
+			return
+		}
+		if r.now > net.now {
+			net.wakeAt(n, r.now)
+		}
+	}
+}
+
+func (net *network) wakeAt(n *node, at time.Duration) {
+	n.busy = true
+	net.agenda.push(event{at: at, src: wakeUp, dst: n.id})
+}

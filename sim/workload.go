@@ -1,0 +1,189 @@
+package sim
+
+import (
+	"fmt"
+)
+
+// A Workload is what the ranks do. It keeps no state of its own, so one value
+// can serve any number of runs at once.
+type Workload struct {
+	Name string
+	// Program is called once for each rank. It sends the rank's first messages,
+	// and returns the function that is to handle each message that the rank picks
+	// up, or nil to ignore them. The clock starts when every rank's first messages
+	// have arrived.
+	//
+	// In a live run the ranks are goroutines or processes, so they must share
+	// nothing but messages. A rank's own state belongs in the closure.
+	Program func(r *Rank) func(Message)
+
+	// What the built-in workloads know about themselves.
+	invalid            error // a bad argument, reported when the workload is run
+	minRanks, maxRanks int
+	detail             string // what minRanks depends on, for errors
+	services, interval int    // the default duration and interval, in service times
+	oneServer          bool
+}
+
+const (
+	// turnsEach is how often the default duration lets each sender be served.
+	turnsEach = 40
+	// maxBacklog keeps a workload's first requests within a receiver's default
+	// budget, so that they can all arrive before the clock starts.
+	maxBacklog = 100_000
+)
+
+// Incast has every rank but 0 send a request to rank 0, wait for the reply, and
+// repeat. Rank 0 is slower than they are, so its policy decides who is served.
+func Incast() Workload {
+	return Workload{Name: "incast", oneServer: true, Program: func(r *Rank) func(Message) {
+		if r.ID() == 0 {
+			return r.Answer
+		}
+		return keepAsking(r, 1)
+	}}
+}
+
+// Flood is [Incast], except that rank 1 keeps many requests outstanding. Taking
+// the oldest message starves nobody, but gives rank 1 that many times its share.
+func Flood(outstanding int) Workload {
+	w := Workload{Name: "flood", oneServer: true, Program: func(r *Rank) func(Message) {
+		switch r.ID() {
+		case 0:
+			return r.Answer
+		case 1:
+			return keepAsking(r, outstanding)
+		}
+		return keepAsking(r, 1)
+	}}
+	if outstanding < 1 || outstanding > maxBacklog {
+		w.invalid = fmt.Errorf("bad number of outstanding requests %d: want 1 to %d", outstanding, maxBacklog)
+	}
+	return w
+}
+
+// TwoTags is [Incast] on tag 1, except that after each request rank 0 receives a
+// note with tag 2, which only rank 3 sends. A cursor that the two tags share is
+// put back to rank 3 each time. Notes take no time, and are not requests.
+func TwoTags() Workload {
+	const (
+		requestTag, noteTag = 1, 2
+		noteSender          = 3
+		noteBacklog         = 64 // so that rank 0 finds one waiting
+	)
+	return Workload{Name: "two-tags", oneServer: true, minRanks: noteSender + 1, Program: func(r *Rank) func(Message) {
+		if r.ID() == 0 {
+			r.Listen(requestTag)
+			return func(m Message) {
+				if m.IsRequest {
+					r.Answer(m)
+					r.Listen(noteTag)
+				} else {
+					r.Send(m.Source, noteTag) // asks for another
+					r.Listen(requestTag)
+				}
+			}
+		}
+		r.Request(0, requestTag)
+		for i := 0; i < noteBacklog && r.ID() == noteSender; i++ {
+			r.Send(0, noteTag)
+		}
+		return func(m Message) {
+			if m.Tag == noteTag {
+				r.Send(0, noteTag)
+			} else {
+				r.Request(0, requestTag)
+			}
+		}
+	}}
+}
+
+// WaitAny is [Incast], except that rank 0 keeps a receive posted for each sender
+// and loops round pml.WaitAny. With no wildcard the policy has no say, and
+// fairness rests on WaitAny taking the request that completed first.
+//
+// If byIndex is set, rank 0 takes the first completed request in its list
+// instead, as the MPI standard allows MPI_Waitany to.
+func WaitAny(byIndex bool) Workload {
+	const longestList = 1 << 12 // each call goes through all of it
+	return Workload{Name: "waitany", oneServer: true, maxRanks: longestList, Program: func(r *Rank) func(Message) {
+		if r.ID() == 0 {
+			list := &requestList{comm: r.comm, persistent: r.config.Receive == Persistent, byIndex: byIndex}
+			r.inbox = list
+			r.fail(list.postAll(r.tag))
+			return r.Answer
+		}
+		return keepAsking(r, 1)
+	}}
+}
+
+// Burst has the senders share out a number of requests to rank 0, and send them
+// all at once. The run ends when the last is answered.
+func Burst(events int) Workload {
+	// The margin is for a live run, whose service times overrun.
+	w := Workload{Name: "burst", oneServer: true, services: 2 * events, Program: func(r *Rank) func(Message) {
+		if r.ID() == 0 {
+			return r.Answer
+		}
+		for i := r.ID() - 1; i < events; i += r.Size() - 1 {
+			r.Request(0, 0)
+		}
+		return nil
+	}}
+	if events < 1 || events > maxBacklog {
+		w.invalid = fmt.Errorf("bad number of events %d: want 1 to %d", events, maxBacklog)
+	}
+	return w
+}
+
+// Ray is the loop of the Ray genome assembler, in which starvation was reported
+// in 2011. Every rank answers requests. Each also keeps one request of its own
+// outstanding, and starts the next when it picks up the reply.
+//
+// A share of the requests, from 0 to 1, goes to one of the busy ranks, which are
+// the lowest. The rest go to any other rank, at random.
+func Ray(share float64, busy int) Workload {
+	const (
+		interval, intervals = 2000, 60
+		allToAll            = 1 << 10 // memory grows with the pairs in contact
+	)
+	w := Workload{Name: "ray", minRanks: busy, maxRanks: allToAll, interval: interval, services: interval * intervals}
+	if busy > 1 {
+		w.detail = fmt.Sprintf(" with %d busy ranks", busy)
+	}
+	w.Program = func(r *Rank) func(Message) {
+		ask := func() {
+			dst := r.ID()
+			if r.Rand().Float64() < share {
+				dst = r.Rand().IntN(busy)
+			}
+			for dst == r.ID() {
+				dst = r.Rand().IntN(r.Size())
+			}
+			r.Request(dst, 0)
+		}
+		ask()
+		return func(m Message) {
+			if m.IsRequest {
+				r.Answer(m)
+			} else {
+				ask()
+			}
+		}
+	}
+	if !(share >= 0 && share <= 1) { // NaN too
+		w.invalid = fmt.Errorf("bad share %v: want 0 to 1", share)
+	} else if busy < 1 || busy > allToAll {
+		w.invalid = fmt.Errorf("bad number of busy ranks %d: want 1 to the number of ranks", busy)
+	}
+	return w
+}
+
+// keepAsking is the program of a client that keeps n requests outstanding at
+// rank 0.
+func keepAsking(r *Rank, n int) func(Message) {
+	for range n {
+		r.Request(0, 0)
+	}
+	return func(Message) { r.Request(0, 0) }
+}

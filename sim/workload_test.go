@@ -1,0 +1,139 @@
+package sim_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/fairmatch/fairmatch/match"
+	"github.com/fairmatch/fairmatch/policies"
+	"github.com/fairmatch/fairmatch/sim"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var modes = []sim.ReceiveMode{sim.Iprobe, sim.Recv, sim.Mprobe, sim.Persistent}
+
+func configOf(w sim.Workload, p match.Policy) sim.Config {
+	c := sim.DefaultConfig()
+	c.Workload, c.Policy = w, p
+	return c
+}
+
+func run(t testing.TB, c sim.Config) sim.Result {
+	t.Helper()
+	r, err := sim.Run(t.Context(), c)
+	require.NoError(t, err)
+	return r
+}
+
+func inEachMode(t *testing.T, w sim.Workload, test func(t *testing.T, under func(match.Policy) sim.Result)) {
+	for _, mode := range modes {
+		t.Run(string(mode), func(t *testing.T) {
+			test(t, func(p match.Policy) sim.Result {
+				c := configOf(w, p)
+				c.Receive = mode
+				return run(t, c)
+			})
+		})
+	}
+}
+
+func total(counts []int) (sum int) {
+	for _, n := range counts {
+		sum += n
+	}
+	return sum
+}
+
+func TestIncastStarvesRank255UnderLowestRank(t *testing.T) {
+	inEachMode(t, sim.Incast(), func(t *testing.T, under func(match.Policy) sim.Result) {
+		r := under(policies.LowestRank())
+		assert.Zero(t, r.Served[255])
+		assert.Less(t, r.Jain, 0.1)
+		assert.Contains(t, r.Starved, 255)
+		assert.Equal(t, total(r.Served), r.MaxBypass, "every choice passes over rank 255")
+		assert.Equal(t, r.Elapsed, r.Waits.Worst, "a request that was never served counts")
+	})
+}
+
+func TestIncastStarvesNobodyUnderTheFairPolicies(t *testing.T) {
+	for _, policy := range []match.Policy{policies.RoundRobin(), policies.AgeOrdered()} {
+		for _, mode := range modes {
+			t.Run(fmt.Sprint(policy, "/", mode), func(t *testing.T) {
+				t.Parallel()
+				c := configOf(sim.Incast(), policy)
+				for c.Receive, c.Seed = mode, 1; c.Seed <= 5; c.Seed++ {
+					r := run(t, c)
+					assert.Empty(t, r.Starved)
+					assert.GreaterOrEqual(t, r.Jain, 0.999)
+					assert.LessOrEqual(t, r.MaxBypass, 254)
+					assert.Equal(t, 40, slices.Min(r.Served[1:]))
+				}
+			})
+		}
+	}
+}
+
+func TestIncastNeedsAnOverloadToStarve(t *testing.T) {
+	c := configOf(sim.Incast(), policies.LowestRank())
+	c.Think = 4 * time.Millisecond // longer than it takes to serve everyone once
+	r := run(t, c)
+	assert.Empty(t, r.Starved)
+	assert.Greater(t, r.Jain, 0.99)
+}
+
+func TestFloodMakesAgeOrderedUnfair(t *testing.T) {
+	inEachMode(t, sim.Flood(1000), func(t *testing.T, under func(match.Policy) sim.Result) {
+		byAge, inTurn := under(policies.AgeOrdered()), under(policies.RoundRobin())
+		assert.Empty(t, byAge.Starved)
+		assert.Less(t, byAge.Jain, 0.1)
+		assert.InDelta(t, 1000.0/1254, float64(byAge.Served[1])/float64(total(byAge.Served)), 0.03)
+		assert.Equal(t, 1254, byAge.MaxDepth)
+		assert.Empty(t, inTurn.Starved)
+		assert.GreaterOrEqual(t, inTurn.Jain, 0.999)
+	})
+}
+
+func TestTwoTagsStarveUnderASharedCursor(t *testing.T) {
+	inEachMode(t, sim.TwoTags(), func(t *testing.T, under func(match.Policy) sim.Result) {
+		shared, inTurn := under(policies.SharedCursor()), under(policies.RoundRobin())
+		assert.Subset(t, shared.Starved, []int{2, 255})
+		assert.NotContains(t, shared.Starved, 4)
+		assert.Empty(t, inTurn.Starved)
+		assert.GreaterOrEqual(t, inTurn.Jain, 0.999)
+	})
+}
+
+func TestWaitAnyIsFairUnlessItGoesByIndex(t *testing.T) {
+	for _, mode := range []sim.ReceiveMode{sim.Recv, sim.Persistent} {
+		c := configOf(sim.WaitAny(false), policies.LowestRank())
+		c.Ranks, c.Receive = 64, mode
+		r := run(t, c)
+		assert.Empty(t, r.Starved)
+		assert.GreaterOrEqual(t, r.Jain, 0.999)
+
+		c.Workload, c.Policy = sim.WaitAny(true), policies.RoundRobin()
+		r = run(t, c)
+		assert.Contains(t, r.Starved, 63)
+		assert.Equal(t, r.Elapsed, r.Waits.Worst, "a request that matched, and was never picked up, counts")
+	}
+}
+
+func TestBurstRunsUntilAllIsAnswered(t *testing.T) {
+	lowest, inTurn := run(t, configOf(sim.Burst(60_000), policies.LowestRank())), run(t, configOf(sim.Burst(60_000), policies.RoundRobin()))
+	for _, r := range []sim.Result{lowest, inTurn} {
+		assert.Equal(t, 60_000, total(r.Served))
+		assert.Equal(t, 60_000, r.MaxDepth)
+		assert.InEpsilon(t, 600*time.Millisecond, r.Elapsed, 0.001)
+		assert.InEpsilon(t, 300*time.Millisecond, r.Waits.Median, 0.01)
+		assert.InEpsilon(t, 594*time.Millisecond, r.Waits.P99, 0.01)
+	}
+	assert.Equal(t, 60_000-lowest.Served[255], lowest.MaxWait)
+	assert.Equal(t, 254, inTurn.MaxWait)
+}
