@@ -74,9 +74,6 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 						lap++
 					}
 				})
-				if allocations > 0 && t.Name() == "TestSteadyStateAllocatesNothing/age-ordered/fill_and_drain" {
-					t.Skipf("known fault, %v allocations: the B-tree frees more nodes than its free list keeps", allocations)
-				}
 				assert.Zero(t, allocations)
 				assert.GreaterOrEqual(t, e.Figures().Sources[0].Served, 1)
 			})

@@ -105,6 +105,9 @@ func TestTagsNoLongerInUseCostNothing(t *testing.T) {
 		before := heap()
 		e := match.New[int, int](c.policy)
 		for tag := range tags {
+			// Each lane goes idle once, and is busy again when the cache drops it.
+			_, _, _ = e.Arrive(match.Envelope{Source: tag % 4, Tag: tag}, 0)
+			_, _, _, _ = e.Take(tag%4, tag)
 			_, _, _ = e.Arrive(match.Envelope{Source: tag % 4, Tag: tag}, 0)
 		}
 		for tag := range tags {
@@ -112,8 +115,8 @@ func TestTagsNoLongerInUseCostNothing(t *testing.T) {
 			_, _, ticket, _ := e.Post(match.AnySource, tags+tag, 0)
 			e.Cancel(ticket)
 		}
-		// The caches take about half of this. A leak of 16 bytes a tag would not fit.
-		assert.Less(t, heap()-before, int64(3<<19), c.name)
+		// The caches take about half of this, so a leak of 8 bytes a tag would not fit.
+		assert.Less(t, heap()-before, int64(1<<20), c.name)
 		assert.Equal(t, tags, e.Figures().MaxDepth)
 	}
 }
