@@ -1,0 +1,6 @@
+//go:build race
+
+package policytest_test
+
+// More seeds show the race detector nothing new, and it makes each ten times slower.
+func init() { *seeds = 3 }
