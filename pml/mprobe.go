@@ -24,19 +24,23 @@ func (c *Comm) Improbe(source, tag int) (msg *Message, found bool, err error) {
 	ep := c.ep
 	ep.mu.Lock()
 	defer ep.unlock()
-	if !c.canReceive(source, tag) {
-		msg, err = c.refuseMprobe(source, tag)
-		return msg, err == nil, err
+	for first := true; ; first = false {
+		if !c.canReceive(source, tag) {
+			msg, err = c.refuseMprobe(source, tag)
+			return msg, err == nil, err
+		}
+		ep.drain()
+		m, env, found, err := c.engine.Take(source, tag)
+		if ep.recorder != nil && err == nil {
+			ep.recorder.mprobe(c, source, tag, env, found)
+		}
+		if found {
+			return &Message{comm: c, status: statusOf(env, env.Size), message: m}, true, nil
+		}
+		if err = c.missed(mprobeOp, source, tag, err); err != nil || !first || !ep.poll() {
+			return nil, false, err
+		}
 	}
-	ep.drain()
-	m, env, found, err := c.engine.Take(source, tag)
-	if ep.recorder != nil && err == nil {
-		ep.recorder.mprobe(c, source, tag, env, found)
-	}
-	if !found {
-		return nil, false, c.missed(mprobeOp, source, tag, err)
-	}
-	return &Message{comm: c, status: statusOf(env, env.Size), message: m}, true, nil
 }
 
 // Mprobe is Improbe, but waits for a message until ctx ends. Blocked matched

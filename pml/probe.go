@@ -14,16 +14,22 @@ func (c *Comm) Iprobe(source, tag int) (st Status, found bool, err error) {
 	ep := c.ep
 	ep.mu.Lock()
 	defer ep.unlock()
-	if !c.canReceive(source, tag) {
-		st, err = c.refuse(probeOp, source, tag)
-		return st, err == nil, err
+	for first := true; ; first = false {
+		if !c.canReceive(source, tag) {
+			st, err = c.refuse(probeOp, source, tag)
+			return st, err == nil, err
+		}
+		ep.drain()
+		if st, found, err = c.probe(source, tag); found {
+			return st, true, nil
+		}
+		if err != nil || source != AnySource {
+			err = c.missed(probeOp, source, tag, err)
+		}
+		if err != nil || !first || !ep.poll() {
+			return st, false, err
+		}
 	}
-	ep.drain()
-	st, found, err = c.probe(source, tag)
-	if !found && (err != nil || source != AnySource) {
-		err = c.missed(probeOp, source, tag, err)
-	}
-	return st, found, err
 }
 
 // Probe is Iprobe, but waits for a message until ctx ends. Another goroutine

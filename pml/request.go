@@ -77,6 +77,9 @@ func (r *Request) Test() (st Status, done bool, err error) {
 	r.ep.mu.Lock()
 	defer r.ep.unlock()
 	if r.ep.drain(); r.pending() {
+		r.ep.poll()
+	}
+	if r.pending() {
 		return emptyStatus(), false, nil
 	}
 	st, err = r.collect()
@@ -105,7 +108,9 @@ func (r *Request) Done() <-chan struct{} {
 		close(closed)
 		return closed
 	}
-	return r.ep.doneChannel(r.op)
+	done := r.ep.doneChannel(r.op)
+	r.ep.rest()
+	return done
 }
 
 // Cancel withdraws a receive that has not matched, or a send that flow control

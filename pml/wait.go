@@ -107,10 +107,8 @@ func (ep *Endpoint) park(ctx context.Context, w *waiter) {
 		}
 	}
 	ep.await(+1)
+	ep.rest()
 	ep.unlock()
-	if ep.poller != nil {
-		ep.poller.Rest()
-	}
 	w.Sleep(ctx)
 	ep.mu.Lock()
 	ep.await(-1)
@@ -131,6 +129,29 @@ func (ep *Endpoint) spin(w *waiter) bool {
 		ep.mu.Lock()
 	}
 	return w.Woken()
+}
+
+// poll gives a [Poller] one turn, with the lock let go meanwhile, and reports
+// whether there is one. A call that does not block does this before it says no.
+func (ep *Endpoint) poll() bool {
+	if ep.poller != nil {
+		ep.unlocked(ep.poller.Poll)
+	}
+	return ep.poller != nil
+}
+
+// rest tells a [Poller] that someone who will not poll is about to wait, with the
+// lock let go meanwhile.
+func (ep *Endpoint) rest() {
+	if ep.poller != nil {
+		ep.unlocked(ep.poller.Rest)
+	}
+}
+
+func (ep *Endpoint) unlocked(f func()) {
+	defer ep.mu.Lock()
+	ep.unlock()
+	f()
 }
 
 // networkPollsPerRound is small because each poll may be a system call.

@@ -17,7 +17,7 @@ import (
 // [ErrNoneActive], or if ctx ends first. It takes time in proportion to the list.
 func WaitAny(ctx context.Context, requests ...*Request) (index int, st Status, err error) {
 	for {
-		if index, st, done, err := TestAny(requests...); done {
+		if index, st, done, err := testAny(requests); done {
 			return index, st, err
 		}
 		if err := awaitOne(ctx, requests); err != nil {
@@ -28,6 +28,13 @@ func WaitAny(ctx context.Context, requests ...*Request) (index int, st Status, e
 
 // TestAny is WaitAny that never blocks. Done is false if WaitAny would.
 func TestAny(requests ...*Request) (index int, st Status, done bool, err error) {
+	if index, st, done, err = testAny(requests); done || !pollFor(requests) {
+		return index, st, done, err
+	}
+	return testAny(requests)
+}
+
+func testAny(requests []*Request) (index int, st Status, done bool, err error) {
 	var lock rankLock
 	defer lock.release()
 	for {
@@ -62,7 +69,7 @@ func TestAny(requests ...*Request) (index int, st Status, done bool, err error) 
 // the requests; [Request.Result] has each one's own.
 func WaitSome(ctx context.Context, requests ...*Request) (indices []int, err error) {
 	for {
-		if indices, err := TestSome(requests...); indices != nil || err != nil {
+		if indices, err := testSome(requests); indices != nil || err != nil {
 			return indices, err
 		}
 		if err := awaitOne(ctx, requests); err != nil {
@@ -74,6 +81,13 @@ func WaitSome(ctx context.Context, requests ...*Request) (indices []int, err err
 // TestSome is WaitSome that never blocks. It returns no indices and no error if
 // WaitSome would.
 func TestSome(requests ...*Request) (indices []int, err error) {
+	if indices, err = testSome(requests); indices != nil || err != nil || !pollFor(requests) {
+		return indices, err
+	}
+	return testSome(requests)
+}
+
+func testSome(requests []*Request) (indices []int, err error) {
 	type completion struct {
 		index int
 		order uint64
@@ -138,6 +152,9 @@ func TestAll(requests ...*Request) (done bool, err error) {
 			continue
 		}
 		if lock.hold(r.ep); r.pending() {
+			r.ep.poll()
+		}
+		if r.pending() {
 			return false, nil
 		}
 	}
@@ -159,6 +176,18 @@ func collectAll(lock *rankLock, requests []*Request) error {
 	return errors.Join(failures...)
 }
 
+// pollFor gives the requests' transports a turn, and reports whether any took it.
+func pollFor(requests []*Request) bool {
+	var last *Endpoint
+	for _, r := range requests {
+		if r != nil && r.ep != last && r.ep.poller != nil {
+			last = r.ep
+			last.poller.Poll()
+		}
+	}
+	return last != nil
+}
+
 // awaitOne returns once the list is worth testing again, or with an error when
 // ctx ends.
 func awaitOne(ctx context.Context, requests []*Request) error {
@@ -176,7 +205,9 @@ func awaitOne(ctx context.Context, requests []*Request) error {
 		}
 		if lock.hold(r.ep); r.pending() {
 			w.several[i] = watch{waiter: w, absent: r.ep != home}
-			r.ep.watch(&w.several[i], r.op)
+			if r.ep.watch(&w.several[i], r.op); r.ep != home {
+				r.ep.rest()
+			}
 			pending++
 		} else if r.completion() != 0 {
 			w.Wake()
