@@ -19,7 +19,7 @@ func (l listening) address() string { return net.JoinHostPort(l.host, l.port) }
 // parseListen reads FAIRMATCH_LISTEN. A launcher gives all ranks one value, so it
 // may be an interface or a subnet, in which each machine finds its own address.
 func parseListen(setting string) (listening, error) {
-	l := listening{host: setting, port: "0"}
+	l := listening{host: strings.Trim(setting, "[]"), port: "0"}
 	if host, port, err := net.SplitHostPort(setting); err == nil {
 		l = listening{host, port}
 	}

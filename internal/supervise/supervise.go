@@ -4,6 +4,7 @@ package supervise
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -61,9 +62,8 @@ func (j Job) Run(ctx context.Context) (status int, err error) {
 		}
 	}
 	s.watch(ctx)
-	s.writers.Wait()
-	if s.writeErr != nil && s.status == 0 {
-		return 0, fmt.Errorf("some of the ranks' output was lost: %w", s.writeErr)
+	if err := s.flush(); err != nil && s.status == 0 {
+		return 0, fmt.Errorf("some of the ranks' output was lost: %w", err)
 	}
 	return s.status, nil
 }
@@ -112,6 +112,27 @@ func (s *supervisor) watch(ctx context.Context) {
 				s.announce("killing the ranks still running %v after being told to stop", s.Grace)
 				s.kill()
 			}
+		}
+	}
+}
+
+// flush waits for the ranks' last output. A reader may take as long as it likes,
+// unless a signal has asked the job to stop.
+func (s *supervisor) flush() error {
+	flushed := make(chan struct{})
+	go func() { s.writers.Wait(); close(flushed) }()
+	var limit <-chan time.Time
+	for {
+		if s.asked && limit == nil {
+			limit = time.After(3 * lingerTime) // a rank's children can take two
+		}
+		select {
+		case <-flushed:
+			return s.writeErr
+		case sig := <-s.Signals:
+			s.signaled(sig)
+		case <-limit:
+			return errors.New("nothing was reading it")
 		}
 	}
 }

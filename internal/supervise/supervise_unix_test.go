@@ -1,0 +1,309 @@
+//go:build unix
+
+package supervise
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+)
+
+// scriptVariable makes the test binary a supervisor, for tests that signal one.
+const scriptVariable = "SUPERVISE_TEST_SCRIPT"
+
+func TestMain(m *testing.M) {
+	script := os.Getenv(scriptVariable)
+	if script == "" {
+		goleak.VerifyTestMain(m)
+	}
+	signals := make(chan os.Signal, 16)
+	Notify(signals)
+	job := shellJob(2, script)
+	job.Signals, job.Stdout, job.Stderr, job.Labels = signals, os.Stdout, os.Stderr, false
+	status, err := job.Run(context.Background())
+	if err != nil {
+		panic(err)
+	}
+	os.Exit(status)
+}
+
+// shellJob runs script, with the rank in $R. No test waits out its grace.
+func shellJob(size int, script string) Job {
+	return Job{
+		Size: size, Command: []string{"sh", "-c", script}, Labels: true, Grace: time.Hour,
+		Env: func(rank int) []string { return append(os.Environ(), fmt.Sprint("R=", rank)) },
+	}
+}
+
+func run(t *testing.T, job Job) (status int, stdout, stderr string) {
+	var out, errs strings.Builder
+	job.Stdout, job.Stderr = &out, &errs
+	status, err := job.Run(t.Context())
+	require.NoError(t, err)
+	return status, out.String(), errs.String()
+}
+
+// A live is a supervisor in a process of its own.
+type live struct {
+	*exec.Cmd
+	t      *testing.T
+	stdout *bufio.Scanner
+}
+
+// startLive runs two ranks. The supervisor itself is started by the shell
+// commands in before.
+func startLive(t *testing.T, before, script string) live {
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", before+"\n"+`exec "$0"`, os.Args[0])
+	cmd.Env = append(os.Environ(), scriptVariable+"="+script)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	return live{cmd, t, bufio.NewScanner(stdout)}
+}
+
+// lines returns the next line of each rank.
+func (l live) lines() (lines []string) {
+	for range 2 {
+		require.True(l.t, l.stdout.Scan())
+		lines = append(lines, l.stdout.Text())
+	}
+	return lines
+}
+
+func (l live) signal(sig os.Signal) { require.NoError(l.t, l.Process.Signal(sig)) }
+
+func (l live) status() int {
+	_ = l.Wait()
+	return l.ProcessState.ExitCode()
+}
+
+func pidsIn(t *testing.T, lines ...string) (pids []int) {
+	for word := range strings.FieldsSeq(strings.Join(lines, " ")) {
+		pid, err := strconv.Atoi(word)
+		require.NoError(t, err)
+		pids = append(pids, pid)
+	}
+	require.NotEmpty(t, pids)
+	return pids
+}
+
+// state is the letter that ps shows, or "" if there is no /proc to ask.
+func state(pid int) string {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	_, rest, _ := strings.Cut(string(stat), ") ")
+	return rest[:min(1, len(rest))]
+}
+
+func assertGone(t *testing.T, pids []int) {
+	for _, pid := range pids {
+		gone := func() bool { return syscall.Kill(pid, 0) != nil || state(pid) == "Z" }
+		if !assert.Eventually(t, gone, 20*time.Second, 5*time.Millisecond, "process %d is an orphan", pid) {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
+}
+
+// idle waits in a way that lets the shell run its traps at once.
+const idle = "\nsleep 600 >/dev/null 2>&1 & echo ready; while :; do wait; sleep 0.01; done"
+
+func TestEachLineHasItsRankAndItsStream(t *testing.T) {
+	t.Parallel()
+	status, stdout, stderr := run(t, shellJob(11, `printf "out "; echo "err $R" >&2; printf $R`))
+	assert.Zero(t, status)
+	assert.Equal(t, 11, strings.Count(stdout, "\n"))
+	for rank := range 11 {
+		assert.Contains(t, stdout, fmt.Sprintf("[%2d] out %d\n", rank, rank))
+		assert.Contains(t, stderr, fmt.Sprintf("[%2d] err %d\n", rank, rank))
+	}
+}
+
+func TestOnlyRankZeroReadsTheInput(t *testing.T) {
+	t.Parallel()
+	r, w, err := os.Pipe()
+	require.NoError(t, err)
+	defer r.Close()
+	fmt.Fprintln(w, "input")
+	require.NoError(t, w.Close())
+	job := shellJob(3, `[ $R = 0 ] && sleep 0.1; cat`)
+	job.Stdin = r
+	_, stdout, _ := run(t, job)
+	assert.Equal(t, "[0] input\n", stdout)
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(b []byte) (int, error) { return f(b) }
+
+func TestASlowReaderLosesNothing(t *testing.T) {
+	t.Parallel()
+	var got strings.Builder
+	job := shellJob(1, `echo first; sleep 0.1; echo last`)
+	job.Stdout = writerFunc(func(b []byte) (int, error) {
+		if got.Len() == 0 {
+			time.Sleep(3 * lingerTime)
+		}
+		return got.Write(b)
+	})
+	_, err := job.Run(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, "[0] first\n[0] last\n", got.String())
+}
+
+func TestOutputThatIsLostIsAnError(t *testing.T) {
+	t.Parallel()
+	full := errors.New("disk full")
+	job := shellJob(2, `echo result`)
+	job.Stdout = writerFunc(func([]byte) (int, error) { return 0, full })
+	_, err := job.Run(t.Context())
+	assert.ErrorIs(t, err, full)
+}
+
+func TestTheFirstFailureGivesTheStatusAndEndsTheJob(t *testing.T) {
+	t.Parallel()
+	job := shellJob(3, `[ $R = 1 ] && { echo why >&2; exit 7; }; exec sleep 600`)
+	job.Grace = 10 * time.Millisecond
+	status, _, stderr := run(t, job)
+	assert.Equal(t, 7, status)
+	assert.Regexp(t, `(?s)\[1\] why\n.*fairmatch: rank 1 exited with status 7\n`, stderr)
+	assert.Contains(t, stderr, "rank 2 was ended by signal 15")
+}
+
+func TestSurvivorsGoOn(t *testing.T) {
+	t.Parallel()
+	const script = `[ $R = 0 ] && kill -9 $$; sleep 0.3; echo survived`
+	withinGrace, keepGoing := shellJob(2, script), shellJob(2, script)
+	keepGoing.Grace, keepGoing.KeepGoing = 0, true
+	for _, job := range []Job{withinGrace, keepGoing} {
+		status, stdout, _ := run(t, job)
+		assert.Equal(t, 128+9, status)
+		assert.Equal(t, "[1] survived\n", stdout)
+	}
+}
+
+func TestARankThatWillNotStopIsKilled(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	job := shellJob(1, `trap '' TERM`+idle)
+	job.Grace, job.Stderr = 10*time.Millisecond, io.Discard
+	job.Stdout = writerFunc(func(b []byte) (int, error) { cancel(); return len(b), nil })
+	status, err := job.Run(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, 128+9, status)
+}
+
+func TestWhatARankLeavesBehindIsKilled(t *testing.T) {
+	t.Parallel()
+	job := shellJob(2, `sleep 600 & echo $!`)
+	job.Labels = false
+	status, stdout, _ := run(t, job)
+	assert.Zero(t, status)
+	assertGone(t, pidsIn(t, stdout))
+}
+
+func TestADaemonThatHoldsTheOutputDoesNotHoldTheJob(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("setsid"); err != nil {
+		t.Skip("needs the setsid command")
+	}
+	job := shellJob(1, `setsid sleep 600 & echo $!`)
+	job.Labels = false
+	_, stdout, _ := run(t, job)
+	_ = syscall.Kill(pidsIn(t, stdout)[0], syscall.SIGKILL)
+}
+
+func TestARankThatCannotStartEndsThoseBeforeIt(t *testing.T) {
+	t.Parallel()
+	var stderr strings.Builder
+	job := shellJob(3, `exec sleep 600`)
+	job.Stdout, job.Stderr = io.Discard, &stderr
+	job.Env = func(rank int) []string { return append(os.Environ(), []string{"A=b", "A=\x00"}[rank]) }
+	_, err := job.Run(t.Context())
+	assert.ErrorContains(t, err, "start rank 1")
+	assert.Contains(t, stderr.String(), "rank 0 was ended by signal 9")
+}
+
+func TestKillingTheSupervisorLeavesNoOrphans(t *testing.T) {
+	t.Parallel()
+	l := startLive(t, "", `sleep 600 & sleep 0.2; echo $$ $!; wait`)
+	pids := pidsIn(t, l.lines()...)
+	require.NoError(t, syscall.Kill(-l.Process.Pid, syscall.SIGKILL))
+	assertGone(t, pids)
+}
+
+func TestSignalsArePassedOn(t *testing.T) {
+	t.Parallel()
+	l := startLive(t, "", `trap 'echo USR1' USR1; trap 'echo TERM; exit 3' TERM`+idle)
+	l.lines()
+	l.signal(syscall.SIGUSR1)
+	assert.Equal(t, []string{"USR1", "USR1"}, l.lines())
+	l.signal(syscall.SIGTERM)
+	assert.Equal(t, []string{"TERM", "TERM"}, l.lines())
+	assert.Equal(t, 3, l.status())
+}
+
+func TestABlockedOutputDoesNotOutlastASignal(t *testing.T) {
+	t.Parallel()
+	filled := t.TempDir() + "/filled"
+	l := startLive(t, "", `yes & sleep 0.5; echo >`+filled+`; wait`)
+	require.Eventually(t, func() bool { _, err := os.Stat(filled); return err == nil }, time.Minute, 5*time.Millisecond)
+	l.signal(syscall.SIGTERM)
+	assert.Equal(t, 128+int(syscall.SIGTERM), l.status())
+}
+
+func TestASignalThatWasIgnoredStaysIgnored(t *testing.T) {
+	t.Parallel()
+	l := startLive(t, "trap '' HUP", `echo ready; exec sleep 600`)
+	l.lines()
+	l.signal(syscall.SIGHUP)
+	l.signal(syscall.SIGTERM)
+	assert.Equal(t, 128+int(syscall.SIGTERM), l.status())
+}
+
+func TestASecondInterruptKills(t *testing.T) {
+	t.Parallel()
+	signals := make(chan os.Signal, 2)
+	job := shellJob(1, `trap '' INT`+idle)
+	job.Signals, job.Stderr = signals, io.Discard
+	job.Stdout = writerFunc(func(b []byte) (int, error) {
+		signals <- os.Interrupt
+		signals <- os.Interrupt
+		return len(b), nil
+	})
+	status, err := job.Run(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, 128+9, status)
+}
+
+func TestSuspendingTheSupervisorSuspendsTheRanks(t *testing.T) {
+	t.Parallel()
+	if state(os.Getpid()) == "" {
+		t.Skip("needs Linux's /proc")
+	}
+	l := startLive(t, "", `echo $$; exec sleep 600`)
+	pids := append(pidsIn(t, l.lines()...), l.Process.Pid)
+	for _, step := range []struct {
+		signal os.Signal
+		state  string
+	}{{syscall.SIGTSTP, "T"}, {syscall.SIGCONT, "S"}} {
+		l.signal(step.signal)
+		for _, pid := range pids {
+			require.Eventually(t, func() bool { return state(pid) == step.state }, time.Minute, time.Millisecond)
+		}
+	}
+}

@@ -1,0 +1,46 @@
+//go:build unix
+
+package launch_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/fairmatch/fairmatch/internal/natstest"
+)
+
+func findHydra(t *testing.T) string {
+	return findMPI(t, "FAIRMATCH_MPICH", "HYDRA", "mpiexec", "mpiexec.hydra")
+}
+
+func TestUnderMPICH(t *testing.T) {
+	mpiexec := findHydra(t)
+	if !isolated(t) {
+		return
+	}
+	ring := program(t, "ring")
+	assertRing(t, run(t, mpiexec, "-n", "4", ring), 4, "")
+	assertRing(t, run(t, mpiexec, "-n", "1", ring), 1, "")
+	assertRing(t, run(t, "FAIRMATCH_NATS="+natstest.Start(t).URL(), mpiexec, "-n", "4", ring), 4, "")
+
+	r := run(t, "FAIRMATCH_TIMEOUT=3s", mpiexec, "-n", "3", "sh", "-c", `[ $PMI_RANK = 1 ] || exec "$0"`, ring)
+	assert.NotZero(t, r.status)
+	assert.Contains(t, r.stderr, "rank 1 of 3 did not turn up")
+}
+
+func TestUnderOpenMPI(t *testing.T) {
+	path := findMPI(t, "FAIRMATCH_OPENMPI", "Open MPI", "mpirun", "mpirun.openmpi")
+	if !isolated(t) {
+		return
+	}
+	mpirun := func(flags ...string) result {
+		return run(t, append(append([]string{path, "--allow-run-as-root", "--oversubscribe", "-n", "4"}, flags...), program(t, "ring"))...)
+	}
+	assertRing(t, mpirun("-x", "FAIRMATCH_SECRET=s", "-x", "FAIRMATCH_ADDR=127.0.0.1:7700"), 4, "")
+	assertRing(t, mpirun("-x", "FAIRMATCH_SECRET=s", "-x", "FAIRMATCH_NATS="+natstest.Start(t).URL()), 4, "")
+
+	r := mpirun()
+	assert.NotZero(t, r.status)
+	assert.Contains(t, r.stderr, "use mpirun -x FAIRMATCH_ADDR -x FAIRMATCH_SECRET")
+}

@@ -1,0 +1,74 @@
+//go:build unix
+
+package launch_test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/fairmatch/fairmatch/internal/natstest"
+)
+
+// onEachTransport gives test a "fairmatch run" for TCP, and one for NATS.
+func onEachTransport(t *testing.T, test func(t *testing.T, fairmatchRun func(args ...string) result)) {
+	for _, transport := range []string{"tcp", "nats"} {
+		t.Run(transport, func(t *testing.T) {
+			t.Parallel()
+			command := []string{program(t, "fairmatch"), "run"}
+			if transport == "nats" {
+				command = append(command, "--nats", natstest.Start(t).URL())
+			}
+			test(t, func(args ...string) result { return run(t, slices.Concat(command, args)...) })
+		})
+	}
+}
+
+func TestAProgramStartedAloneIsAJobOfOne(t *testing.T) {
+	t.Parallel()
+	assertRing(t, run(t, program(t, "ring")), 1, "")
+}
+
+func TestTheExampleUnderRun(t *testing.T) {
+	t.Parallel()
+	onEachTransport(t, func(t *testing.T, fairmatchRun func(...string) result) {
+		assertRing(t, fairmatchRun("-n", "8", program(t, "ring")), 8, "[%d] ")
+	})
+}
+
+func TestRunReallyUsesNATS(t *testing.T) {
+	t.Parallel()
+	server := natstest.Start(t)
+	assertRing(t, run(t, program(t, "fairmatch"), "run", "-n", "3", "--nats", server.URL(), program(t, "ring")), 3, "[%d] ")
+	counts, err := server.Running().Varz(nil)
+	if assert.NoError(t, err) {
+		assert.EqualValues(t, 3, counts.TotalConnections)
+	}
+}
+
+func TestARankThatExitsBeforeJoiningIsNamedAtOnce(t *testing.T) {
+	t.Parallel()
+	onEachTransport(t, func(t *testing.T, fairmatchRun func(...string) result) {
+		r := fairmatchRun("-n", "3", "--keep-going", "sh", "-c", `[ $FAIRMATCH_RANK = 0 ] && exit 7; exec "$0"`, program(t, "ring"))
+		assert.Equal(t, 7, r.status)
+		for _, rank := range []int{1, 2} {
+			assert.Contains(t, r.stderr, fmt.Sprintf("[%d] join as rank %[1]d of 3: rank 0 of 3 did not turn up: it exited with status 7\n", rank))
+		}
+	})
+}
+
+func TestAKilledRankIsNamedAndTheSurvivorsGoOn(t *testing.T) {
+	t.Parallel()
+	onEachTransport(t, func(t *testing.T, fairmatchRun func(...string) result) {
+		r := fairmatchRun("-n", "4", "--keep-going", os.Args[0], surviveArgument)
+		assert.Equal(t, 128+9, r.status)
+		assert.Equal(t, "fairmatch: rank 3 was ended by signal 9 (killed)\n", r.stderr)
+		for rank := range 3 {
+			assert.Regexp(t, fmt.Sprintf(`\[%d\] recv .*rank 3 has failed`, rank), r.stdout)
+			assert.Contains(t, r.stdout, fmt.Sprintf("[%d] then heard from %d\n", rank, (rank+2)%3))
+		}
+	})
+}
