@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"github.com/fairmatch/fairmatch/pml"
 )
@@ -13,7 +14,6 @@ import (
 // so the communicator's policy decides whose turn it is.
 func (r *run) dispatch() {
 	s := &scope{Context: r.ctx, run: r, inHandler: true}
-	buf := make([]byte, r.batchBytes)
 	for {
 		msg, err := r.comm.Mprobe(r.ctx, pml.AnySource, batchTag)
 		if err != nil {
@@ -23,25 +23,27 @@ func (r *run) dispatch() {
 			}
 			return
 		}
-		r.serveBacklog(s, msg, buf)
+		r.serveBacklog(s, msg)
 	}
 }
 
 // serveBacklog serves msg, and every batch that is waiting by then.
-func (r *run) serveBacklog(s *scope, msg *pml.Message, buf []byte) {
+func (r *run) serveBacklog(s *scope, msg *pml.Message) {
 	r.busy <- struct{}{}
 	defer func() { <-r.busy }()
 	for found := true; found; {
-		if r.serve(s, msg, buf); r.ended.Load() {
+		if r.serve(s, msg); r.ended.Load() {
 			return
 		}
 		msg, found, _ = r.comm.Improbe(pml.AnySource, batchTag) // Mprobe will meet the same error
 	}
 }
 
-func (r *run) serve(s *scope, msg *pml.Message, buf []byte) {
-	if size := msg.Status().Count; size > len(buf) {
-		buf = make([]byte, size)
+func (r *run) serve(s *scope, msg *pml.Message) {
+	size := msg.Status().Count
+	buf := slices.Grow(r.inbox, size)[:size]
+	if size <= r.batchBytes {
+		r.inbox = buf[:0]
 	}
 	st, err := receive(r.ctx, msg, buf)
 	if err != nil {
@@ -60,7 +62,7 @@ func (r *run) serve(s *scope, msg *pml.Message, buf []byte) {
 			r.fail(fmt.Errorf("handler %q called runtime.Goexit on a message from rank %d", running.name, st.Source))
 		}
 	}()
-	for rest := buf[:st.Count]; len(rest) > 0 && !r.ended.Load(); running = nil {
+	for rest := buf; len(rest) > 0 && !r.ended.Load(); running = nil {
 		var (
 			number  uint32
 			section []byte

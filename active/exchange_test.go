@@ -104,3 +104,28 @@ func TestRanksMustExchangeOneType(t *testing.T) {
 		requireFailure(t, errs, 0, "takes []int32, but that of rank 2 takes []float32")
 	})
 }
+
+// Rank 5 hears at once that its parent in the barrier has crashed, and gives up
+// on the round before rank 2 has sent to it.
+func TestARankWhoseRoundFailedDoesNotHoldUpItsSenders(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		n := newNetwork(t, 6, fixed(time.Millisecond))
+		time.AfterFunc(time.Second, func() { n.crash(1) })
+		exchanging(ctx, t, n.comms, func(rank int, x *active.Exchanger[int]) error {
+			if rank == 1 {
+				return nil
+			}
+			out := map[int][]int{}
+			if rank == 2 {
+				time.Sleep(2 * time.Second)
+				out[5] = nil
+			}
+			start := time.Now()
+			_, err := x.Exchange(ctx, out)
+			assert.ErrorContains(t, err, "exchange: rank 1 has failed")
+			assert.Less(t, time.Since(start), 3*time.Second)
+			time.Sleep(time.Minute) // before closing the exchanger
+			return nil
+		})
+	})
+}

@@ -90,7 +90,8 @@ type run struct {
 	tree       *tree
 	batchBytes int
 	lanes      []atomic.Pointer[lane] // by destination, made on first use
-	spare      chan []byte
+	spare      chan []byte            // buffers for lanes
+	inbox      []byte                 // the dispatcher's buffer
 
 	ctx        context.Context
 	cancel     context.CancelCauseFunc
