@@ -183,6 +183,7 @@ func TestSavedTraceShowsTheStarvation(t *testing.T) {
 	for _, policy := range []match.Policy{policies.LowestRank(), policies.SharedCursor(), oneCursor} {
 		story, report, lines := saved(t, policy, bound)
 		assert.Zero(t, report.Illegal)
+		assert.GreaterOrEqual(t, len(report.Receipts), 20, "nobody starves unless others are served:\n%s", story)
 		assert.Contains(t, story, fmt.Sprintf("from source %d was passed over %d times", report.WorstBypass.Source, report.MaxBypass))
 
 		replayed, err := replay.Trace(tracefile.Read("saved", bytes.NewReader(lines)), []policyname.Named{{Policy: policy}})

@@ -34,7 +34,7 @@ type queue struct {
 	source     int
 	messages   []*message // the first is never a taken one
 	passedOver int        // of the first
-	ignored    int        // the same, since the first was last an answer
+	ignored    int        // the same since it was last an answer, less the times with no receive between
 }
 
 func (q *queue) head() *message {

@@ -71,8 +71,8 @@ func (c charge) because(format string, args ...any) *fault {
 // judge holds the answer to a wildcard source against the promises, and counts
 // the choice. The answer is known to be legal.
 func (r *run) judge(c *communicator, p *pattern, answer *message) *fault {
-	previous := p.answer
-	standing := p.answeredAt.taken == c.now.taken &&
+	previous, noneTaken := p.answer, p.answeredAt.taken == c.now.taken
+	standing := noneTaken &&
 		(r.promises.ProbesAgreeAcrossArrivals || r.promises.ProbesAgree && p.answeredAt == c.now)
 	p.answer, p.answeredAt = answer, c.now
 	if previous == answer {
@@ -93,7 +93,9 @@ func (r *run) judge(c *communicator, p *pattern, answer *message) *fault {
 				tagName(p.tag), answer.Source, other.Source)
 		}
 		q.passedOver++
-		q.ignored++
+		if !noneTaken || previous == nil {
+			q.ignored++
+		}
 		if r.promises.MaxBypass == nil {
 			continue
 		}

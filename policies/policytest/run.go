@@ -15,7 +15,7 @@ type trial struct {
 	policy   match.Policy
 	promises Promises
 	// starvation asks for a worse breach of the bound: a message that goes far
-	// past it without once being the answer.
+	// past it without once being the answer, while others are received.
 	starvation bool
 }
 
