@@ -15,9 +15,9 @@ import (
 )
 
 // hastyTimeout is short enough to wait for, and long enough for a busy machine.
-const hastyTimeout = 2 * time.Second
+const hastyTimeout = time.Second
 
-const silence = "nothing has come from it over NATS for 2s"
+const silence = "nothing has come from it over NATS for "
 
 func hasty(c *nats.Config) { c.Timeout = hastyTimeout }
 
@@ -43,7 +43,7 @@ func TestARankKilledInMidMessageIsNamed(t *testing.T) {
 	const urlVariable, size = "FAIRMATCH_TEST_VICTIM_URL", 16 << 20
 	ctx := patient(t)
 	job := func(url string) []nats.Config {
-		return configs(url, 4, hasty, func(c *nats.Config) { c.Secret = "shared with the victim" })
+		return configs(url, 4, func(c *nats.Config) { c.Secret, c.Timeout = "shared with the victim", 2*hastyTimeout })
 	}
 	if url := os.Getenv(urlVariable); url != "" {
 		all, written := job(url)[3:], 0
@@ -118,7 +118,7 @@ func TestCloseNamesThePeerThatMissedPackets(t *testing.T) {
 		require.NoError(t, transports[0].Send(2, pml.Header{}, make([]byte, pml.MaxPayload)))
 	}
 	err := transports[0].Close()
-	require.EqualError(t, err, "close: rank 2 may have missed the last packets: it has taken nothing for 2s")
+	require.EqualError(t, err, "close: rank 2 may have missed the last packets: it has taken nothing for 1s")
 	require.Equal(t, err, transports[0].Close())
 	require.ErrorIs(t, transports[0].Send(1, pml.Header{}, nil), pml.ErrClosed)
 	require.ErrorIs(t, transports[0].Start(nil), pml.ErrClosed)

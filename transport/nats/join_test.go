@@ -68,7 +68,7 @@ func TestJoinRefusesRanksThatDisagree(t *testing.T) {
 	url := natstest.Start(t).URL()
 	for want, change := range map[string]func(all []nats.Config) []nats.Config{
 		"rank 1 has size 4, and rank 0 has 3":       func(all []nats.Config) []nats.Config { all[1].Size = 4; return all },
-		"rank 1 has Timeout 2s, and rank 0 has 10s": func(all []nats.Config) []nats.Config { hasty(&all[1]); return all },
+		"rank 1 has Timeout 1s, and rank 0 has 10s": func(all []nats.Config) []nats.Config { hasty(&all[1]); return all },
 		"two processes claim rank 1":                func(all []nats.Config) []nats.Config { return append(all, all[1]) },
 		"two processes claim rank 0":                func(all []nats.Config) []nats.Config { return append(all[:1], all[0]) },
 	} {
@@ -103,6 +103,25 @@ func TestJoinOutlastsARestartAndALateRankZero(t *testing.T) {
 	join(t, all[:1])
 	_, errs := early()
 	require.NoError(t, errors.Join(errs...))
+}
+
+func TestJoinCanWaitForTheServerToo(t *testing.T) {
+	server := natstest.Start(t)
+	server.Stop()
+	failed := make(chan error, 1)
+	joining := joinAside(patient(t), t, configs(server.URL(), 2, func(c *nats.Config) {
+		c.Options = []natsgo.Option{natsgo.RetryOnFailedConnect(true), natsgo.ReconnectErrHandler(func(_ *natsgo.Conn, err error) {
+			select {
+			case failed <- err:
+			default:
+			}
+		})}
+	})...)
+	<-failed
+	server.Restart()
+	transports, errs := joining()
+	require.NoError(t, errors.Join(errs...))
+	transfer(t, comms(t, transports), 1<<20)
 }
 
 func TestALostStartIsRepeated(t *testing.T) {

@@ -2,18 +2,23 @@ package nats_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/internal/natstest"
+	"github.com/fairmatch/fairmatch/internal/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/transport/nats"
 	"github.com/fairmatch/fairmatch/transport/transporttest"
 )
 
-func jobsOn(t *testing.T, url string) func(n int) ([]pml.Transport, error) {
+func jobsOn(t *testing.T, url string, change ...func(*nats.Config)) func(n int) ([]pml.Transport, error) {
 	return func(n int) ([]pml.Transport, error) {
-		transports, errs := tryJoin(patient(t), t, configs(url, n))
+		transports, errs := tryJoin(patient(t), t, configs(url, n, change...))
 		all := make([]pml.Transport, n)
 		for i, transport := range transports {
 			all[i] = transport
@@ -32,5 +37,22 @@ func TestTransportPromises(t *testing.T) {
 	})
 	t.Run("a cluster with a small max_payload", func(t *testing.T) {
 		transporttest.Check(t, jobsOn(t, natstest.URLs(natstest.Cluster(t, 3, maxPayload(8<<10))...)))
+	})
+}
+
+func TestRules(t *testing.T) {
+	url := natstest.Start(t).URL()
+	ruletest.Run(t, func(t *testing.T, n int) ([]pml.Transport, func(rank int)) {
+		conns := make([]chan *natsgo.Conn, n)
+		transports, err := jobsOn(t, url, func(c *nats.Config) {
+			if strings.Contains(t.Name(), "Dies") {
+				hasty(c) // only silence tells of a death
+			}
+			connected := make(chan *natsgo.Conn, 1)
+			conns[c.Rank] = connected
+			c.Options = []natsgo.Option{natsgo.ConnectHandler(func(conn *natsgo.Conn) { connected <- conn })}
+		})(n)
+		require.NoError(t, err)
+		return transports, func(rank int) { (<-conns[rank]).Close() }
 	})
 }
