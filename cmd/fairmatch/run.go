@@ -35,7 +35,7 @@ is passed to it.
 
 Each line of output is labelled with its rank, and rank 0 gets the standard
 input. Signals are passed on; a second Ctrl-C kills. Nothing that the ranks
-start outlives the job.
+start outlives the job, unless it leaves its rank's process group.
 
 When a rank fails, the others have --grace to finish before they are told to
 stop, and as long again before they are killed. Run exits with the status of the
