@@ -1,0 +1,92 @@
+package park
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestSleepEndsWithWakeOrTheContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var w Waiter
+		slept := func(ctx context.Context) time.Duration {
+			began := time.Now()
+			w.Sleep(ctx)
+			return time.Since(began)
+		}
+		for _, ctx := range []context.Context{context.Background(), t.Context()} {
+			time.AfterFunc(time.Second, func() { w.Wake(); w.Wake() })
+			require.Equal(t, time.Second, slept(ctx))
+			require.True(t, w.Woken())
+			require.Zero(t, slept(ctx), "it stays woken")
+			w.Reset()
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		require.Equal(t, time.Minute, slept(ctx))
+		require.False(t, w.Woken())
+	})
+}
+
+func TestAWakeThatRacesWithTheContextDoesNotOutliveItsUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var w Waiter
+		for range 2000 {
+			ctx, cancel := context.WithCancel(t.Context())
+			var sleeping sync.WaitGroup
+			sleeping.Go(func() { w.Sleep(ctx) })
+			synctest.Wait()
+			cancel()
+			w.Wake()
+			sleeping.Wait()
+			require.True(t, w.Woken())
+			require.Empty(t, w.alarm)
+			w.Reset()
+		}
+	})
+}
+
+func TestASpinIsBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		polls := 0
+		never := func() bool { polls++; return false }
+		var still Spin
+		require.False(t, still.Until(10, never))
+		require.Equal(t, 10*maxRounds, polls, "where the clock stands still")
+		require.False(t, still.Until(10, func() bool { return true }), "the allowance is used up")
+
+		polls = 0
+		require.False(t, new(Spin).Until(1, func() bool { time.Sleep(spinTime / 10); return never() }))
+		require.Equal(t, 12, polls, "the clock starts after the first round")
+
+		polls = 0
+		require.True(t, new(Spin).Until(10, func() bool { polls++; return polls == 25 }))
+		require.Equal(t, 25, polls)
+	})
+}
+
+func TestAHabitDiesOutAndComesBack(t *testing.T) {
+	var h Habit
+	spins := func(waits int, paid bool) (n int) {
+		for range waits {
+			if h.Spins() {
+				h.Record(paid)
+				n++
+			}
+		}
+		return n
+	}
+	const longestGap = 1 << (maxMisses - freeMisses)
+	require.Equal(t, 100, spins(100, true))
+	require.Equal(t, 1, spins(1, false))
+	require.Equal(t, 100, spins(100, true), "one miss is forgiven")
+
+	spins(4*longestGap, false)
+	require.Equal(t, 10, spins(10*(longestGap+1), false))
+	spins(longestGap, true)
+	require.Equal(t, 100, spins(100, true))
+}
