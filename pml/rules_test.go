@@ -25,19 +25,20 @@ func TestRulesOnADelayedNetwork(t *testing.T) {
 	})
 }
 
-// buildRings has each rank play ping-pong with itself until it has a ring.
 func buildRings(t *testing.T, w *pml.World) {
 	if w.Comm(0).Endpoint().Snapshot().Limits.ReserveEnvelopes < 256 {
 		return // too small a reserve for a ring
 	}
-	comms, created := make([]*pml.Comm, w.Size()), make([]*pml.Request, w.Size())
+	comms := make([]*pml.Comm, w.Size())
 	for rank := range comms {
-		var err error
-		comms[rank], created[rank], err = w.Comm(rank).Idup(nil)
-		require.NoError(t, err)
+		comms[rank] = w.Comm(rank)
 	}
-	require.NoError(t, pml.WaitAll(t.Context(), created...))
-	for _, c := range comms {
+	buildRingsOf(t, comms)
+}
+
+// buildRingsOf has each rank play ping-pong with itself until it has a ring.
+func buildRingsOf(t *testing.T, world []*pml.Comm) {
+	for _, c := range dupAll(t, world) {
 		for tries := 0; !hasRing(t, c.Endpoint()); tries++ {
 			require.Less(t, tries, 10_000, "rank %d never built its ring", c.Rank())
 			var players errgroup.Group

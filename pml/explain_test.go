@@ -1,0 +1,108 @@
+package pml_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+func TestATimeoutSaysWhatItWaitedForAndWhy(t *testing.T) {
+	const (
+		timeout  = ": context deadline exceeded"
+		inFlight = "; the library has kept a copy, and the message will still arrive"
+	)
+	// Rank 1 has room at rank 0 for four messages, and for the bytes of three.
+	limits := pml.Limits{EagerBytes: 64, ReserveBytes: 128, PoolBytes: 64, ReserveEnvelopes: 2, PoolEnvelopes: 2}
+	type job = []*pml.Comm
+	for _, tc := range []struct {
+		name string
+		tags []int // that rank 1 has sent to rank 0
+		call func(ctx context.Context, c job) error
+		want string
+	}{
+		{"nothing has come", nil,
+			func(ctx context.Context, c job) error { return errOf(c[0].Recv(ctx, 1, 7, nil)) },
+			"recv from rank 1, tag 7" + timeout + " (no message is waiting)"},
+		{"the wrong tag", []int{8, 8},
+			func(ctx context.Context, c job) error { return errOf(c[0].Probe(ctx, 1, 7)) },
+			"probe from rank 1, tag 7" + timeout + " (rank 1 has 2 messages waiting, all with tag 8)"},
+		{"the wrong source", []int{7},
+			func(ctx context.Context, c job) error { return errOf(c[0].Mprobe(ctx, 2, pml.AnyTag)) },
+			"matched probe from rank 2, any tag" + timeout + " (rank 2 has no message waiting; other ranks have 1)"},
+		{"a wildcard", []int{8},
+			func(ctx context.Context, c job) error { return errOf(c[0].Recv(ctx, pml.AnySource, 7, nil)) },
+			"recv from any source, tag 7" + timeout + " (1 message waiting, none with that tag)"},
+		{"the message is held at its sender", []int{1, 2, 3, 4, 7},
+			func(ctx context.Context, c job) error { return errOf(c[0].Recv(ctx, 1, 7, nil)) },
+			"recv from rank 1, tag 7" + timeout + " (rank 1 has 4 messages waiting, with tags 1, 2, 3, 4; its envelopes are used up, so it may be holding more)"},
+		{"the message of a wildcard is held", []int{1, 2, 3, 4, 7},
+			func(ctx context.Context, c job) error { return errOf(c[0].Recv(ctx, pml.AnySource, 7, nil)) },
+			"recv from any source, tag 7" + timeout + " (4 messages waiting, none with that tag; this rank's envelopes are used up, so senders may be holding more)"},
+		{"a large send", nil,
+			func(ctx context.Context, c job) error { return c[1].Send(ctx, 0, 7, make([]byte, 65)) },
+			"send to rank 0, tag 7" + timeout + " (rank 0 has not started a receive for it, which it must because 65 bytes is over the eager limit of 64)" + inFlight},
+		{"a synchronous send", nil,
+			func(ctx context.Context, c job) error { return c[1].Ssend(ctx, 0, 7, nil) },
+			"synchronous send to rank 0, tag 7" + timeout + " (rank 0 has not started a receive for it, which it must because the send is synchronous)" + inFlight},
+		{"a send with no bytes", []int{1, 2, 3},
+			func(ctx context.Context, c job) error { return c[1].Send(ctx, 0, 7, make([]byte, 64)) },
+			"send to rank 0, tag 7" + timeout + " (rank 0 has not started a receive for it, which it must because its budget of bytes is used up)" + inFlight},
+		{"a send with no envelope", []int{1, 2, 3, 4, 5},
+			func(ctx context.Context, c job) error { return c[1].Send(ctx, 0, 7, nil) },
+			"send to rank 0, tag 7" + timeout + "; nothing was sent: rank 0 has granted no room for more messages that it has not received, so flow control is holding 2 sends here"},
+		{"both halves of Sendrecv", nil,
+			func(ctx context.Context, c job) error {
+				return errOf(c[1].Sendrecv(ctx, 0, 7, make([]byte, 65), 2, 8, nil))
+			},
+			"send to rank 0, tag 7" + timeout + " (rank 0 has not started a receive for it, which it must because 65 bytes is over the eager limit of 64)" + inFlight +
+				"\nrecv from rank 2, tag 8" + timeout + " (no message is waiting)"},
+		{"WaitAll", []int{7},
+			func(ctx context.Context, c job) error {
+				return pml.WaitAll(ctx, must(c[0].Irecv(1, 7, make([]byte, 64))), must(c[0].Irecv(2, 7, nil)))
+			},
+			"request 1: recv from rank 2, tag 7" + timeout + " (no message is waiting)"},
+		{"WaitSome", nil,
+			func(ctx context.Context, c job) error {
+				return errOf(pml.WaitSome(ctx, nil, must(c[0].Irecv(1, 7, nil)), must(c[0].Irecv(2, 7, nil))))
+			},
+			"none of 2 active requests has completed; request 1: recv from rank 1, tag 7" + timeout + " (no message is waiting)"},
+		{"a barrier at its root", nil,
+			func(ctx context.Context, c job) error { must(c[2].Ibarrier()); return c[0].Barrier(ctx) },
+			"barrier" + timeout + " (no word from rank 1: one of them, or a rank that reports through them, has not entered it)"},
+		{"a dup at a leaf", nil,
+			func(ctx context.Context, c job) error { return errOf(c[1].Dup(ctx, nil)) },
+			"dup" + timeout + " (no word from rank 0: some rank that does not report through this one has not entered it)"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			onBothJobs(t, func(t *testing.T, job newJob) {
+				c := job(t, 3, pml.WithLimits(limits))
+				for _, tag := range tc.tags {
+					must(c[1].Isend(0, tag, make([]byte, 64)))
+				}
+				quiesce()
+				err := tc.call(briefly(t), c)
+				require.ErrorIs(t, err, context.DeadlineExceeded)
+				require.EqualError(t, err, tc.want)
+			})
+		})
+	}
+}
+
+func TestATimeoutSaysHowFarATransferHasGot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		net := newSteppedNetwork(t, 2)
+		const size = 40 * pml.MaxPayload
+		send, receive := must(net.comms[1].Isend(0, 7, make([]byte, size))), must(net.comms[0].Irecv(1, 7, make([]byte, size)))
+		net.flush(1, 0) // the envelope
+		net.flush(0, 1) // the pull
+		net.step(1, 0)
+		require.EqualError(t, errOf(receive.Wait(briefly(t))),
+			"recv from rank 1, tag 7: context deadline exceeded (matched with rank 1, and 262144 of 10485760 bytes have moved)")
+		require.EqualError(t, errOf(send.Wait(briefly(t))),
+			"send to rank 0, tag 7: context deadline exceeded (matched with rank 0, and 4194304 of 10485760 bytes have moved)")
+	})
+}

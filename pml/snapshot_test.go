@@ -1,0 +1,90 @@
+package pml_test
+
+import (
+	"encoding/json"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/match"
+	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/policies"
+)
+
+func TestASnapshotAsJSON(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := localJob(t, 4, pml.WithLimits(pml.Limits{ReserveEnvelopes: 2, PoolEnvelopes: 1}))
+		split := createAll(t, c, func(c *pml.Comm) (*pml.Comm, *pml.Request, error) { return c.Isplit(c.Rank()%2, -c.Rank(), nil) })
+		must(c[1].Isend(0, 5, make([]byte, 8)))
+		must(c[2].Isend(0, 5, make([]byte, 100)))
+		must(c[1].Isend(0, 6, make([]byte, large)))
+		must(c[0].Recv(t.Context(), pml.AnySource, 5, make([]byte, 8)))
+		must(split[0].Irecv(pml.AnySource, pml.AnyTag, make([]byte, 32)))
+		go func() { _, _ = c[0].Probe(t.Context(), 2, 9) }()
+		for range 5 {
+			must(c[0].Issend(1, 0, nil))
+		}
+		require.NoError(t, c[3].Endpoint().Close())
+		synctest.Wait()
+
+		s := c[0].Endpoint().Snapshot()
+		text := must(json.Marshal(s))
+		require.JSONEq(t, `{
+			"rank": 0, "envelopes": 2, "bytes": 128, "discarded": 0,
+			"limits": {"eager_bytes": 16384, "reserve_bytes": 65536, "reserve_envelopes": 2, "pool_bytes": 33554432, "pool_envelopes": 1},
+			"comms": [{
+				"comm": 0, "rank": 0, "size": 4,
+				"unexpected": [{"source": 2, "tag": 5, "size": 100}, {"source": 1, "tag": 6, "size": 20000}],
+				"posted": [], "probes": [{"source": 2, "tag": 9, "size": 0}],
+				"max_bypass": 1, "max_wait": 1, "max_depth": 3,
+				"sources": [
+					{"source": 1, "served": 1, "passed_over": 0, "max_bypass": 0, "max_wait": 0},
+					{"source": 2, "served": 0, "passed_over": 1, "max_bypass": 1, "max_wait": 1}
+				]
+			}, {
+				"comm": 1, "rank": 1, "size": 2,
+				"unexpected": [], "posted": [{"source": -1, "tag": -1, "size": 32}], "probes": [],
+				"max_bypass": 0, "max_wait": 0, "max_depth": 0, "sources": []
+			}],
+			"peers": [
+				{"rank": 1, "envelopes": 1, "bytes": 0, "held": 2, "announced": 3},
+				{"rank": 2, "envelopes": 1, "bytes": 128, "held": 0, "announced": 0},
+				{"rank": 3, "envelopes": 0, "bytes": 0, "held": 0, "announced": 0, "left": "rank 3 has closed"}
+			]
+		}`, string(text))
+
+		var back pml.Snapshot
+		require.NoError(t, json.Unmarshal(text, &back))
+		require.Equal(t, s, back)
+		require.Equal(t, s.Comms[1], split[0].Snapshot())
+
+		require.NoError(t, c[0].Endpoint().Close())
+		require.Equal(t, s.Comms[0].Unexpected, c[0].Endpoint().Snapshot().Comms[0].Unexpected)
+	})
+}
+
+func TestASnapshotShowsWhoStarves(t *testing.T) {
+	figures := func(policy match.Policy) []match.SourceFigures {
+		c := localJob(t, 3, pml.WithPolicy(policy))
+		startSends(c, 10, 8)
+		for range 10 {
+			must(c[0].Recv(t.Context(), pml.AnySource, 0, make([]byte, 8)))
+		}
+		return c[0].Snapshot().Sources
+	}
+	require.Equal(t, []match.SourceFigures{
+		{Source: 1, Served: 10},
+		{Source: 2, PassedOver: 10, MaxBypass: 10, MaxWait: 10},
+	}, figures(policies.LowestRank()))
+	require.Equal(t, []match.SourceFigures{
+		{Source: 1, Served: 5, PassedOver: 5, MaxBypass: 1, MaxWait: 1},
+		{Source: 2, Served: 5, PassedOver: 5, MaxBypass: 1, MaxWait: 1},
+	}, figures(policies.RoundRobin()))
+}
+
+func TestASnapshotListsAPeerThatLeftUnheardFrom(t *testing.T) {
+	c := localJob(t, 2)
+	require.NoError(t, c[1].Endpoint().Close())
+	require.Equal(t, []pml.PeerSnapshot{{Rank: 1, Left: "rank 1 has closed"}}, c[0].Endpoint().Snapshot().Peers)
+}
