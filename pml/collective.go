@@ -95,6 +95,7 @@ func (c *Comm) enter(kind opKind, own []byte, child *Comm) (*Request, error) {
 	if c.unusable != nil {
 		return nil, failure(kind, 0, 0, c.unusable)
 	}
+	c.ep.drain()
 	o := c.newOp(kind, 0, 0, nil)
 	o.state, o.id = collecting, c.collectives.entered
 	c.collectives.entered++

@@ -28,7 +28,7 @@ func (ep *Endpoint) route(p *peer, size int, synchronous bool) route {
 }
 
 // clear reports whether no earlier send stands in the way of a new one.
-func (p *peer) clear() bool { return p.held.head == nil && !p.releasing }
+func (p *peer) clear() bool { return p.held.head == nil && !p.leading }
 
 func (p *peer) debit(storage int) {
 	p.credit[envelopes]--
@@ -55,8 +55,8 @@ func (ep *Endpoint) releaseHeld(p *peer) bool {
 		return false
 	}
 	p.held.remove(o)
-	p.releasing = true
+	p.leading = true
 	ep.dispatch(p, o, route)
-	p.releasing = false
+	p.leading = false
 	return true
 }

@@ -80,6 +80,9 @@ func newEndpoint(t Transport, c config) (*Endpoint, error) {
 // Comm returns the world communicator, which has every rank of the job.
 func (ep *Endpoint) Comm() *Comm { return ep.world }
 
+// Limits returns the rank's limits, with the defaults filled in.
+func (ep *Endpoint) Limits() Limits { return ep.limits }
+
 // Close takes this rank out of the job. Every blocked call and active request
 // ends with [ErrClosed], and the library lets go of their buffers. Sends that
 // had completed can still be received; those that had not are abandoned.

@@ -1,6 +1,9 @@
 package pml
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // HeaderSize is the length of a [Header] on the wire.
 const HeaderSize = 24
@@ -63,7 +66,11 @@ const (
 	collectivePacket
 )
 
-const maxSize = 1<<56 - 1
+const (
+	maxSize = 1<<56 - 1 // that a header can hold
+	// maxMessage is more than any machine could send, and less than make refuses.
+	maxMessage = min(1<<46, math.MaxInt)
+)
 
 func header(kind packetKind, comm commID, tag int, id uint32, size int) Header {
 	return Header{uint64(comm), uint64(id)<<32 | uint64(uint32(tag)), uint64(kind)<<56 | uint64(size)}

@@ -9,7 +9,21 @@ import (
 type inbound Endpoint
 
 func (in *inbound) Deliver(src int, h Header, payload []byte) error {
-	ep := (*Endpoint)(in)
+	if err := in.checkSource(src); err != nil {
+		return err
+	}
+	return (*Endpoint)(in).deliver(src, h, payload)
+}
+
+func (in *inbound) checkSource(src int) error {
+	if uint(src) >= uint(in.size) || src == in.rank {
+		return fmt.Errorf("packet from bad rank %d: want 0 to %d, other than this rank, %d", src, in.size-1, in.rank)
+	}
+	return nil
+}
+
+// deliver takes a packet from a peer, or from this rank itself.
+func (ep *Endpoint) deliver(src int, h Header, payload []byte) error {
 	ep.mu.Lock()
 	defer ep.unlock()
 	p, err := ep.sender(src)
@@ -22,6 +36,9 @@ func (in *inbound) Deliver(src int, h Header, payload []byte) error {
 }
 
 func (in *inbound) DeliverFrom(src int, h Header, n int, r io.Reader) error {
+	if err := in.checkSource(src); err != nil {
+		return err
+	}
 	if n < 0 || n > MaxPayload {
 		return in.fail(src, violation("a packet of %d bytes", n))
 	}
@@ -55,7 +72,7 @@ func (in *inbound) readWhole(src int, h Header, n int, r io.Reader) error {
 	if _, err := io.ReadFull(r, b.bytes[:n]); err != nil {
 		return in.fail(src, cutOff(err))
 	}
-	return in.Deliver(src, h, b.bytes[:n])
+	return ep.deliver(src, h, b.bytes[:n])
 }
 
 func (in *inbound) fail(src int, cause error) error {
@@ -68,7 +85,7 @@ func (in *inbound) Left(peer int, cause error) {
 	ep.mu.Lock()
 	defer ep.unlock()
 	ep.drain()
-	if uint(peer) < uint(ep.size) && peer != ep.rank {
+	if in.checkSource(peer) == nil {
 		ep.depart(peer, cause)
 	}
 }
@@ -78,9 +95,6 @@ func (ep *Endpoint) sender(src int) (*peer, error) {
 	ep.drain() // what is in the ring came first
 	if ep.closed {
 		return nil, errRankClosed
-	}
-	if uint(src) >= uint(ep.size) {
-		return nil, fmt.Errorf("packet from bad rank %d: want 0 to %d", src, ep.size-1)
 	}
 	p := ep.peer(src)
 	if p.gone {
@@ -98,6 +112,9 @@ func (ep *Endpoint) handle(p *peer, h Header, payload []byte) error {
 		}
 		return ep.admit(p, h, payload)
 	case announcePacket:
+		if size := h.word & maxSize; size > maxMessage {
+			return violation("the envelope of a message of %d bytes", size)
+		}
 		return ep.admit(p, h, nil)
 	case pullPacket:
 		return ep.pulled(p, h.id(), h.size())

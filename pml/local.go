@@ -83,7 +83,7 @@ func (t *localRank) Send(dst int, h Header, payload []byte) error {
 		}
 		return nil
 	}
-	return (*inbound)(to.ep).Deliver(t.rank, h, payload)
+	return to.ep.deliver(t.rank, h, payload)
 }
 
 func (t *localRank) Close() error {

@@ -120,6 +120,7 @@ func (m *Message) start(buf []byte) (*op, error) {
 		return nil, failure(recvOp, st.Source, st.Tag, errRankClosed)
 	}
 	m.received = true
+	c.ep.drain()
 	o := c.newOp(recvOp, st.Source, st.Tag, buf)
 	if st.Source == ProcNull {
 		o.status = st

@@ -54,6 +54,10 @@ func (ep *Endpoint) flush() {
 			// If the peer has left, the transport reports that, and whatever
 			// depended on this packet fails then.
 			_ = ep.transmit(next.to, next.header, next.payload)
+			if next.header.kind() == helloPacket {
+				next.to.leading = false
+				ep.schedule(next.to)
+			}
 		} else if p, ok := out.ready.Pop(); ok {
 			p.scheduled = false
 			released := ep.releaseHeld(p)
@@ -71,7 +75,7 @@ func (ep *Endpoint) transmit(to *peer, h Header, payload []byte) error {
 	ep.mu.Unlock()
 	defer ep.mu.Lock()
 	if to.rank == ep.rank {
-		return (*inbound)(ep).Deliver(ep.rank, h, payload)
+		return ep.deliver(ep.rank, h, payload)
 	}
 	return ep.transport.Send(to.rank, h, payload)
 }

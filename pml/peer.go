@@ -11,7 +11,7 @@ type peer struct {
 	credit    [2]int // by resource
 	held      opList // sends that wait for credit, in order
 	dry       bool   // it has no bytes to grant, so send envelopes
-	releasing bool   // a held send is in the transport, and must not be overtaken
+	leading   bool   // the greeting or a held send is on its way out, and must not be overtaken
 	scheduled bool   // it is in outbox.ready
 
 	gone bool
@@ -51,6 +51,7 @@ func (ep *Endpoint) contact(rank int) *peer {
 	// Local ranks need neither that nor the check.
 	if rank != ep.rank && ep.local == nil && !p.gone {
 		ep.queue(p, ep.hello(), nil)
+		p.leading = true
 	}
 	return p
 }

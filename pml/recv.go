@@ -124,6 +124,7 @@ func (c *Comm) post(o *op) {
 		o.traceID = ep.recorder.post(c, o.rank, o.tag, env, !waits)
 	}
 	if !waits {
+		ep.drain() // whatever that completes has completed before o
 		ep.matched(o, env, m)
 		return
 	}

@@ -32,9 +32,11 @@ func (r *Request) init(ep *Endpoint, o *op) *Request {
 func (c *Comm) start(o *op) {
 	switch {
 	case o.rank == ProcNull:
+		c.ep.drain()
 		o.status = nullStatus()
 		c.ep.complete(o, nil)
 	case o.kind.sends():
+		c.ep.drain()
 		c.startSend(o)
 	default:
 		c.catchUp(o.rank)

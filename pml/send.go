@@ -46,6 +46,7 @@ func (c *Comm) Isend(dst, tag int, buf []byte) (*Request, error) {
 func (c *Comm) isend(r *Request, dst, tag int, buf []byte) (*Request, error) {
 	ep := c.ep
 	ep.mu.Lock()
+	ep.drain() // whatever that completes has completed before this request
 	p := c.eager(dst, tag, len(buf))
 	if p == nil {
 		return c.isendSlowly(r, sendOp, dst, tag, buf)

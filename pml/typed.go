@@ -26,7 +26,8 @@ func Len[T Element](st Status) (n int, exact bool) {
 }
 
 // RecvNew receives a message of unknown size into a new slice. It is a matched
-// probe and its receive, so any number of goroutines may call it at once.
+// probe and its receive, so any number of goroutines may call it at once. It
+// allocates as much as the sender has sent; to set a limit, use [Comm.Mprobe].
 //
 // If the message is not a whole number of elements, it is still received: the
 // last element is padded with zero bytes, and there is an error too.
