@@ -145,7 +145,7 @@ func TestLimitsLeftAtZeroFitTheOthers(t *testing.T) {
 	} {
 		want := defaults
 		want.EagerBytes, want.ReserveBytes = eagerAndReserve[0], eagerAndReserve[1]
-		assert.Equal(t, want, localJob(t, 1, pml.WithLimits(given))[0].Endpoint().Snapshot().Limits)
+		assert.Equal(t, want, localJob(t, 1, pml.WithLimits(given))[0].Endpoint().Limits())
 	}
 }
 

@@ -202,3 +202,33 @@ func TestAContextThatEndsInMidTransferLosesNothing(t *testing.T) {
 		require.Equal(t, 7, numberOf(in))
 	})
 }
+
+func TestASendWaitsForTheTransportEvenAfterItsContextEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		net, writing := newSteppedNetwork(t, 2), make(gate)
+		ctx, cancel := context.WithCancel(t.Context())
+		sent := make(chan error, 1)
+		go func() { sent <- net.comms[1].Send(ctx, 0, 5, make([]byte, large)) }()
+		synctest.Wait()
+		must(net.comms[0].Irecv(1, 5, make([]byte, large)))
+		net.flush(1, 0)
+		net.ranks[1].onSend = func(packet) error { <-writing; return nil }
+		go net.flush(0, 1)
+		synctest.Wait()
+		cancel()
+		synctest.Wait()
+		assert.Empty(t, sent)
+		close(writing)
+		require.NoError(t, <-sent)
+	})
+}
+
+func TestRecvNewOfAMessageWhoseSenderHasLeft(t *testing.T) {
+	c := localJob(t, 2)
+	must(c[1].Isend(0, 5, make([]byte, large)))
+	require.NoError(t, c[1].Endpoint().Close())
+	buf, st, err := pml.RecvNew[byte](t.Context(), c[0], pml.AnySource, pml.AnyTag)
+	requireNamesPeer(t, err, 1)
+	require.Nil(t, buf)
+	require.Equal(t, pml.Status{Source: 1, Tag: 5}, st)
+}

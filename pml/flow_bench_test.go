@@ -24,17 +24,19 @@ func memory() (stats runtime.MemStats) {
 }
 
 // BenchmarkLoopingSenders has 255 ranks loop on a 1 KiB Send to one that
-// receives nothing until all are blocked. Run it alone: process-MiB is all that
+// receives nothing while any can go on. Run it alone: process-MiB is all that
 // the process has ever had from the system.
 func BenchmarkLoopingSenders(b *testing.B) {
-	const each = 40_000 // more than the whole pool, so nobody finishes early
+	const each = 2000 // 500 MiB in all
 	for b.Loop() {
 		c := localJob(b, 1+senders)
 		loops := loopSends(b.Context(), c, each)
-		for slices.ContainsFunc(c[1:], func(c *pml.Comm) bool { return peerAt(c, 0).Announced == 0 }) {
-			time.Sleep(10 * time.Millisecond)
+		var s pml.Snapshot
+		running := func(p pml.PeerSnapshot) bool { return p.Envelopes < each && peerAt(c[p.Rank], 0).Announced == 0 }
+		for len(s.Peers) < senders || slices.ContainsFunc(s.Peers, running) {
+			time.Sleep(100 * time.Millisecond)
+			s = c[0].Endpoint().Snapshot()
 		}
-		s := c[0].Endpoint().Snapshot()
 		requireWithinBudget(b, s, senders)
 		b.ReportMetric(float64(s.Bytes)/mebibyte, "held-MiB")
 		receiveInOrder(b, c[0], each)
@@ -62,28 +64,33 @@ func BenchmarkIsendFlood(b *testing.B) {
 }
 
 // BenchmarkEnvelopeMemory reports the heap that a waiting message takes, beyond
-// its payload. It is most when no two messages share a tag.
+// its payload. It is most when no two messages share a tag, and each is the last
+// of several that did, from ranks far apart.
 func BenchmarkEnvelopeMemory(b *testing.B) {
+	const (
+		n     = 1<<14 + 1 // the tables have just grown
+		size  = 32        // the least that needs a buffer
+		apart = 300
+	)
 	for _, policy := range []match.Policy{policies.RoundRobin(), policies.AgeOrdered(), policies.Weighted(policies.Shares{})} {
 		for _, shape := range []struct {
-			name   string
-			perTag int // messages, from the sources in turn
-		}{{"one-tag", 1 << 30}, {"own-tags", 1}, {"tags-in-pairs", 2}} {
+			name          string
+			tags, sharers int
+		}{{"one-tag", 1, 1}, {"own-tags", n, 1}, {"last-of-2", n, 2}, {"last-of-32", n, 32}} {
 			b.Run(fmt.Sprint(policy, "/", shape.name), func(b *testing.B) {
-				// The tables grow in steps, so take the worst of many depths.
-				const n, size, step = 140_000, 32, 1000
-				worst := 0.0
 				for b.Loop() {
-					c := localJob(b, 1+senders, pml.WithPolicy(policy))
+					c, buf := localJob(b, 2+shape.sharers*apart, pml.WithPolicy(policy)), make([]byte, size)
 					before := memory().HeapAlloc
 					for i := range n {
-						require.NoError(b, c[1+i*128%senders].Send(b.Context(), 0, i/shape.perTag, make([]byte, size)))
-						if i >= n/2 && i%(5*step) == 0 {
-							worst = max(worst, float64(memory().HeapAlloc-before)/float64(i+1)-size)
+						for sharer := range shape.sharers {
+							must(c[1+sharer*apart].Isend(0, i%shape.tags, buf))
+						}
+						for sharer := range shape.sharers - 1 {
+							must(c[0].Recv(b.Context(), 1+sharer*apart, i%shape.tags, buf))
 						}
 					}
+					b.ReportMetric(float64(memory().HeapAlloc-before)/n-size, "B/envelope")
 				}
-				b.ReportMetric(worst, "B/envelope")
 			})
 		}
 	}

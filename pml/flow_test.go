@@ -233,7 +233,6 @@ func TestTheEagerLimitIsExact(t *testing.T) {
 }
 
 func TestRanksWithDifferentLimitsSaySo(t *testing.T) {
-	t.Skip("known fault")
 	synctest.Test(t, func(t *testing.T) {
 		transports, _ := ruletest.Delayed(2, 1)
 		a, b := jobOn(t, transports[:1])[0], jobOn(t, transports[1:], pml.WithLimits(pml.Limits{EagerBytes: 100}))[0]

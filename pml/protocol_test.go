@@ -115,7 +115,6 @@ func TestAPeerThatBreaksTheProtocolHasFailed(t *testing.T) {
 }
 
 func TestAPacketFromNoPeerIsRefused(t *testing.T) {
-	t.Skip("known fault")
 	net := newSteppedNetwork(t, 2)
 	eager := firstPacket(net, 8)
 	_, data := dataPacket(net)
@@ -133,7 +132,6 @@ func TestAPacketFromNoPeerIsRefused(t *testing.T) {
 }
 
 func TestAnAbsurdSizeIsNotAllocated(t *testing.T) {
-	t.Skip("known fault")
 	// Find the size in an announcement by changing it, and make it huge.
 	announce := func(size int) (*steppedNetwork, []byte) {
 		net := newSteppedNetwork(t, 2)
@@ -305,5 +303,78 @@ func TestSpoiltPacketsNeverPanic(t *testing.T) {
 			}
 		}
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { tamper(t, int(seed%3), script) })
+	}
+}
+
+// splitUntilTheVerdict has every rank start a split, and returns once rank 0 has
+// decided it. Edit may change each report on its way there.
+func splitUntilTheVerdict(net *steppedNetwork, colors []int, edit func(rank int, report []byte) []byte) (c []*pml.Comm, created []*pml.Request) {
+	c, created = make([]*pml.Comm, len(colors)), make([]*pml.Request, len(colors))
+	for rank, color := range colors {
+		c[rank], created[rank], _ = net.comms[rank].Isplit(color, -rank, nil)
+		for p, ok := net.take(rank, 0); ok; p, ok = net.take(rank, 0) {
+			_ = net.ranks[0].Deliver(rank, p.header, edit(rank, p.payload))
+		}
+	}
+	return c, created
+}
+
+func TestASplitThatMakesNoSenseIsAnError(t *testing.T) {
+	for name, spoil := range map[string]func(verdict []byte) []byte{
+		"empty":             func([]byte) []byte { return nil },
+		"cut in a member":   func(v []byte) []byte { return v[:len(v)-1] },
+		"without this rank": func(v []byte) []byte { return v[:len(v)-3] },
+		"with a bad rank":   func(v []byte) []byte { v[len(v)-1] = 100; return v },
+	} {
+		net := newSteppedNetwork(t, 2)
+		c, created := splitUntilTheVerdict(net, []int{0, 0}, func(_ int, report []byte) []byte { return report })
+		net.step(0, 1) // the greeting
+		p, _ := net.take(0, 1)
+		require.NoError(t, net.ranks[1].Deliver(0, p.header, spoil(p.payload)))
+		_, _, err := created[1].Test()
+		require.ErrorContains(t, err, "makes no sense", name)
+		require.ErrorContains(t, c[1].Send(t.Context(), 0, 0, nil), "makes no sense", name)
+	}
+}
+
+func TestASplitWhoseVerdictNeedsSeveralPackets(t *testing.T) {
+	// Rank 1 stands for the tens of thousands of ranks that it would take.
+	net := newSteppedNetwork(t, 3)
+	c, created := splitUntilTheVerdict(net, []int{0, 1, 0}, func(rank int, report []byte) []byte {
+		if rank == 1 && len(report) > 0 {
+			return bytes.Repeat(report, pml.MaxPayload/len(report))
+		}
+		return report
+	})
+	for p, ok := net.take(0, 2); ok; p, ok = net.take(0, 2) {
+		require.NoError(t, net.ranks[2].DeliverFrom(0, p.header, len(p.payload), bytes.NewReader(p.payload)))
+	}
+	require.True(t, must(pml.TestAll(created[0], created[2])))
+	require.Equal(t, []int{0, 2}, []int{c[2].Rank(), c[2].Size()})
+}
+
+func TestAStrangersPacketNeverEntersACommunicator(t *testing.T) {
+	for name, start := range map[string]func(c *pml.Comm){
+		"a message": func(c *pml.Comm) { must(c.Isend(0, 5, nil)) },
+		"a barrier": func(c *pml.Comm) { must(c.Ibarrier()) },
+	} {
+		for _, early := range []bool{false, true} {
+			// Ranks 0 and 2 are ranks 1 and 0 of a communicator, and rank 1 forges.
+			net := newSteppedNetwork(t, 3)
+			c, _ := splitUntilTheVerdict(net, []int{0, 1, 0}, func(_ int, report []byte) []byte { return report })
+			start(c[0])
+			link := net.queues[[2]int{0, 2}]
+			forged := link[len(link)-1]
+			net.queues[[2]int{0, 2}] = link[:len(link)-1]
+			if early {
+				_ = net.ranks[2].Deliver(1, forged.header, forged.payload)
+				net.flush(0, 2)
+			} else {
+				net.flush(0, 2)
+				require.ErrorContains(t, net.ranks[2].Deliver(1, forged.header, forged.payload), "does not belong to", name)
+			}
+			require.Zero(t, c[2].Endpoint().Snapshot().Envelopes, name)
+			require.False(t, isDone(must(c[2].Ibarrier())), name)
+		}
 	}
 }

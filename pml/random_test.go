@@ -267,7 +267,7 @@ func runProgram(t *testing.T, seed uint64, world []*pml.Comm, count int) {
 
 // requirePoolIsWhole requires that no credit has been lost or made up.
 func requirePoolIsWhole(t *testing.T, c []*pml.Comm) {
-	l := c[0].Endpoint().Snapshot().Limits
+	l := c[0].Endpoint().Limits()
 	startSends(c[:2], l.ReserveEnvelopes+l.PoolEnvelopes+1, 64)
 	quiesce()
 	want := pml.PeerSnapshot{Rank: 1, Envelopes: l.ReserveEnvelopes + l.PoolEnvelopes}

@@ -185,7 +185,6 @@ func TestGoroutinesThatShareAListCollectEachRequestOnce(t *testing.T) {
 }
 
 func TestTheOrderOfCompletionCoversEveryKindOfRequest(t *testing.T) {
-	t.Skip("known fault")
 	for _, busy := range []bool{false, true} {
 		c := localJob(t, 2)
 		if busy {

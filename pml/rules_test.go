@@ -26,7 +26,7 @@ func TestRulesOnADelayedNetwork(t *testing.T) {
 }
 
 func buildRings(t *testing.T, w *pml.World) {
-	if w.Comm(0).Endpoint().Snapshot().Limits.ReserveEnvelopes < 256 {
+	if w.Comm(0).Endpoint().Limits().ReserveEnvelopes < 256 {
 		return // too small a reserve for a ring
 	}
 	comms := make([]*pml.Comm, w.Size())
