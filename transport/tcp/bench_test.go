@@ -94,7 +94,8 @@ func partner(c *pml.Comm) error {
 func BenchmarkProcesses(b *testing.B) {
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 		b.Run(kind, func(b *testing.B) {
-			c, _ := spawn(b, kind, "partner")
+			t, _ := spawn(b, kind, "partner")
+			c := open(b, t)
 			p := newPair(c)
 			for i, bench := range cases {
 				b.Run(bench.name, func(b *testing.B) {

@@ -64,8 +64,8 @@ func newJob(tb testing.TB, size int, options ...tcp.Option) (job []*tcp.Transpor
 	return job
 }
 
-func open(tb testing.TB, t *tcp.Transport) *pml.Comm {
-	ep, err := pml.New(t)
+func open(tb testing.TB, t *tcp.Transport, options ...pml.Option) *pml.Comm {
+	ep, err := pml.New(t, options...)
 	require.NoError(tb, err)
 	tb.Cleanup(func() { _ = ep.Close() })
 	return ep.Comm()

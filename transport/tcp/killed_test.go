@@ -57,7 +57,8 @@ func survivor(c *pml.Comm) error {
 
 func TestARankKilledInMidMessageIsNamedAndTheSurvivorsGoOn(t *testing.T) {
 	eachKind(t, func(t *testing.T, kind string) {
-		c, processes := spawn(t, kind, "victim", "survivor")
+		transport, processes := spawn(t, kind, "victim", "survivor")
+		c := open(t, transport)
 		buf := make([]byte, hugeMessage)
 		buf[0], buf[hugeMessage-1] = 1, 1
 		_, err := c.Recv(bounded(t), victimRank, liveTag, buf)
@@ -76,9 +77,9 @@ func TestARankKilledInMidMessageIsNamedAndTheSurvivorsGoOn(t *testing.T) {
 }
 
 func TestARankKilledBeforeAnyContactIsNamed(t *testing.T) {
-	c, processes := spawn(t, "default", "bystander")
+	transport, processes := spawn(t, "default", "bystander")
 	require.NoError(t, processes[1].Process.Kill())
-	assert.Error(t, departure(t, c, 1))
+	assert.Error(t, departure(t, open(t, transport), 1))
 }
 
 func bystander(*pml.Comm) error { select {} }

@@ -19,6 +19,7 @@ import (
 
 // roles are what the test binary can do as a rank in a process of its own.
 var roles = map[string]func(*pml.Comm) error{
+	"flooder":   flooder,
 	"partner":   partner,
 	"victim":    victim,
 	"survivor":  survivor,
@@ -75,8 +76,8 @@ func play(part string) error {
 }
 
 // spawn starts a job in which this process is rank 0, and each role is a further
-// rank. It returns their processes, by rank.
-func spawn(tb testing.TB, kind string, roles ...string) (*pml.Comm, []*exec.Cmd) {
+// rank. It returns rank 0, not yet started, and the processes by rank.
+func spawn(tb testing.TB, kind string, roles ...string) (*tcp.Transport, []*exec.Cmd) {
 	size := len(roles) + 1
 	t := listen(tb, 0, size, kinds[kind]...)
 	addresses, processes := []string{t.Addr()}, []*exec.Cmd{nil}
@@ -100,5 +101,5 @@ func spawn(tb testing.TB, kind string, roles ...string) (*pml.Comm, []*exec.Cmd)
 		fmt.Fprintln(in, strings.Join(addresses, " "))
 	}
 	require.NoError(tb, t.SetPeers(addresses))
-	return open(tb, t), processes
+	return t, processes
 }

@@ -255,10 +255,7 @@ func TestConnectionsAreServedInTurn(t *testing.T) {
 
 func TestAPeerWithOtherLimitsIsToldSo(t *testing.T) {
 	job := newJob(t, 2)
-	other, err := pml.New(job[1], pml.WithLimits(pml.Limits{EagerBytes: 64}))
-	require.NoError(t, err)
-	defer other.Close()
-	c := open(t, job[0])
+	c, other := open(t, job[0]), open(t, job[1], pml.WithLimits(pml.Limits{EagerBytes: 64}))
 	assert.ErrorContains(t, departure(t, c, 1), "its limits differ")
-	assert.ErrorContains(t, departure(t, other.Comm(), 0), "its limits differ")
+	assert.ErrorContains(t, departure(t, other, 0), "its limits differ")
 }
