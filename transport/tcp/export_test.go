@@ -11,3 +11,10 @@ func (t *Transport) Links() int {
 	defer t.mu.Unlock()
 	return len(t.used)
 }
+
+// Kill cuts t's connections without a goodbye, as the death of its process would.
+func (t *Transport) Kill() {
+	t.closing.Store(true)
+	t.end()
+	_ = t.Close()
+}

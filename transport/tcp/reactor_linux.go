@@ -110,18 +110,25 @@ func (r *reactor) serve() bool {
 	if r.stopped {
 		return false
 	}
-	// It cannot block, so the scheduler need not know.
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(r.sockets),
-		uintptr(unsafe.Pointer(&r.events[0])), uintptr(len(r.events)), 0, 0, 0)
-	if errno != 0 {
-		n = 0
-	}
+	n := r.ready(r.events[:])
 	// The system moves each socket that it reports to the back of its list.
 	for _, event := range r.events[:n] {
 		r.byFD[event.Fd].serve(event.Events)
 	}
 	r.round.Add(1)
 	return n > 0
+}
+
+// ready fills events with the sockets that need a turn, and returns their number.
+func (r *reactor) ready(events []unix.EpollEvent) int {
+	// With a timeout of 0 it neither blocks nor is interrupted, so the scheduler need
+	// not know.
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(r.sockets),
+		uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	if errno != 0 {
+		return 0
+	}
+	return int(n)
 }
 
 func (r *reactor) poll() {
@@ -141,20 +148,26 @@ func (r *reactor) rest() {
 	}
 }
 
+// setGate ignores errors, since there are none for descriptors that are open.
 func (r *reactor) setGate(shut bool) {
 	r.gateMu.Lock()
 	defer r.gateMu.Unlock()
 	if r.shut.Swap(shut) == shut {
 		return
 	}
-	var events uint32 = unix.EPOLLIN
-	var period unix.Timespec
+	var alarm unix.ItimerSpec
 	if shut {
-		events, period = 0, unix.NsecToTimespec(int64(tick))
+		_ = watch(r.gate, unix.EPOLL_CTL_MOD, r.sockets, 0)
+		alarm.Value = unix.NsecToTimespec(int64(tick))
+		alarm.Interval = alarm.Value
+	} else {
+		_ = watch(r.gate, unix.EPOLL_CTL_MOD, r.sockets, unix.EPOLLIN)
+		// Go's poller is sure to hear only of what becomes ready from now on.
+		if r.ready(make([]unix.EpollEvent, 1)) > 0 {
+			alarm.Value.Nsec = 1
+		}
 	}
-	// Neither call can fail on descriptors that are open.
-	_ = watch(r.gate, unix.EPOLL_CTL_MOD, r.sockets, events)
-	_ = unix.TimerfdSettime(r.ticker, 0, &unix.ItimerSpec{Interval: period, Value: period}, nil)
+	_ = unix.TimerfdSettime(r.ticker, 0, &alarm, nil)
 }
 
 // stop is called once every socket has stopped.
