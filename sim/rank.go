@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/fairmatch/fairmatch/internal/table"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
@@ -23,6 +24,7 @@ type Rank struct {
 	inbox   inbox
 	tag     int // that the next receive asks for
 	out     *payload
+	pickUps table.Table[time.Duration] // the latest, by source
 	random  *rand.Rand
 	err     error
 	started bool
@@ -137,16 +139,28 @@ func (r *Rank) step(ctx context.Context) bool {
 		}
 		return false
 	}
-	r.tally.pickedUp(pair{int32(st.Source), int32(r.ID())}, p, r.Now())
+	now := r.Now()
+	*r.lastPickUp(st.Source) = now
+	r.tally.waited(p, now)
 	if r.handle != nil {
 		r.handle(Message{Source: st.Source, Tag: st.Tag, IsRequest: p.isRequest()})
 	}
 	return r.err == nil
 }
 
+func (r *Rank) lastPickUp(source int) *time.Duration {
+	if at := r.pickUps.Get(uint64(source)); at != nil {
+		return at
+	}
+	return r.pickUps.Insert(uint64(source))
+}
+
 // end takes the engine's figures, and counts what still waits at the given time.
 func (r *Rank) end(at time.Duration, trace *gate) {
-	left := func(source int, p payload) { r.tally.leftWaiting(pair{int32(source), int32(r.ID())}, p, at) }
+	left := func(source int, p payload) {
+		r.tally.waited(p, at)
+		r.tally.stalled(source, max(p.since(), *r.lastPickUp(source)))
+	}
 	r.inbox.stop(left)
 	snapshot := r.comm.Snapshot()
 	r.tally.addFigures(snapshot.Figures)

@@ -94,13 +94,12 @@ func (t *tally) result(elapsed time.Duration, interrupted bool) Result {
 		r.Throughput = sum * float64(time.Second) / float64(elapsed)
 	}
 
-	for at, moved := range t.Stalls {
-		if moved < elapsed/2 {
-			r.Starved = append(r.Starved, int(at.Source))
+	for source, since := range t.Stalls {
+		if since < elapsed/2 {
+			r.Starved = append(r.Starved, source)
 		}
 	}
 	slices.Sort(r.Starved)
-	r.Starved = slices.Compact(r.Starved)
 
 	if c.Interval != 0 {
 		r.Intervals = make([]Interval, elapsed/c.Interval)

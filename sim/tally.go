@@ -24,21 +24,15 @@ type tally struct {
 	Unanswered int // negative at a live rank that answers more than it asks
 	Figures    match.Figures
 	WorstWait  time.Duration
-	// Stalls has, for each pair with messages left at the end, when it last moved:
-	// the later of the oldest one's arrival and the last pick-up.
-	Stalls map[pair]time.Duration
+	// Stalls has, for each source with messages left at the end, the earliest time
+	// since which one has waited at a receiver that picked up none of them.
+	Stalls map[int]time.Duration
 
-	waits    *hdrhistogram.Histogram
-	lastPick map[pair]time.Duration
+	waits *hdrhistogram.Histogram
 }
 
-type pair struct{ Source, Receiver int32 }
-
 func newTally(c *Config) *tally {
-	return &tally{
-		config: c, Sent: make([]bool, c.Ranks),
-		Stalls: map[pair]time.Duration{}, lastPick: map[pair]time.Duration{},
-	}
+	return &tally{config: c, Sent: make([]bool, c.Ranks), Stalls: map[int]time.Duration{}}
 }
 
 func (t *tally) requested(rank int, now time.Duration) {
@@ -60,16 +54,9 @@ func (t *tally) answered(rank, source int, now time.Duration) {
 	}
 }
 
-func (t *tally) pickedUp(at pair, p payload, now time.Duration) {
-	t.lastPick[at] = now
-	t.waited(p, now)
-}
-
-func (t *tally) leftWaiting(at pair, p payload, end time.Duration) {
-	t.waited(p, end)
-	moved := max(p.since(), t.lastPick[at])
-	if earlier, ok := t.Stalls[at]; !ok || moved < earlier {
-		t.Stalls[at] = moved
+func (t *tally) stalled(source int, since time.Duration) {
+	if earlier, ok := t.Stalls[source]; !ok || since < earlier {
+		t.Stalls[source] = since
 	}
 }
 
@@ -99,8 +86,8 @@ func (t *tally) add(other *tally) {
 	for i, n := range other.Cells {
 		t.Cells[i] += n
 	}
-	for at, moved := range other.Stalls {
-		t.Stalls[at] = moved
+	for source, since := range other.Stalls {
+		t.stalled(source, since)
 	}
 	if other.Intervals != nil {
 		t.Intervals = other.Intervals // only the highest rank has any

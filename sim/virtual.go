@@ -7,8 +7,13 @@ import (
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-// eventsPerCheck is a few milliseconds' worth.
-const eventsPerCheck = 1 << 14
+const (
+	// eventsPerCheck is a few milliseconds' worth.
+	eventsPerCheck = 1 << 14
+	// Ranks start one after another, as a launcher would start them. A receiver
+	// then meets them roughly in order, which is kind to the caches in a large run.
+	stagger = 20 * time.Nanosecond
+)
 
 func runVirtual(ctx context.Context, c *Config, options []pml.Option, trace *gate) (Result, error) {
 	t := newTally(c)
@@ -43,6 +48,7 @@ func connect(c *Config, options []pml.Option, t *tally) (*network, error) {
 	for i := range net.nodes {
 		n := &net.nodes[i]
 		n.network, n.id = net, int32(i)
+		net.now = time.Duration(i) * stagger
 		endpoint, err := pml.New(n, options...)
 		if err != nil {
 			return nil, err
