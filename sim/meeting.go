@@ -89,18 +89,20 @@ func (m meeting) gather(mine account) (Result, error) {
 		return Result{Interrupted: interrupted != 0}, err
 	}
 	all, c := mine, mine.Tally.config
+	firstStop := mine.Stopped
 	for rank := 1; rank < m.comm.Size(); rank++ {
 		theirs, err := m.receiveAccount(rank, c)
 		if err != nil {
 			return Result{}, err
 		}
 		all.Tally.add(theirs.Tally)
-		all.LastActive, all.Stopped = max(all.LastActive, theirs.LastActive), min(all.Stopped, theirs.Stopped)
+		all.LastActive, all.Stopped = max(all.LastActive, theirs.LastActive), max(all.Stopped, theirs.Stopped)
+		firstStop = min(firstStop, theirs.Stopped)
 	}
 	elapsed, interrupted := all.Stopped, int64(0)
-	if all.Stopped < c.Duration {
+	if firstStop < c.Duration {
 		interrupted = 1
-	} else if all.Tally.Unanswered == 0 {
+	} else if all.Tally.Unanswered == 0 { // the workload finished
 		elapsed = min(elapsed, all.LastActive)
 	}
 	return all.Tally.result(elapsed, interrupted != 0), m.tellAll(interrupted)

@@ -166,8 +166,9 @@ func (r *Rank) end(at time.Duration, trace *gate) {
 	r.tally.addFigures(snapshot.Figures)
 
 	// Only its payload says since when a message has waited. These receives are
-	// not the workload's, so they stay out of the trace, which Snapshot flushed.
+	// not the workload's, so they stay out of the trace.
 	if trace != nil && r.ID() == r.config.TraceRank {
+		r.comm.Endpoint().Snapshot() // which flushes it
 		trace.shut.Store(true)
 	}
 	p := new(payload)

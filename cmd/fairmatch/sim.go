@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fairmatch/fairmatch/internal/htmlreport"
 	"github.com/fairmatch/fairmatch/internal/simreport"
 	"github.com/fairmatch/fairmatch/launch"
 	"github.com/fairmatch/fairmatch/pml"
@@ -83,6 +84,11 @@ func simulate(cmd *cobra.Command, f *simFlags) (err error) {
 	if job != nil && job.Rank() != 0 {
 		return runPlan(ctx, job, plan, &report, io.Discard)
 	}
+	if f.set.Changed("html") {
+		if err := checkPagePath(f.html, f.trace); err != nil {
+			return err
+		}
+	}
 
 	if err := runTraced(ctx, job, plan, &report, f.trace, cmd.ErrOrStderr()); err != nil {
 		return err
@@ -94,6 +100,10 @@ func simulate(cmd *cobra.Command, f *simFlags) (err error) {
 		err = report.WriteCSV(out)
 	default:
 		err = report.WriteText(out, wantsColor(out))
+	}
+	if f.html != "" {
+		command := report.Command + " --html " + shellWord(f.html)
+		err = errors.Join(err, writePage(f.html, func(w io.Writer) error { return htmlreport.WriteSim(w, report, command) }))
 	}
 	if err == nil && report.Interrupted {
 		return simInterrupted

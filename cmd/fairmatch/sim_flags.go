@@ -65,6 +65,7 @@ func (f *simFlags) declare(set *pflag.FlagSet) {
 
 	set.BoolVar(&f.json, "json", false, "print the results as JSON")
 	set.BoolVar(&f.csv, "csv", false, "print the results as CSV, a row for each run")
+	set.StringVar(&f.html, "html", "", "also write a report with charts to `file`")
 	set.StringVar(&f.name, "name", "", "a `title` for the results")
 	set.StringVar(&f.trace, "trace", "", "write one rank's trace to `file`, for audit and replay")
 	set.IntVar(&c.TraceRank, "trace-rank", 0, "the rank to trace")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fairmatch/fairmatch/internal/prose"
 	"github.com/fairmatch/fairmatch/internal/tracefile"
 )
 
@@ -59,28 +60,30 @@ func (r Report) writeFairness(out io.Writer) {
 	if len(r.Starved) == 0 {
 		fmt.Fprintln(out, "Starved:      none")
 	} else {
-		who := "source " + ranges(r.Starved)
+		who := "source " + prose.Ranges(r.Starved, shownRanges)
 		if len(r.Starved) > 1 {
-			who = fmt.Sprintf("%s (%s)", count(len(r.Starved), "source"), ranges(r.Starved))
+			who = fmt.Sprintf("%s (%s)", count(len(r.Starved), "source"), prose.Ranges(r.Starved, shownRanges))
 		}
 		fmt.Fprintf(out, "Starved:      %s%swith a message waiting, and none received, from line %d to the end\n",
 			who, indent, r.SecondHalfLine)
 	}
 	if d := r.WorstWait; d != nil {
 		fmt.Fprintf(out, "Worst wait:   began on line %d, for %s%s%s received meanwhile; %s\n",
-			d.Line, d.subject(), indent, count(d.Count, "other message"), d.outcome())
+			d.Line, d.Subject(), indent, count(d.Count, "other message"), d.Outcome())
 	}
 	if d := r.WorstBypass; d != nil {
 		fmt.Fprintf(out, "Worst bypass: began on line %d, for %s%spassed over by %s for %s; %s\n",
-			d.Line, d.subject(), indent, count(d.Count, "choice"), tracefile.OrAny("tag", d.Pattern), d.outcome())
+			d.Line, d.Subject(), indent, count(d.Count, "choice"), tracefile.OrAny("tag", d.Pattern), d.Outcome())
 	}
 }
 
-func (d *Delay) subject() string {
+// Subject names the message.
+func (d *Delay) Subject() string {
 	return fmt.Sprintf("message %d %s", d.Message, tracefile.Envelope(d.Comm, d.Source, d.Tag))
 }
 
-func (d *Delay) outcome() string {
+// Outcome says what became of the message.
+func (d *Delay) Outcome() string {
 	if d.EndLine == 0 {
 		return "it was never received"
 	}
@@ -111,25 +114,4 @@ func count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// ranges writes sorted ranks as "2, 5, 6, 9-255".
-func ranges(ranks []int) string {
-	var parts []string
-	for len(ranks) > 0 {
-		if len(parts) == shownRanges {
-			parts = append(parts, "...")
-			break
-		}
-		n := 1
-		for n < len(ranks) && ranks[n] == ranks[0]+n {
-			n++
-		}
-		if n > 2 {
-			parts, ranks = append(parts, fmt.Sprintf("%d-%d", ranks[0], ranks[n-1])), ranks[n:]
-		} else {
-			parts, ranks = append(parts, fmt.Sprint(ranks[0])), ranks[1:]
-		}
-	}
-	return strings.Join(parts, ", ")
 }

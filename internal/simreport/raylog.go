@@ -3,7 +3,9 @@ package simreport
 import (
 	_ "embed" // for the log
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/fairmatch/fairmatch/sim"
 )
@@ -18,8 +20,11 @@ const RayCredit = `The log is Sébastien Boisvert's: Open MPI developers' list, 
 const RayCaveat = "No constant of the model is fitted to the log, so compare the shapes and not the counts. " +
 	"In the log the replies fell too, while in the model the busy rank is as busy under any policy, and they do not."
 
-// RayLog returns what rank 255 logged in 2011 under a policy, in intervals of a
-// tenth of a second. Only lowest-rank and round-robin have any.
+// RayInterval is the length of the log's intervals.
+const RayInterval = 100 * time.Millisecond
+
+// RayLog returns what rank 255 logged in 2011 under a policy.
+// Only lowest-rank and round-robin have any.
 func RayLog(policy string) []sim.Interval {
 	var log []sim.Interval
 	for line := range strings.Lines(rayCSV) {
@@ -35,6 +40,19 @@ func RayLog(policy string) []sim.Interval {
 		}
 	}
 	return log
+}
+
+// RayPeaks returns the highest count in any interval of the runs, and of the log.
+// Each is drawn to its own scale.
+func RayPeaks(runs []Run) (model, log int) {
+	peak := func(intervals []sim.Interval) int {
+		own, replies := Series(intervals)
+		return slices.Max(slices.Concat(own, replies, []int{0}))
+	}
+	for _, run := range runs {
+		model = max(model, peak(run.Intervals))
+	}
+	return model, peak(RayLog("round-robin"))
 }
 
 // Series splits intervals into their two counts.

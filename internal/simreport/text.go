@@ -156,15 +156,7 @@ func (t terminal) ray() {
 	title := fmt.Sprintf("Rank %d, in intervals of %s, beside Ray's log", settings.Ranks-1, prose.Duration(settings.Interval))
 	fmt.Fprintf(t, "%s%s\n", t.paint(bold, title), t.paint(faint, fmt.Sprintf("%*s", lineWidth-width(title), "mean")))
 
-	// The model has one scale, and the log another.
-	var modelTop, logTop int
-	for _, run := range t.Runs {
-		own, replies := Series(run.Intervals)
-		modelTop = slices.Max(slices.Concat(own, replies, []int{modelTop}))
-	}
-	own, replies := Series(RayLog("round-robin"))
-	logTop = slices.Max(append(own, replies...))
-
+	modelTop, logTop := RayPeaks(t.Runs)
 	row := func(label, style string, counts []int, top int) {
 		if len(counts) > 0 {
 			picture := fmt.Sprintf("%-*s", seriesWidth, bars(counts, min(len(counts), seriesWidth), float64(top)))

@@ -1,0 +1,132 @@
+package htmlreport
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/fairmatch/fairmatch/internal/audit"
+	"github.com/fairmatch/fairmatch/internal/prose"
+)
+
+// What a page lists. The JSON has the rest.
+const shownSources, shownFindings, shownRanges = 20, 20, 20
+
+// WriteAudit writes the page of a trace with this name. The command is the one
+// that made it.
+func WriteAudit(w io.Writer, r audit.Report, name, command string) error {
+	p := page{
+		Name: name, Subject: "fairmatch audit", Headline: auditHeadline(r), Findings: auditFindings(r),
+		About: []string{fmt.Sprintf("The trace has %s, in which %s received from %s.",
+			prose.Count(r.Operations, "operation"), wereReceived(len(r.Receipts)), prose.Count(len(r.Sources), "source"))},
+		Table: sourceTable(r), Command: command,
+	}
+	if len(r.Sources) > 0 {
+		p.Sections = auditSections(r)
+	}
+	return p.write(w)
+}
+
+func wereReceived(n int) string {
+	if n == 1 {
+		return "1 message was"
+	}
+	return prose.Count(n, "message") + " were"
+}
+
+func auditHeadline(r audit.Report) string {
+	fairness := "No source starved"
+	if len(r.Starved) > 0 {
+		fairness = fmt.Sprintf("%s of %s starved", prose.Int(len(r.Starved)), prose.Count(len(r.Sources), "source"))
+	}
+	if r.Illegal > 0 {
+		return fmt.Sprintf("%s broke the matching rules. %s.", prose.Count(r.Illegal, "answer"), fairness)
+	}
+	return fairness + ", and every answer was legal."
+}
+
+func auditFindings(r audit.Report) (findings []finding) {
+	class := "fair"
+	if len(r.Starved) > 0 {
+		class = "starves"
+		findings = append(findings, finding{class, "Starved:", fmt.Sprintf(
+			"%s, with a message waiting and none received from line %d to the end.", prose.Ranges(r.Starved, shownRanges), r.SecondHalfLine)})
+	}
+	if d := r.WorstWait; d != nil {
+		findings = append(findings, finding{class, "Worst wait:", fmt.Sprintf(
+			"%s waited from line %d, while %s received; %s.", d.Subject(), d.Line, wereReceived(d.Count), d.Outcome())})
+	}
+	if d := r.WorstBypass; d != nil {
+		findings = append(findings, finding{class, "Worst bypass:", fmt.Sprintf(
+			"%s was passed over %s, from line %d; %s.", d.Subject(), prose.Count(d.Count, "time"), d.Line, d.Outcome())})
+	}
+	rest := r.Illegal
+	for _, f := range r.Findings[:min(len(r.Findings), shownFindings)] {
+		findings = append(findings, finding{"unfair", fmt.Sprintf("Line %d, %s:", f.Line, f.Kind), f.Explanation})
+		rest--
+	}
+	if rest > 0 {
+		findings = append(findings, finding{"unfair", prose.Count(rest, "more illegal answer") + ":", "see --json."})
+	}
+	return findings
+}
+
+func sourceTable(r audit.Report) table {
+	t := table{
+		Title: "Figures", Headings: []string{"source", "served", "still waiting", "max bypass", "max wait"},
+		Note: "Max bypass is the most times that one message was passed over, and max wait the most messages " +
+			"received while it was its source's oldest. Messages that still wait at the end count too.",
+	}
+	sources := slices.Clone(r.Sources)
+	if len(sources) > shownSources {
+		t.Title = fmt.Sprintf("The %d sources that waited longest", shownSources)
+		slices.SortStableFunc(sources, func(a, b audit.Source) int { return cmp.Compare(b.MaxWait, a.MaxWait) })
+		sources = sources[:shownSources]
+	}
+	count := func(path string, n int) cell { return cell{prose.Int(n), path, float64(n)} }
+	for _, s := range sources {
+		line := row{Label: fmt.Sprint(s.Source), Cells: []cell{
+			count("served", s.Served), count("waiting", s.Waiting), count("max_bypass", s.MaxBypass), count("max_wait", s.MaxWait),
+		}}
+		if s.Starved {
+			line.Class, line.Label = "starves", line.Label+" (starved)"
+		}
+		t.Rows = append(t.Rows, line)
+	}
+	return t
+}
+
+func auditSections(r audit.Report) []section {
+	const mostRows, mostColumns = 128, 80
+	first, last := r.Sources[0].Source, len(r.Served)-1
+	share := float64(len(r.Receipts)) / float64(len(r.Sources))
+
+	// A column is wide enough for a few turns each, or a fair trace would look ragged.
+	each := len(r.Receipts)/min(max(int(share/2), 10), mostColumns) + 1
+	m := serviceMap{
+		rankLabel: "source", timeLabel: "messages received so far", first: first, last: last, fairShare: share,
+		ranksPerRow: last/mostRows + 1, step: float64(each), end: float64(len(r.Receipts)),
+	}
+	for range last/m.ranksPerRow + 1 {
+		m.counts = append(m.counts, make([]int, len(r.Receipts)/each+1))
+	}
+	for i, receipt := range r.Receipts {
+		m.counts[int(receipt.Source)/m.ranksPerRow][i/each]++
+	}
+	waits := make([]int, len(r.Served))
+	for _, s := range r.Sources {
+		waits[s.Source] = s.MaxWait
+	}
+	return []section{{
+		Title: "Who was served, and who waited", Key: byRankKey,
+		Panels: []panel{
+			{Caption: "Messages received", SVG: inline(byRank{"source", "", r.Served, first, r.Starved, share}.chart(), panelWidth(2), panelHeight)},
+			{Caption: "Longest wait", Remark: "in messages received meanwhile",
+				SVG: inline(byRank{"source", "", waits, first, nil, 0}.chart(), panelWidth(2), panelHeight)},
+		},
+	}, {
+		Title: "Who was served when", Note: "Whose messages were received, as the trace went on.", Key: serviceMapKey,
+		Panels: []panel{{SVG: inline(m.chart(), pageWidth, 1.25*panelHeight)}},
+	}}
+}
