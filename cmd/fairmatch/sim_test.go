@@ -1,0 +1,232 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/csv"
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// simJSON spells out the field names, which programs rely on.
+type simJSON struct {
+	Command     string `json:"command"`
+	Interrupted bool   `json:"interrupted"`
+	Runs        []struct {
+		Policy    string  `json:"policy"`
+		Value     string  `json:"sweep_value"`
+		Served    []int   `json:"served"`
+		Jain      float64 `json:"jain"`
+		MaxBypass int     `json:"max_bypass"`
+		MaxWait   int     `json:"max_wait"`
+		Starved   []int   `json:"starved"`
+		Intervals []struct {
+			Replies     int `json:"replies"`
+			OwnRequests int `json:"own_requests"`
+		} `json:"intervals"`
+	} `json:"runs"`
+}
+
+// simOutput runs sim with the words of flags, and then the further arguments.
+func simOutput(t *testing.T, flags string, more ...string) string {
+	t.Helper()
+	status, stdout, stderr := traceCommand(t, "", append(strings.Fields("sim "+flags), more...)...)
+	require.Zero(t, status, stderr)
+	return stdout
+}
+
+func simAsJSON(t *testing.T, flags string, more ...string) (got simJSON) {
+	t.Helper()
+	require.NoError(t, json.Unmarshal([]byte(simOutput(t, "--json "+flags, more...)), &got))
+	return got
+}
+
+func TestSimByDefaultShowsStarvationAndTwoCures(t *testing.T) {
+	runs := simAsJSON(t, "").Runs
+	require.Len(t, runs, 3)
+	for i, policy := range []string{"lowest-rank", "round-robin", "age-ordered"} {
+		assert.Equal(t, policy, runs[i].Policy)
+		require.Len(t, runs[i].Served, 256)
+	}
+	assert.Contains(t, runs[0].Starved, 255)
+	assert.Less(t, runs[0].Jain, 0.1)
+	assert.Equal(t, []int{}, runs[1].Starved)
+	assert.Equal(t, []int{40, 254, 254}, []int{runs[1].Served[255], runs[1].MaxBypass, runs[1].MaxWait})
+}
+
+func TestSimPrintsWhatTheManualShows(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/simulator.md")
+	require.NoError(t, err)
+	assert.Contains(t, strings.ReplaceAll(string(manual), "\r\n", "\n"), "$ fairmatch sim\n"+simOutput(t, "")+"```")
+}
+
+func TestSimTellsEachWorkloadsStoryIn80Columns(t *testing.T) {
+	for flags, want := range map[string]string{
+		"--workload ray --duration 20ms":          "in 2011",
+		"--workload flood":                        "age-ordered starves nobody, but rank 1 got ",
+		"--workload two-tags":                     "shared-cursor starves ranks 1, 2, 7-255",
+		"--workload waitany --ranks 9":            "lowest-rank serves every sender 40 times",
+		"--workload waitany --ranks 9 --by-index": "The policy has no say here",
+		"--workload burst --events 510":           "round-robin serves every sender 2 times",
+		"--policy round-robin --duration 100us":   "The run is too short to judge by",
+		"--ranks 2 --duration 1ns":                "serves every sender 1 time",
+		"--sweep ranks=3,16,40":                   "lowest-rank starves senders with --ranks 16 and 40.",
+	} {
+		text := simOutput(t, flags)
+		assert.Contains(t, strings.Join(strings.Fields(text), " "), want, flags)
+		assert.NotContains(t, text, "\x1b", "only a terminal gets colour")
+		for line := range strings.SplitSeq(text, "\n") {
+			assert.LessOrEqual(t, utf8.RuneCountInString(line), 80, line)
+		}
+	}
+}
+
+func TestSimRayFollowsTheHighestRank(t *testing.T) {
+	runs := simAsJSON(t, "--workload ray --ranks 64 --share 0.5 --duration 10ms --interval 2ms").Runs
+	require.Len(t, runs[0].Intervals, 5)
+	assert.Zero(t, runs[0].Intervals[4].OwnRequests)
+	assert.Positive(t, runs[0].Intervals[4].Replies)
+	assert.Positive(t, runs[1].Intervals[4].OwnRequests)
+}
+
+func TestSimsOwnCommandGivesTheSameBytes(t *testing.T) {
+	flags := "--seed 9 --sweep receive=recv,mprobe --jitter 1500ns --ranks 20 --workload waitany --by-index"
+	again, ok := strings.CutPrefix(simAsJSON(t, flags).Command, "fairmatch sim")
+	require.True(t, ok)
+	for _, format := range []string{"", " --json", " --csv"} {
+		assert.Equal(t, simOutput(t, flags+format), simOutput(t, again+format))
+	}
+	assert.Equal(t, `fairmatch sim --ranks 2 --name 'it'\''s $x'`, simAsJSON(t, "--ranks 2 --name", "it's $x").Command)
+}
+
+func TestSimSweepEqualsItsSeparateRuns(t *testing.T) {
+	swept := simAsJSON(t, "--policy lowest-rank --sweep ranks=5..6,30").Runs
+	require.Len(t, swept, 3)
+	for i, ranks := range []string{"5", "6", "30"} {
+		alone := simAsJSON(t, "--policy lowest-rank --ranks "+ranks).Runs[0]
+		alone.Value = ranks
+		assert.Equal(t, alone, swept[i])
+	}
+}
+
+func TestSimCSVHasTheFiguresAndKeepsANameText(t *testing.T) {
+	runs := simAsJSON(t, "--ranks 8").Runs
+	for name, want := range map[string]string{
+		`<b>&", x`: `<b>&", x`, "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1", "\tx": "'\tx",
+	} {
+		rows, err := csv.NewReader(strings.NewReader(simOutput(t, "--ranks 8 --csv --name", name))).ReadAll()
+		require.NoError(t, err)
+		require.Len(t, rows, 1+len(runs))
+		for i, run := range runs {
+			got := map[string]string{}
+			for j, column := range rows[0] {
+				got[column] = rows[1+i][j]
+			}
+			assert.Subset(t, got, map[string]string{
+				"name": want, "policy": run.Policy, "jain": strconv.FormatFloat(run.Jain, 'f', -1, 64),
+				"starved": strconv.Itoa(len(run.Starved)), "max_bypass": strconv.Itoa(run.MaxBypass),
+			})
+		}
+	}
+}
+
+func TestSimTraceReplaysUnderItsPolicy(t *testing.T) {
+	for _, clock := range []string{"", "--live --duration 20ms"} {
+		path := filepath.Join(t.TempDir(), "rank0.jsonl")
+		run := simAsJSON(t, clock+" --ranks 16 --policy lowest-rank --trace", path).Runs[0]
+		assert.Equal(t, run.Served, auditAsJSON(t, 0, "", path).Served)
+		assert.Zero(t, replayAsJSON(t, 0, path, "--policy", "lowest-rank").Differences)
+	}
+}
+
+func TestSimShowsProgressAndOnCtrlCTheResultsSoFar(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	progress, stderr := io.Pipe()
+	defer stderr.Close()
+	firstLine := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(progress).ReadString('\n')
+		firstLine <- line
+		if self, err := os.FindProcess(os.Getpid()); runtime.GOOS == "windows" || err != nil || self.Signal(os.Interrupt) != nil {
+			cancel()
+		}
+		_, _ = io.Copy(io.Discard, progress)
+	}()
+	var stdout strings.Builder
+	require.Equal(t, 130, execute(ctx, strings.Fields("sim --duration 1h --json"), nil, &stdout, stderr))
+	assert.Contains(t, <-firstLine, "% done, running lowest-rank")
+
+	var got simJSON
+	require.NoError(t, json.Unmarshal([]byte(stdout.String()), &got))
+	assert.True(t, got.Interrupted)
+	require.Len(t, got.Runs, 1)
+	assert.Contains(t, got.Runs[0].Starved, 255)
+}
+
+func TestSimNamesABadFlagAndSaysWhatIsAllowed(t *testing.T) {
+	for flags, want := range map[string]string{
+		"ray":                                  "use --workload",
+		"--workload flod":                      `(did you mean "flood"?): want one of incast, ray,`,
+		"--receive poll":                       `unknown receive mode "poll": want one of iprobe, recv, mprobe, persistent`,
+		"--policy fifo":                        `unknown policy "fifo": want lowest-rank,`,
+		"--policy=":                            "a policy's name is missing",
+		"--ranks 1":                            "ranks 1: want 2 to",
+		"--ranks many":                         `"many" for "--ranks"`,
+		"--service 0":                          "bad --service 0s: want more than 0",
+		"--duration 100h":                      "the limit is",
+		"--share 0.2":                          "--share is for --workload ray, not incast",
+		"--workload ray --share 15":            "bad share 15: want 0 to 1",
+		"--json --csv":                         "choose one",
+		"--live --latency 1ms":                 "--latency and --jitter model a network",
+		"--trace x":                            "name one --policy",
+		"--trace-rank 1":                       "needs --trace",
+		"--sweep ranks":                        "want a flag and its values",
+		"--sweep rank=2":                       `did you mean "ranks"?`,
+		"--sweep ranks=2,x":                    `--sweep: invalid argument "x"`,
+		"--sweep ranks=2,":                     `--sweep: invalid argument ""`,
+		"--sweep seed=9..1":                    `bad range "9..1"`,
+		"--sweep seed=1..99999999999":          "at most 100 values",
+		"--sweep seed=1,2 --seed 3":            "swept too",
+		"--sweep events=1,2":                   "--events is for --workload burst",
+		"--sweep ranks=9,999999 --duration 1h": "ranks 999999: want", // before the first run, which is long
+		"--html no/such/dir --duration 1h":     "--html: open no/such/dir",
+		"--html=":                              "--html needs the name of a file",
+	} {
+		status, stdout, stderr := traceCommand(t, "", strings.Fields("sim "+flags)...)
+		assert.Equal(t, 2, status, flags)
+		assert.Empty(t, stdout, flags)
+		assert.Contains(t, stderr, want, flags)
+	}
+}
+
+func TestARefusedCommandLeavesFilesAlone(t *testing.T) {
+	dir := t.TempDir()
+	old, fresh := filepath.Join(dir, "old"), filepath.Join(dir, "fresh")
+	require.NoError(t, os.WriteFile(old, []byte("precious"), 0o600))
+	for _, args := range [][]string{
+		{"sim", "--ranks", "1", "--html", old},
+		{"sim", "--trace", old},
+		{"sim", "--policy", "round-robin", "--trace", fresh, "--html", fresh},
+		{"audit", old, "--html", old},
+		{"audit", old, "--html", fresh},
+		{"audit", fresh, "--html", old},
+	} {
+		status, _, _ := traceCommand(t, "", args...)
+		assert.Equal(t, 2, status, args)
+		text, err := os.ReadFile(old)
+		require.NoError(t, err)
+		assert.Equal(t, "precious", string(text), args)
+		assert.NoFileExists(t, fresh, args)
+	}
+}
