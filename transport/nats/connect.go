@@ -120,7 +120,7 @@ func (t *Transport) watch(o *natsgo.Options) {
 		if theirs.DisconnectedErrCB != nil {
 			theirs.DisconnectedErrCB(conn, err)
 		} else {
-			call(theirs.DisconnectedCB, conn) //nolint:staticcheck // deprecated, but the user's to set
+			call(theirs.DisconnectedCB, conn)
 		}
 	}
 	o.ReconnectedCB = func(conn *natsgo.Conn) {

@@ -117,7 +117,7 @@ func TestJoinCanWaitForTheServerToo(t *testing.T) {
 			}
 		})}
 	})...)
-	<-failed
+	require.Error(t, <-failed)
 	server.Restart()
 	transports, errs := joining()
 	require.NoError(t, errors.Join(errs...))

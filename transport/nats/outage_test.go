@@ -1,7 +1,6 @@
 package nats_test
 
 import (
-	"bytes"
 	"encoding/binary"
 	"net"
 	"sync/atomic"
@@ -21,11 +20,15 @@ import (
 type leak struct {
 	open    atomic.Bool
 	dropped atomic.Int64
+
+	firstOnly bool // a new connection mends it
+	first     atomic.Value
 }
 
 func (l *leak) install(c *nats.Config) {
-	tap{beforeWrite: func(_ net.Conn, b []byte) bool {
-		drop := l.open.Load()
+	tap{beforeWrite: func(conn net.Conn, b []byte) bool {
+		l.first.CompareAndSwap(nil, conn)
+		drop := l.open.Load() && (!l.firstOnly || l.first.Load() == conn)
 		if drop {
 			l.dropped.Add(int64(len(b)))
 		}
@@ -39,9 +42,10 @@ func millionAcross(t *testing.T, all []nats.Config, mishap func()) {
 	const messages = 1_000_000
 	var reconnects atomic.Int32
 	all[1].Options = append(all[1].Options, natsgo.ReconnectHandler(func(*natsgo.Conn) { reconnects.Add(1) }))
-	transports := join(t, all)
-	// A large reserve keeps many frames in flight, for the mishap to destroy.
-	ranks := comms(t, transports, pml.WithLimits(pml.Limits{ReserveEnvelopes: 1 << 16}))
+	// A server may happen to stop with no frame in hand, so make sure of a loss.
+	doomed := leak{firstOnly: true}
+	doomed.install(&all[1])
+	ranks := comms(t, join(t, all))
 
 	underWay := make(chan struct{})
 	group, ctx := errgroup.WithContext(patient(t))
@@ -49,6 +53,7 @@ func millionAcross(t *testing.T, all []nats.Config, mishap func()) {
 		var number [8]byte
 		for i := range uint64(messages) {
 			if i == messages/3 {
+				doomed.open.Store(true)
 				close(underWay)
 			}
 			if err := ranks[1].Send(ctx, 0, 0, binary.BigEndian.AppendUint64(number[:0], i)); err != nil {
@@ -72,6 +77,7 @@ func millionAcross(t *testing.T, all []nats.Config, mishap func()) {
 	})
 	select {
 	case <-underWay:
+		require.Eventually(t, func() bool { return doomed.dropped.Load() > 1000 }, time.Minute, time.Millisecond)
 		mishap()
 	case <-ctx.Done():
 	}
@@ -159,17 +165,11 @@ func TestAServerThatStaysAwayFailsEveryPeer(t *testing.T) {
 func TestARankLeavesAServerThatHangs(t *testing.T) {
 	t.Parallel()
 	// All that is written to the first connection vanishes, and it stays open.
-	var hung atomic.Bool
-	var first atomic.Value
+	hung := leak{firstOnly: true}
 	all := configs(natstest.Start(t).URL(), 2, func(c *nats.Config) { c.Timeout = 5 * time.Second })
-	tap{beforeWrite: func(conn net.Conn, b []byte) bool {
-		if bytes.HasPrefix(b, []byte("PUB")) {
-			first.CompareAndSwap(nil, conn)
-		}
-		return !hung.Load() || first.Load() != conn
-	}}.install(&all[0])
+	hung.install(&all[0])
 	ranks := comms(t, join(t, all))
 	exchange(t, ranks[0], ranks[1], "before")
-	hung.Store(true)
+	hung.open.Store(true)
 	exchange(t, ranks[0], ranks[1], "after")
 }
