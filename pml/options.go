@@ -56,10 +56,12 @@ func WithTrace(rank int, w io.Writer) Option {
 // envelopes left, its sends wait at the sender, in order.
 //
 // A message of up to 16 bytes fits in its envelope. A longer one counts as the
-// next power of two. With n sources, and at most 450 bytes to an envelope, the
-// worst case in bytes is
+// next power of two. With n sources, the worst case in bytes is
 //
-//	PoolBytes + n*ReserveBytes + 450*(PoolEnvelopes + n*ReserveEnvelopes)
+//	PoolBytes + n*ReserveBytes + e*(PoolEnvelopes + n*ReserveEnvelopes)
+//
+// An envelope's e is 80 to 112 bytes if messages share their tags, and a few
+// hundred if each has its own; docs/messaging.md has the figures for each policy.
 //
 // All ranks of a job must agree on EagerBytes and on the reserves.
 type Limits struct {

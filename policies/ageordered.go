@@ -11,6 +11,7 @@ func AgeOrdered() match.Policy {
 
 type ageOrdered struct {
 	spares[byAge]
+	trees spares[ordered[int]]
 	nodes nodePool[int]
 }
 
@@ -24,8 +25,8 @@ func (s *ageOrdered) Open(int) match.Chooser {
 // source never builds one.
 type byAge struct {
 	scheduler *ageOrdered
-	oldest    keyed[int] // its key, the arrival number, is 0 if there is none
-	others    ordered[int]
+	oldest    keyed[int]    // its key, the arrival number, is 0 if there is none
+	others    *ordered[int] // nil if there are none
 }
 
 func (c *byAge) Add(m match.Candidate) {
@@ -37,8 +38,10 @@ func (c *byAge) Add(m match.Candidate) {
 	if newcomer.key < c.oldest.key {
 		c.oldest, newcomer = newcomer, c.oldest
 	}
-	if c.others.tree == nil {
-		c.others = c.scheduler.nodes.newOrdered()
+	if c.others == nil {
+		if c.others = c.scheduler.trees.get(); c.others.tree == nil {
+			*c.others = c.scheduler.nodes.newOrdered()
+		}
 	}
 	c.others.insert(newcomer.key, newcomer.value)
 }
@@ -57,9 +60,17 @@ func (c *byAge) Remove(taken match.Candidate) {
 func (c *byAge) Choose() int { return c.oldest.value }
 
 func (c *byAge) forget(m match.Candidate) {
-	if m.Arrival != c.oldest.key {
-		c.others.delete(m.Arrival)
-	} else {
+	switch {
+	case c.others == nil:
+		c.oldest = keyed[int]{}
+		return
+	case m.Arrival == c.oldest.key:
 		c.oldest = c.others.popFirst()
+	default:
+		c.others.delete(m.Arrival)
+	}
+	if c.others.len() == 0 {
+		c.scheduler.trees.put(c.others)
+		c.others = nil
 	}
 }

@@ -24,14 +24,7 @@ func (p *nodePool[V]) newOrdered() ordered[V] {
 	if p.free == nil {
 		p.free = btree.NewFreeListG[keyed[V]](spareNodes)
 	}
-	return ordered[V]{btree.NewWithFreeListG(degree, byKey[V](), p.free)}
-}
-
-// newOrdered returns a set that keeps only a few nodes, and keeps them to itself.
-func newOrdered[V any]() ordered[V] { return ordered[V]{btree.NewG(degree, byKey[V]())} }
-
-func byKey[V any]() btree.LessFunc[keyed[V]] {
-	return func(a, b keyed[V]) bool { return a.key < b.key }
+	return ordered[V]{btree.NewWithFreeListG(degree, func(a, b keyed[V]) bool { return a.key < b.key }, p.free)}
 }
 
 func (o ordered[V]) len() int             { return o.tree.Len() }
@@ -64,11 +57,9 @@ func (o ordered[V]) from(k uint64) V {
 	return value
 }
 
-// popFirst removes and returns the item with the lowest key, or the zero item
-// if there is none.
-func (o ordered[V]) popFirst() (item keyed[V]) {
-	if o.tree != nil {
-		item, _ = o.tree.DeleteMin()
-	}
+// popFirst removes and returns the item with the lowest key. The set must not be
+// empty.
+func (o ordered[V]) popFirst() keyed[V] {
+	item, _ := o.tree.DeleteMin()
 	return item
 }

@@ -1,147 +1,52 @@
 package policies
 
-import "math/bits"
-
-// A rankSet holds the sources that have a candidate. Most patterns only ever
-// have one, which takes no more than a word. The zero rankSet is empty.
+// A rankSet holds the sources that have a candidate. Most patterns have one,
+// which takes no more than a word. The zero rankSet is empty.
 type rankSet struct {
 	len    int32
-	only   int32   // the member, unless spread
-	spread bool    // there have been two members at once since the set was empty
-	bitmap *bitmap // the members, if spread; kept for reuse if not
+	only   int32   // the member, if there is one
+	bitmap *bitmap // the members, if there are more; otherwise nil
 }
 
-func (s *rankSet) add(rank int) {
+// add borrows from pool if it needs a bitmap.
+func (s *rankSet) add(rank int, pool *bitmapPool) {
 	if s.len++; s.len == 1 {
 		s.only = int32(rank)
 	} else {
-		s.addAnother(rank)
+		s.addAnother(rank, pool)
 	}
 }
 
-func (s *rankSet) addAnother(rank int) {
-	if !s.spread {
-		if s.bitmap == nil {
-			s.bitmap = new(bitmap)
-		}
-		s.spread = true
+func (s *rankSet) addAnother(rank int, pool *bitmapPool) {
+	if s.bitmap == nil {
+		s.bitmap = pool.get()
+		s.bitmap.pool = pool
 		s.bitmap.set(int(s.only))
 	}
 	s.bitmap.set(rank)
 }
 
 func (s *rankSet) remove(rank int) {
-	s.len--
-	if s.spread {
-		s.bitmap.clear(rank)
-		s.spread = s.len > 0
+	if s.len--; s.len > 0 {
+		s.removeOneOfSeveral(rank)
+	}
+}
+
+func (s *rankSet) removeOneOfSeveral(rank int) {
+	m := s.bitmap
+	if m.clear(rank); s.len == 1 {
+		last := m.from(0)
+		m.clear(last)
+		m.pool.put(m)
+		s.only, s.bitmap = int32(last), nil
 	}
 }
 
 // from returns the first member at or after rank, wrapping round. The set must
 // not be empty.
 func (s *rankSet) from(rank uint) int {
-	if s.spread {
+	if s.bitmap != nil {
 		return s.bitmap.from(rank)
 	}
 	return int(s.only)
-}
-
-// blockRanks is the span of a block. A job of this size never needs the tree,
-// and a cursor in a larger one consults it once for this many ranks.
-const blockRanks = 256
-
-// A bitmap is a sparse set of ranks: its memory follows its members, not the
-// highest rank.
-type bitmap struct {
-	recent *block          // the block last used; the only one until there is a tree
-	blocks ordered[*block] // built when two blocks are first needed at once
-	spare  *block
-}
-
-// A block in the tree is never empty, unless it is the only one.
-type block struct {
-	base  uint
-	words [blockRanks / 64]uint64
-}
-
-func (b *block) empty() bool { return b.words == [len(b.words)]uint64{} }
-
-// from returns the block's first member at or after base+offset.
-func (b *block) from(offset uint) (rank int, ok bool) {
-	mask := ^uint64(0) << (offset % 64)
-	for i := offset / 64; i < uint(len(b.words)); i++ {
-		if word := b.words[i] & mask; word != 0 {
-			return int(b.base+i*64) + bits.TrailingZeros64(word), true
-		}
-		mask = ^uint64(0)
-	}
-	return 0, false
-}
-
-func (m *bitmap) set(rank int) {
-	r := uint(rank)
-	if base := r &^ (blockRanks - 1); m.recent == nil || m.recent.base != base {
-		m.recent = m.block(base)
-	}
-	m.recent.words[r%blockRanks/64] |= 1 << (r % 64)
-}
-
-// block finds or makes the block at base, which is not the recent one.
-func (m *bitmap) block(base uint) *block {
-	if m.recent == nil {
-		return &block{base: base}
-	}
-	if m.blocks.tree == nil {
-		m.blocks = newOrdered[*block]()
-		m.blocks.insert(uint64(m.recent.base), m.recent)
-	}
-	if b, ok := m.blocks.get(uint64(base)); ok {
-		return b
-	}
-	b := m.spare
-	if m.spare = nil; b == nil {
-		b = new(block)
-	}
-	b.base = base
-	m.blocks.insert(uint64(base), b)
-	m.dropRecentIfEmpty()
-	return b
-}
-
-func (m *bitmap) clear(rank int) {
-	r := uint(rank)
-	if base := r &^ (blockRanks - 1); m.recent.base != base {
-		m.recent, _ = m.blocks.get(uint64(base))
-	}
-	m.recent.words[r%blockRanks/64] &^= 1 << (r % 64)
-	if m.several() {
-		m.dropRecentIfEmpty()
-	}
-}
-
-func (m *bitmap) several() bool { return m.blocks.tree != nil && m.blocks.len() > 1 }
-
-func (m *bitmap) dropRecentIfEmpty() {
-	if m.recent.empty() {
-		m.blocks.delete(uint64(m.recent.base))
-		m.spare, m.recent = m.recent, m.blocks.first()
-	}
-}
-
-func (m *bitmap) from(rank uint) int {
-	base := rank &^ (blockRanks - 1)
-	if m.recent.base != base && m.several() {
-		m.recent = m.blocks.from(uint64(base))
-	}
-	if m.recent.base == base {
-		if next, ok := m.recent.from(rank - base); ok {
-			return next
-		}
-		if m.several() {
-			m.recent = m.blocks.from(uint64(base) + blockRanks)
-		}
-	}
-	next, _ := m.recent.from(0)
-	return next
 }

@@ -19,7 +19,10 @@ func RoundRobin() match.Policy {
 	return builtin{"round-robin", func() match.Scheduler { return new(roundRobin) }}
 }
 
-type roundRobin struct{ spares[turns] }
+type roundRobin struct {
+	spares[turns]
+	bitmaps bitmapPool
+}
 
 func (s *roundRobin) Open(int) match.Chooser {
 	c := s.get()
@@ -33,7 +36,7 @@ type turns struct {
 	cursor    uint
 }
 
-func (c *turns) Add(m match.Candidate) { c.waiting.add(m.Source) }
+func (c *turns) Add(m match.Candidate) { c.waiting.add(m.Source, &c.scheduler.bitmaps) }
 
 func (c *turns) Replace(taken, _ match.Candidate) { c.moveOn(taken.Source) }
 

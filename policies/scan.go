@@ -21,8 +21,9 @@ func SharedCursor() match.Policy {
 // A scan searches upward from one starting rank, whatever the pattern.
 type scan struct {
 	spares[scanner]
-	start uint
-	moves bool
+	bitmaps bitmapPool
+	start   uint
+	moves   bool
 }
 
 func (s *scan) Open(int) match.Chooser {
@@ -36,7 +37,7 @@ type scanner struct {
 	waiting rankSet
 }
 
-func (c *scanner) Add(m match.Candidate) { c.waiting.add(m.Source) }
+func (c *scanner) Add(m match.Candidate) { c.waiting.add(m.Source, &c.scan.bitmaps) }
 
 func (c *scanner) Replace(_, _ match.Candidate) {}
 

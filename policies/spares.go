@@ -1,13 +1,13 @@
 package policies
 
-// spareLimit bounds the choosers that a scheduler keeps for reuse, and so the
+// spareLimit bounds what a scheduler keeps of each kind for reuse, and so the
 // number of patterns that can come and go without allocation.
 const spareLimit = 256
 
-// spares holds the choosers whose patterns have gone idle.
+// spares holds choosers whose patterns have gone idle, or parts of them.
 type spares[C any] struct{ idle []*C }
 
-// get returns an idle chooser, or a zero one.
+// get returns an idle one, or a zero one.
 func (s *spares[C]) get() *C {
 	last := len(s.idle) - 1
 	if last < 0 {
