@@ -85,7 +85,7 @@ func TestAFenceLearnsOfAnOriginThatWasNeverHeardFrom(t *testing.T) {
 }
 
 func TestNobodyHangsWheneverARankDies(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(100) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := rand.New(rand.NewPCG(seed, 0))

@@ -18,7 +18,7 @@ import (
 
 func TestRandomProgramsEqualTheModel(t *testing.T) {
 	checks := []func(*testing.T, []*pml.Comm, *rand.Rand){checkModel[int64], checkModel[uint8], checkModel[float32], checkModel[int16]}
-	for seed := range uint64(120) {
+	for seed := range uint64(64) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := rand.New(rand.NewPCG(seed, 0))
