@@ -42,11 +42,11 @@ func Example_mistake() {
 	}))
 	// Output:
 	// policy keep-your-place breaks its bound on being passed over (seed 1):
+	//    1. source 0 sends with tag 0
 	//       repeat 2 times:
-	//    1.     source 0 sends with tag 0
 	//    2.     source 1 sends with tag 0
-	//       repeat 22 times:
-	//    3.     receive from any source, tag 0; the sender sends another  -> 0 each time
-	// A message from source 1 was passed over 22 times for tag 0, and still waits.
+	//       repeat 23 times:
+	//    3.     receive from any source, tag 0; the sender sends another  -> 0, 1, 1, 1, 1, 1, ..., 1, 1
+	// A message from source 0 was passed over 22 times for tag 0, and still waits.
 	// With 2 senders the bound is 1.
 }

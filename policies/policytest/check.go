@@ -59,6 +59,10 @@ func Verify(policy match.Policy, promises Promises, options ...Option) error {
 	}
 	failed := search(trial{policy: policy, promises: promises}, s)
 	if failed == nil {
+		if promises.Shares != nil {
+			// This waits until now, so that a run has caught any panic in the shares.
+			return promises.Shares.refutable(s.ranks)
+		}
 		return nil
 	}
 	story := failed.story(s.seed)

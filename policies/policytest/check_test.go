@@ -84,18 +84,20 @@ func TestCatchesOtherFalseClaims(t *testing.T) {
 	oneLess := policytest.Promises{MaxBypass: func(senders int) int { return max(senders-2, 1) }}
 	ofBytes := shares(policytest.Shares{Cost: func(size int) int { return size + 1 }, Quantum: 1024})
 	falseClaims{
-		"age-ordered claiming a bound":         {policies.AgeOrdered(), bound, passedOver},
-		"round-robin claiming one less":        {policies.RoundRobin(), oneLess, passedOver},
-		"round-robin claiming oldest first":    {policies.RoundRobin(), policytest.Promises{OldestFirst: true}, "oldest first"},
-		"lowest-rank across arrivals":          {policies.LowestRank(), acrossArrivals, disagrees},
-		string(movesOnChoice):                  {movesOnChoice, acrossArrivals, disagrees},
-		string(staysOffChoice):                 {staysOffChoice, acrossArrivals, disagrees},
-		string(offByOne):                       {offByOne, safety, illegal},
-		string(sixtyFourRanks):                 {sixtyFourRanks, safety, illegal},
-		"age-ordered claiming equal shares":    {policies.AgeOrdered(), equalShares, unequal},
-		"shared-cursor claiming equal shares":  {policies.SharedCursor(), equalShares, unequal},
-		"round-robin claiming weights":         {policies.RoundRobin(), weights(map[int]int{1: 2}), unequal},
-		"round-robin claiming shares of bytes": {policies.RoundRobin(), ofBytes, unequal},
+		"age-ordered claiming a bound":               {policies.AgeOrdered(), bound, passedOver},
+		"round-robin claiming one less":              {policies.RoundRobin(), oneLess, passedOver},
+		"round-robin claiming oldest first":          {policies.RoundRobin(), policytest.Promises{OldestFirst: true}, "oldest first"},
+		"lowest-rank across arrivals":                {policies.LowestRank(), acrossArrivals, disagrees},
+		string(movesOnChoice):                        {movesOnChoice, acrossArrivals, disagrees},
+		string(staysOffChoice):                       {staysOffChoice, acrossArrivals, disagrees},
+		string(offByOne):                             {offByOne, safety, illegal},
+		string(sixtyFourRanks):                       {sixtyFourRanks, safety, illegal},
+		string(putsOffLarge):                         {putsOffLarge, bound, passedOver},
+		"round-robin claiming a weight for rank 255": {policies.RoundRobin(), weights(map[int]int{255: 8}), unequal},
+		"age-ordered claiming equal shares":          {policies.AgeOrdered(), equalShares, unequal},
+		"shared-cursor claiming equal shares":        {policies.SharedCursor(), equalShares, unequal},
+		"round-robin claiming weights":               {policies.RoundRobin(), weights(map[int]int{1: 2}), unequal},
+		"round-robin claiming shares of bytes":       {policies.RoundRobin(), ofBytes, unequal},
 		"a weight that is a tenth out": {
 			policies.Weighted(policies.Shares{Weights: map[int]int{1: 11}}), weights(map[int]int{1: 10}), unequal,
 		},
@@ -121,6 +123,34 @@ func TestBreaksAGenerousBound(t *testing.T) {
 	t.Parallel()
 	err := policytest.Verify(policies.SharedCursor(), policytest.Promises{MaxBypass: func(int) int { return 10_000 }})
 	assert.ErrorContains(t, err, "the bound is 10000")
+}
+
+func TestCatchesAFaultThatNeedsACrowd(t *testing.T) {
+	t.Parallel()
+	err := policytest.Verify(shortSighted, bound)
+	assert.ErrorContains(t, err, "sources 0 to 256 each send with tag 0")
+	assert.ErrorContains(t, err, "A message from source 256 was passed over")
+}
+
+// A claim that no run is long enough to refute must not pass.
+func TestBreaksOrRefusesGenerousShares(t *testing.T) {
+	t.Parallel()
+	claim := func(weight, quantum int) error {
+		shares := policytest.Shares{Weight: func(int) int { return weight }, Quantum: quantum}
+		return policytest.Verify(policies.LowestRank(), policytest.Promises{Shares: &shares}, policytest.Programs(10))
+	}
+	assert.ErrorContains(t, claim(50, 100), unequal)
+	assert.ErrorContains(t, claim(1, 1<<20), "is 1048576 messages: want 5000 at most")
+	assert.ErrorContains(t, claim(1_000_000, 0), "is 1000000 messages")
+}
+
+func TestAPanicInAPromiseIsNotBlamedOnThePolicy(t *testing.T) {
+	promises := policytest.Promises{Shares: &policytest.Shares{Weight: func(source int) int { return []int{1, 1, 1, 1}[source] }}}
+	err := policytest.Verify(policies.RoundRobin(), promises)
+	assert.ErrorContains(t, err, "policy round-robin cannot be checked")
+	assert.ErrorContains(t, err, "A function in the promises panicked")
+	assert.ErrorContains(t, err, "Ranks(4)")
+	policytest.Check(t, policies.RoundRobin(), promises, policytest.Ranks(4), policytest.Programs(200))
 }
 
 func TestCatchesStateSharedBetweenCommunicators(t *testing.T) {

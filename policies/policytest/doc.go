@@ -9,10 +9,10 @@
 //
 // [Check] puts the policy in real engines and runs generated programs on them:
 // arrivals, probes and receives, with and without wildcards, on up to three tags
-// and two communicators. The programs loop, since short random ones hide
-// starvation, and a loop runs on for as long as some source's lot is getting
-// worse. None posts a receive ahead of its message, because no policy hears of
-// those.
+// and two communicators. Most have up to 8 sources, and a few up to 300. The
+// programs loop, since short random ones hide starvation, and a loop runs on for
+// as long as some source's lot is getting worse. None posts a receive ahead of
+// its message, because no policy hears of those.
 //
 // The kit's own model of the queues judges each answer. It always checks
 // safety: the policy names only sources that have a message waiting, and never

@@ -23,6 +23,8 @@ const (
 	sixtyFourRanks    variant = "ranks kept modulo 64"
 	offByOne          variant = "names the rank after its choice"
 	atRandom          variant = "chooses at random"
+	shortSighted      variant = "sees only the lowest 256 sources"
+	putsOffLarge      variant = "puts off messages over 1 MiB"
 )
 
 func (v variant) String() string { return string(v) }
@@ -60,9 +62,18 @@ func (c *variantChooser) Add(m match.Candidate) {
 		m.Source %= 64
 	}
 	c.waiting[m.Source] = true
+	c.putOff(m)
 }
 
-func (c *variantChooser) Replace(taken, _ match.Candidate) {
+// putOff hides a large candidate for as long as there is another.
+func (c *variantChooser) putOff(m match.Candidate) {
+	if c.is(putsOffLarge) {
+		c.waiting[m.Source] = m.Size <= 1<<20
+	}
+}
+
+func (c *variantChooser) Replace(taken, next match.Candidate) {
+	c.putOff(next)
 	if *c.cursor == taken.Source || c.is(movesOnEvery) {
 		*c.cursor = taken.Source + 1
 	}
@@ -84,6 +95,12 @@ func (c *variantChooser) Remove(taken match.Candidate) {
 
 func (c *variantChooser) Choose() int {
 	sources := slices.Sorted(maps.Keys(c.waiting))
+	if c.is(shortSighted) {
+		sources = sources[:min(len(sources), 256)]
+	}
+	if c.is(putsOffLarge) && slices.ContainsFunc(sources, func(s int) bool { return c.waiting[s] }) {
+		sources = slices.DeleteFunc(sources, func(s int) bool { return !c.waiting[s] })
+	}
 	if c.is(atRandom) {
 		return sources[rand.IntN(len(sources))]
 	}

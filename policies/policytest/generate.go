@@ -7,8 +7,13 @@ import (
 )
 
 const (
-	maxSources = 8
-	longLoop   = 24 // laps; several rounds of the most sources
+	maxSources = 8   // outside a crowd
+	maxCrowd   = 300 // past what a byte can count
+	longLoop   = 24  // laps; several rounds of maxSources
+
+	largeSize = 64 << 10
+	// hugeSize is rare, since it is slow under a policy that counts out quanta.
+	hugeSize = 4 << 20
 )
 
 // A cast is the few sources, tags and sizes that one program uses. Steps must
@@ -37,6 +42,21 @@ func programs(ranks int) *rapid.Generator[program] {
 	})
 }
 
+// crowds generates a backlog from many sources, and a loop that goes round them
+// several times. It meets the faults of a fixed table or a limited scan.
+func crowds(ranks int) *rapid.Generator[program] {
+	return rapid.Custom(func(t *rapid.T) program {
+		c := drawCast(t, ranks)
+		n := min(c.pick(20, 70, maxCrowd), ranks)
+		var backlog []step
+		for _, tag := range c.tags {
+			backlog = append(backlog, step{action: send, tag: tag, size: c.pick(c.sizes...), followers: n - 1})
+		}
+		serve := step{action: receive, source: match.AnySource, tag: c.pick(0, match.AnyTag), refill: true}
+		return program{{backlog, c.pick(1, 2)}, {append(c.steps(c.pick(0, 0, 1, 2)), serve), 5 * n}}
+	})
+}
+
 func drawCast(t *rapid.T, ranks int) cast {
 	c := cast{T: t, sizes: []int{0}, comms: []int{0}}
 	n := min(c.pick(2, 3, 3, 4, 5, maxSources), ranks)
@@ -50,10 +70,13 @@ func drawCast(t *rapid.T, ranks int) cast {
 	}
 	c.tags = []int{0, 1, 32767}[:c.pick(1, 2, 2, 3)]
 	for range c.pick(0, 1, 2, 3) {
-		c.sizes = append(c.sizes, c.pick(1, 8, 100, 1000, 1500, 4096, 65536))
+		c.sizes = append(c.sizes, c.pick(1, 8, 100, 1000, 1500, 4096, largeSize))
 	}
 	if c.oneIn(8) {
 		c.comms = []int{0, 1}
+	}
+	if c.oneIn(64) {
+		c.sizes = append(c.sizes, hugeSize)
 	}
 	return c
 }

@@ -26,7 +26,7 @@ type pattern struct {
 	queues     []*queue // one for each source that has ever had a message here
 	answer     *message // the latest
 	answeredAt moment
-	leads      [maxSources][maxSources]lead // by position in queues
+	stretch    int // counts the messages that were taken unchosen, each of which ends every lead
 }
 
 // A queue holds one source's messages that fit one pattern, oldest first.
@@ -35,6 +35,7 @@ type queue struct {
 	messages   []*message // the first is never a taken one
 	passedOver int        // of the first
 	ignored    int        // the same since it was last an answer, less the times with no receive between
+	leads      []lead     // over each other queue, by its position; only if shares are promised
 }
 
 func (q *queue) head() *message {

@@ -16,6 +16,7 @@ type step struct {
 	comm        int // 0 or 1
 	source, tag int
 	size        int  // of a message that is sent
+	followers   int  // the ranks after source that send the same, in turn
 	refill      bool // the sender of a message received sends another like it
 }
 

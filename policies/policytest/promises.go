@@ -82,6 +82,7 @@ func (r *run) judge(c *communicator, p *pattern, answer *message) *fault {
 		return probesDisagree.because("A probe for %s reported the message from source %d. Nothing was "+
 			"taken, yet the next answer was source %d.", tagName(p.tag), previous.Source, answer.Source)
 	}
+	bound := r.claim(r.promises.MaxBypass, c.senders())
 	for _, q := range p.queues {
 		other := q.head()
 		if other == nil || other == answer {
@@ -99,7 +100,6 @@ func (r *run) judge(c *communicator, p *pattern, answer *message) *fault {
 		if r.promises.MaxBypass == nil {
 			continue
 		}
-		bound := r.promises.MaxBypass(c.senders())
 		count, limit := q.passedOver, bound
 		if r.starvation {
 			count, limit = q.ignored, bound+starving

@@ -31,6 +31,7 @@ type run struct {
 	step     int     // the one in hand, counted through the program
 	strain   float64 // the nearest that any source has come to a limit, as a fraction
 	overtime int     // the operations left for loops that run on
+	claiming bool    // a function of the promises is running, so a panic is not the policy's
 }
 
 // An event is an operation, with its answer.
@@ -40,10 +41,15 @@ type event struct {
 	from int // the source that the policy chose, if Op.Match has a message or the choice was wrong
 }
 
-func (t trial) run(p program, overtime int) (r *run) {
-	r = &run{trial: t, overtime: overtime}
+// run keeps its events in spare, which may be those of a run that is not wanted.
+func (t trial) run(p program, overtime int, spare []event) (r *run) {
+	r = &run{trial: t, overtime: overtime, events: spare[:0]}
 	defer func() {
-		if value := recover(); value != nil {
+		switch value := recover(); {
+		case value == nil:
+		case r.claiming:
+			r.fault = cannotBeChecked.because("A function in the promises panicked: %v%s", value, panicFrames())
+		default:
 			r.fault = panics.because("panic: %v%s", value, panicFrames())
 		}
 	}()
@@ -86,7 +92,12 @@ func (r *run) perform(s step) *fault {
 		c.engine = match.New[*message, struct{}](r.policy)
 	}
 	if s.action == send {
-		return r.arrive(s.comm, match.Envelope{Source: s.source, Tag: s.tag, Size: s.size})
+		for i := range 1 + s.followers {
+			if f := r.arrive(s.comm, match.Envelope{Source: s.source + i, Tag: s.tag, Size: s.size}); f != nil {
+				return f
+			}
+		}
+		return nil
 	}
 	if s.action != receive {
 		m, f := r.ask(trace.Probe, s)
@@ -108,7 +119,7 @@ func (r *run) arrive(comm int, env match.Envelope) *fault {
 	m := &message{Envelope: env, id: r.messages}
 	r.record(trace.Op{Kind: trace.Arrive, Comm: comm, Source: env.Source, Tag: env.Tag, Size: env.Size, ID: m.id})
 	if r.promises.Shares != nil {
-		if f := r.promises.Shares.price(c, m); f != nil {
+		if f := r.price(c, m); f != nil {
 			return f
 		}
 	}
@@ -162,6 +173,17 @@ func (r *run) ask(kind trace.Kind, s step) (*message, *fault) {
 	return m, nil
 }
 
+// claim calls a function of the promises, for which nil means 1.
+func (r *run) claim(f func(int) int, argument int) int {
+	if f == nil {
+		return 1
+	}
+	r.claiming = true
+	result := f(argument)
+	r.claiming = false
+	return result
+}
+
 // record notes an operation before it is performed, in case the policy panics.
 func (r *run) record(op trace.Op) *event {
 	op.Match = trace.None
@@ -176,7 +198,7 @@ func (r *run) trace() (lines []byte) {
 	return lines
 }
 
-// panicFrames lists the calls that led from an engine to the panic in progress.
+// panicFrames lists the calls that led from an engine or a run to the panic in progress.
 // It is for the deferred function that recovers.
 func panicFrames() string {
 	const ownFrames = 3 // runtime.Callers, this function and the deferred one

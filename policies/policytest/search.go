@@ -11,6 +11,9 @@ const (
 	// the whole search to a time that the number of programs sets.
 	firstOvertime, overtimePerProgram = 300_000, 100
 
+	// A crowd takes as long as dozens of other programs.
+	programsPerCrowd = 150
+
 	// starving is how far past its bound a message must be for a reader to see
 	// that it starves, and is not just late.
 	starving = 20
@@ -23,14 +26,17 @@ const (
 
 // A searcher runs one generated program after another.
 type searcher struct {
-	generator *rapid.Generator[program]
-	seeds     *rand.Rand
-	overtime  int
+	programs, crowds *rapid.Generator[program]
+	seeds            *rand.Rand
+	tried, overtime  int
 }
 
 // search returns the run of a shrunk program that fails, or nil.
 func search(t trial, settings settings) *run {
-	s := searcher{programs(settings.ranks), rand.New(rand.NewPCG(settings.seed, 0)), firstOvertime}
+	s := searcher{
+		programs: programs(settings.ranks), crowds: crowds(settings.ranks),
+		seeds: rand.New(rand.NewPCG(settings.seed, 0)), overtime: firstOvertime,
+	}
 	first := s.next(t, &settings.programs)
 	if first == nil {
 		return nil
@@ -61,12 +67,18 @@ func search(t trial, settings settings) *run {
 
 // next returns the first run to fail, or nil once left has counted down.
 func (s *searcher) next(t trial, left *int) *run {
+	var spare []event
 	for *left > 0 {
 		*left--
-		r := t.run(s.generator.Example(s.seeds.Int()), s.overtime)
-		if s.overtime = r.overtime + overtimePerProgram; r.fault != nil {
+		generator, overtime := s.programs, s.overtime
+		if s.tried++; s.tried%programsPerCrowd == 0 {
+			generator, overtime = s.crowds, 0
+		}
+		r := t.run(generator.Example(s.seeds.Int()), overtime, spare)
+		if s.overtime += r.overtime - overtime + overtimePerProgram; r.fault != nil {
 			return r
 		}
+		spare = r.events
 	}
 	return nil
 }

@@ -1,6 +1,9 @@
 package policytest
 
-import "cmp"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Shares claim that sources whose queues never empty get their weights' shares,
 // each within one quantum and one largest message.
@@ -11,6 +14,9 @@ import "cmp"
 // each received, and largest the highest cost of any message so far:
 //
 //	got(a)/Weight(a) - got(b)/Weight(b) <= 2*Quantum + largest/Weight(a) + largest/Weight(b)
+//
+// A turn is a source's weight times the quantum. Some source's turn must be
+// 5,000 messages at most, because a run may be too short to refute longer ones.
 type Shares struct {
 	// Weight returns a source's weight, 1 or more. Nil gives each source 1.
 	Weight func(source int) int
@@ -24,17 +30,42 @@ type Shares struct {
 
 // A lead is what two sources have received, over the latest stretch that puts
 // the first furthest ahead.
-type lead struct{ ahead, behind float64 }
+type lead struct {
+	ahead, behind float64
+	stretch       int // the pattern's, or else the lead is over
+}
+
+// lead returns the lead of the queue at position a over the one at b.
+func (p *pattern) lead(a, b int) *lead {
+	q := p.queues[a]
+	q.leads = append(q.leads, make([]lead, len(p.queues)-len(q.leads))...)
+	if q.leads[b].stretch != p.stretch {
+		q.leads[b] = lead{stretch: p.stretch}
+	}
+	return &q.leads[b]
+}
+
+const maxTurn = maxBound / 2 // a lead of two turns is allowed
+
+// refutable refuses shares that even a policy that starves would keep to for as
+// long as a run lasts.
+func (s *Shares) refutable(ranks int) error {
+	var r run
+	lightest := r.claim(s.Weight, 0)
+	for source := range min(ranks, maxSources) {
+		lightest = min(lightest, r.claim(s.Weight, source))
+	}
+	turn := float64(lightest) * float64(cmp.Or(s.Quantum, 1)) / float64(r.claim(s.Cost, largeSize))
+	if turn > maxTurn {
+		return fmt.Errorf("policytest: bad Shares: the shortest turn, a weight times the quantum, is %.0f messages: "+
+			"want %d at most, or a run may be too short to break the promise", turn, maxTurn)
+	}
+	return nil
+}
 
 // price sets a new message's cost and its source's weight.
-func (s *Shares) price(c *communicator, m *message) *fault {
-	weight, cost := 1, 1
-	if s.Weight != nil {
-		weight = s.Weight(m.Source)
-	}
-	if s.Cost != nil {
-		cost = s.Cost(m.Size)
-	}
+func (r *run) price(c *communicator, m *message) *fault {
+	weight, cost := r.claim(r.promises.Shares.Weight, m.Source), r.claim(r.promises.Shares.Cost, m.Size)
 	switch {
 	case weight < 1:
 		return cannotBeChecked.because("Shares.Weight(%d) is %d: want 1 or more.", m.Source, weight)
@@ -53,7 +84,7 @@ func (r *run) account(c *communicator, p *pattern, m *message) *fault {
 	case p.queues[a].head() != m:
 		return nil
 	case p.answer != m:
-		p.leads = [maxSources][maxSources]lead{}
+		p.stretch++
 		return nil
 	}
 	quantum := float64(cmp.Or(r.promises.Shares.Quantum, 1))
@@ -62,10 +93,10 @@ func (r *run) account(c *communicator, p *pattern, m *message) *fault {
 		if other == nil || other == m {
 			continue
 		}
-		ours, theirs := &p.leads[a][b], &p.leads[b][a]
+		ours, theirs := p.lead(a, b), p.lead(b, a)
 		ours.ahead += m.cost
 		if theirs.behind += m.cost; theirs.ahead*m.weight <= theirs.behind*other.weight {
-			*theirs = lead{}
+			theirs.ahead, theirs.behind = 0, 0
 		}
 		// Both sides are multiplied by both weights, so that nothing is rounded.
 		gap := ours.ahead*other.weight - ours.behind*m.weight
@@ -73,8 +104,10 @@ func (r *run) account(c *communicator, p *pattern, m *message) *fault {
 		r.strain = max(r.strain, gap/allowed)
 		if gap > allowed {
 			return breaksShares.because("While both had messages waiting with %s, source %d (weight %.0f) received "+
-				"a cost of %.0f, and source %d (weight %.0f) only %.0f.\nThe quantum is %.0f, and the largest message cost %.0f.",
-				tagName(p.tag), m.Source, m.weight, ours.ahead, other.Source, other.weight, ours.behind, quantum, c.largest)
+				"a cost of %.0f, and source %d (weight %.0f) only %.0f.\nFor each unit of weight that is a lead of %.6g. "+
+				"A quantum of %.0f and a largest cost of %.0f allow %.6g.",
+				tagName(p.tag), m.Source, m.weight, ours.ahead, other.Source, other.weight, ours.behind,
+				gap/m.weight/other.weight, quantum, c.largest, allowed/m.weight/other.weight)
 		}
 	}
 	return nil
@@ -82,7 +115,10 @@ func (r *run) account(c *communicator, p *pattern, m *message) *fault {
 
 // endStretches is for the source at position a, whose queue has emptied.
 func (p *pattern) endStretches(a int) {
-	for b := range p.queues {
-		p.leads[a][b], p.leads[b][a] = lead{}, lead{}
+	clear(p.queues[a].leads)
+	for _, q := range p.queues {
+		if a < len(q.leads) {
+			q.leads[a] = lead{}
+		}
 	}
 }

@@ -12,12 +12,12 @@ const shortRun = 500
 
 // retry runs p with laps to spare in its last loop, which may need them now that
 // p has changed. A run stops at its fault, so they are not in its story.
-func (t trial) retry(p program) *run {
+func (t trial) retry(p program, spare []event) *run {
 	p = p.clone()
 	if last := len(p) - 1; last >= 0 && (p[last].laps > 1 || t.starvation) {
 		p[last].laps = 2*p[last].laps + 4*starving
 	}
-	return t.run(p, 0)
+	return t.run(p, 0, spare)
 }
 
 // shrink simplifies r's program for as long as it fails on the same charge.
@@ -25,14 +25,16 @@ func (t trial) retry(p program) *run {
 // The kit does this itself because rapid shrinks only inside rapid.Check, whose
 // seed is a flag of the whole process, and which knows nothing of loops.
 func shrink(r *run) *run {
+	var spare []event
 	for shrunk := true; shrunk; {
 		shrunk = false
 		for p := range simpler(r.program) {
-			next := r.retry(p)
+			next := r.retry(p, spare)
 			if next.fault != nil && next.fault.charge == r.fault.charge && len(next.events) <= max(2*len(r.events), shortRun) {
-				r, shrunk = next, true
+				r, spare, shrunk = next, r.events, true
 				break
 			}
+			spare = next.events
 		}
 	}
 	return r
@@ -42,7 +44,7 @@ func shrink(r *run) *run {
 // first. No chain of them goes on for ever.
 func simpler(p program) iter.Seq[program] {
 	return func(yield func(program) bool) {
-		for _, variants := range []func(program, func(program) bool) bool{shorter, fewerLaps, renamed, plainer} {
+		for _, variants := range []func(program, func(program) bool) bool{smallerCrowds, shorter, hoisted, fewerLaps, renamed, plainer} {
 			if !variants(p, yield) {
 				return
 			}
@@ -68,6 +70,21 @@ func (p program) without(drop func(n int, s step) bool) (rest program) {
 	return rest
 }
 
+// smallerCrowds caps every crowd at once, which makes each later attempt cheaper.
+func smallerCrowds(p program, yield func(program) bool) bool {
+	most := slices.Max(append(p.values(followersOf), 0))
+	for cut := most; cut > 0; cut /= 2 {
+		q := p.clone()
+		for _, s := range q.all() {
+			s.followers = min(s.followers, most-cut)
+		}
+		if !yield(q) {
+			return false
+		}
+	}
+	return true
+}
+
 func shorter(p program, yield func(program) bool) bool {
 	total := p.steps()
 	for span := total / 2; span > 0; span /= 2 {
@@ -80,6 +97,25 @@ func shorter(p program, yield func(program) bool) bool {
 	for _, source := range p.values(sourceOf) {
 		if !yield(p.without(func(_ int, s step) bool { return s.source == source })) {
 			return false
+		}
+	}
+	return true
+}
+
+// hoisted moves one step out of the last loop, to happen once or twice before
+// it. A story is easiest to read if its loop has only what must repeat.
+func hoisted(p program, yield func(program) bool) bool {
+	last := len(p) - 1
+	if last < 0 || p[last].laps == 1 || len(p[last].steps) == 1 {
+		return true
+	}
+	for i, s := range p[last].steps {
+		for laps := 1; laps <= 2; laps++ {
+			q := p.clone()
+			q[last].steps = slices.Delete(q[last].steps, i, i+1)
+			if !yield(slices.Insert(q, last, loop{[]step{s}, laps})) {
+				return false
+			}
 		}
 	}
 	return true
@@ -98,9 +134,10 @@ func fewerLaps(p program, yield func(program) bool) bool {
 	return true
 }
 
-func sourceOf(s *step) *int { return &s.source }
-func tagOf(s *step) *int    { return &s.tag }
-func commOf(s *step) *int   { return &s.comm }
+func sourceOf(s *step) *int    { return &s.source }
+func followersOf(s *step) *int { return &s.followers }
+func tagOf(s *step) *int       { return &s.tag }
+func commOf(s *step) *int      { return &s.comm }
 
 // values returns the values that a field has in p, rising, without the wildcard.
 func (p program) values(field func(*step) *int) (values []int) {

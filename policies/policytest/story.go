@@ -31,15 +31,28 @@ func (r *run) story(seed uint64) string {
 			n++
 		}
 	}
-	return b.String() + r.fault.detail
+	return b.String() + r.fault.detail + r.hint()
+}
+
+// hint is for a fault that takes only the arrival of one rank's message, as one
+// in a table by rank does.
+func (r *run) hint() string {
+	if e := r.events; len(e) == 1 && e[0].Kind == trace.Arrive && e[0].Source >= 2 {
+		return fmt.Sprintf("\nIf the job has only ranks 0 to %d, give the option Ranks(%d).", e[0].Source-1, e[0].Source)
+	}
+	return ""
 }
 
 func (s step) String() string {
 	if s.action == send {
-		if s.size == 0 {
-			return fmt.Sprintf("source %d sends with tag %d", s.source, s.tag)
+		who := fmt.Sprintf("source %d sends", s.source)
+		if s.followers > 0 {
+			who = fmt.Sprintf("sources %d to %d each send", s.source, s.source+s.followers)
 		}
-		return fmt.Sprintf("source %d sends with tag %d, size %d", s.source, s.tag, s.size)
+		if s.size == 0 {
+			return fmt.Sprintf("%s with tag %d", who, s.tag)
+		}
+		return fmt.Sprintf("%s with tag %d, size %d", who, s.tag, s.size)
 	}
 	source := "any source"
 	if s.source != match.AnySource {
