@@ -10,6 +10,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -174,7 +175,11 @@ func (l *lineReader) next() bool {
 // explain tells a last line that was cut off from any other bad line. It may
 // read on.
 func (l *lineReader) explain(err error) error {
-	if errors.Is(err, errUnclosed) && !l.next() && l.err == nil {
+	// A crash can leave zeros where data was never written, and half a character
+	// of UTF-16 is decoded as U+FFFD.
+	written := bytes.TrimRight(l.text, "\x00\ufffd")
+	unclosed := len(written) == 0 || !json.Valid(written) && errors.Is(syntaxError(written), errUnclosed)
+	if unclosed && !l.next() && l.err == nil {
 		return fmt.Errorf("%w in its last line: remove that line to read the rest", ErrCutOff)
 	}
 	return err

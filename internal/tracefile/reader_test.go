@@ -153,12 +153,23 @@ func TestCutOffLastLineIsReportedAsThat(t *testing.T) {
 		if strings.HasSuffix(strings.TrimSpace(text), "}") {
 			continue
 		}
-		for _, after := range []string{"", "\n", "\r\n\n"} {
+		for _, after := range []string{"", "\n", "\r\n\n", "\x00\x00\x00"} {
 			_, err := readText(text + after)
 			require.ErrorIs(t, err, ErrCutOff, "%q", text+after)
 			assert.ErrorContains(t, err, fmt.Sprintf("line %d: ", strings.Count(text, "\n")+1))
 		}
 	}
+}
+
+func TestCutOffLastLineMayEndInDebris(t *testing.T) {
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
+	require.NoError(t, err)
+	_, err = readText(wide[:len(wide)-9])
+	assert.ErrorIs(t, err, ErrCutOff, "half a character")
+	_, err = readText(sample + "\x00\x00\x00")
+	assert.ErrorIs(t, err, ErrCutOff, "zeros alone")
+	_, err = readText(sample + "\x00\x00\x00\n" + sample)
+	assert.ErrorContains(t, err, "line 6: want a JSON object")
 }
 
 func TestDamagedGzipIsReported(t *testing.T) {
