@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fairmatch/fairmatch/match"
+	"github.com/fairmatch/fairmatch/policies"
 )
 
 // TestMain makes rapid repeatable. -rapid.seed=0 gives it a fresh seed.
@@ -18,8 +19,16 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		panic(err)
 	}
+	if sampleOnly {
+		if err := flag.Set("rapid.checks", "15"); err != nil {
+			panic(err)
+		}
+	}
 	os.Exit(m.Run())
 }
+
+// sampleOnly cuts the long searches short. See race_test.go.
+var sampleOnly bool
 
 // A pair puts each operation to the engine and to its twin, and compares their
 // answers and what the policy is told.
@@ -257,10 +266,14 @@ func TestEngineAgreesWithItsTwin(t *testing.T) {
 // others stay in use throughout.
 func TestEngineAgreesWithItsTwinAsItsCachesTurnOver(t *testing.T) {
 	const laps, backlog = 1200, 24
+	strides := []struct{ source, tag int }{{0, 1}, {1, 0}, {97, 0}, {257, 3}, {1, 1}, {0, 1}, {64, 0}, {1, 7}}
+	if sampleOnly {
+		strides = strides[:1]
+	}
 	for _, c := range everyPolicy {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			for seed, stride := range []struct{ source, tag int }{{0, 1}, {1, 0}, {97, 0}, {257, 3}, {1, 1}, {0, 1}, {64, 0}, {1, 7}} {
+			for seed, stride := range strides {
 				body := rapid.SliceOfN(operations(mixes[seed/2%2], []int{0, 1, 300}, []int{0, 1, 5}), 8, 10).Example(seed)
 				p := newPair(t, c.policy, c.naive())
 				for lap := range laps {
@@ -310,6 +323,33 @@ func TestWhatWaitsSurvivesAChurnOfOtherTags(t *testing.T) {
 	p.arrive(match.Envelope{Source: 1, Tag: 2})
 	require.Empty(t, p.twin.posted)
 	p.finish()
+}
+
+// The lane that was used last can be dropped from the cache while receives with
+// wildcards empty the others.
+func TestTheLatestLaneIsBuiltAgainAfterAChurn(t *testing.T) {
+	const tags = 3000
+	e := match.New[int, int](policies.RoundRobin())
+	arrive := func(source, tag int) {
+		_, _, err := e.Arrive(match.Envelope{Source: source, Tag: tag}, 0)
+		require.NoError(t, err)
+	}
+	take := func(source, tag int) match.Envelope {
+		_, env, found, err := e.Take(source, tag)
+		require.NoError(t, err)
+		require.True(t, found)
+		return env
+	}
+	for tag := range tags {
+		arrive(2, tag)
+	}
+	arrive(1, tags)
+	take(1, tags)
+	for range tags {
+		take(2, match.AnyTag)
+	}
+	arrive(1, tags)
+	require.Equal(t, match.Envelope{Source: 1, Tag: tags}, take(match.AnySource, tags))
 }
 
 func TestEngineAgreesWithItsTwinOnManySourcesAtOnce(t *testing.T) {

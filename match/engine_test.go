@@ -100,6 +100,9 @@ func TestTagsNoLongerInUseCostNothing(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
+	if sampleOnly {
+		t.Skip("one goroutine, and slow under the race detector")
+	}
 	const tags = 100_000
 	for _, c := range everyPolicy {
 		before := heap()
