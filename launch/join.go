@@ -100,7 +100,11 @@ func (j *joiner) join(ctx context.Context) (*Job, error) {
 
 // overTCP listens, and learns where the others do through exchange.
 func (j *joiner) overTCP(secret string, l listening, exchange func(own cardMaker) ([]card, error)) (pml.Transport, error) {
-	t, err := tcp.Listen(j.Rank, j.Size, secret, append(j.tcp, tcp.WithAddress(l.address()))...)
+	options := append(j.tcp, tcp.WithAddress(l.address()))
+	if j.peerTimeout != 0 {
+		options = append(options, tcp.WithTimeout(j.peerTimeout))
+	}
+	t, err := tcp.Listen(j.Rank, j.Size, secret, options...)
 	if err != nil {
 		if j.Listen != "" {
 			err = fmt.Errorf("with %s=%s: %w", jobenv.Listen, j.Listen, err)
@@ -128,7 +132,7 @@ func (j *joiner) overNATS(ctx context.Context, secret string) (pml.Transport, er
 		Secret:  secret,
 		Rank:    j.Rank,
 		Size:    j.Size,
-		Timeout: j.natsTimeout,
+		Timeout: j.peerTimeout,
 	})
 	if err != nil {
 		return nil, err

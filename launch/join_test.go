@@ -159,6 +159,14 @@ func TestPMLOptionsApplyAtEverySize(t *testing.T) {
 	}
 }
 
+func TestThePeerTimeoutReachesEachTransport(t *testing.T) {
+	t.Parallel()
+	for name, variables := range transports(t) {
+		_, err := joinWith(t.Context(), variables+" RANK=0 SIZE=2 TIMEOUT=5s", WithPeerTimeout(-time.Hour))
+		assert.ErrorContains(t, err, "-1h0m0s", name)
+	}
+}
+
 func TestARankWithTLSDoesNotTalkToOneWithout(t *testing.T) {
 	t.Parallel()
 	variables := "SIZE=2 SECRET=s ADDR=" + freeAddress(t)

@@ -18,7 +18,7 @@ type config struct {
 	pml         []pml.Option
 	tcp         []tcp.Option
 	nats        []natsgo.Option
-	natsTimeout time.Duration
+	peerTimeout time.Duration
 }
 
 // WithPML configures this rank's messaging layer: its policy, its limits and
@@ -43,7 +43,8 @@ func WithNATS(options ...natsgo.Option) Option {
 }
 
 // WithPeerTimeout sets how long a peer may be silent before it counts as failed,
-// on either transport. All ranks must agree on it.
+// on either transport. All ranks must agree on it. Zero leaves the transport's
+// own default.
 func WithPeerTimeout(d time.Duration) Option {
-	return func(c *config) { c.tcp, c.natsTimeout = append(c.tcp, tcp.WithTimeout(d)), d }
+	return func(c *config) { c.peerTimeout = d }
 }

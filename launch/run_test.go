@@ -3,12 +3,14 @@
 package launch_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/internal/natstest"
 )
@@ -70,5 +72,34 @@ func TestAKilledRankIsNamedAndTheSurvivorsGoOn(t *testing.T) {
 			assert.Regexp(t, fmt.Sprintf(`\[%d\] recv .*rank 3 has failed`, rank), r.stdout)
 			assert.Contains(t, r.stdout, fmt.Sprintf("[%d] then heard from %d\n", rank, (rank+2)%3))
 		}
+	})
+}
+
+// The service time is long enough for a rank to come back with its next request
+// even on a busy machine. Otherwise no queue would form to be unfair about.
+func TestAnIncastOf16ProcessesStarvesUnderLowestRankAndNotUnderRoundRobin(t *testing.T) {
+	t.Parallel()
+	onEachTransport(t, func(t *testing.T, fairmatchRun func(...string) result) {
+		r := fairmatchRun("-n", "16", "--no-labels", program(t, "fairmatch"), "sim", "--live", "--json",
+			"--workload", "incast", "--policy", "lowest-rank,round-robin", "--service", "10ms", "--duration", "2s")
+		require.Zero(t, r.status, r.stderr)
+		var report struct {
+			Runs []struct {
+				Served, Starved []int
+				MaxBypass       int `json:"max_bypass"`
+			}
+		}
+		require.NoError(t, json.Unmarshal([]byte(r.stdout), &report), "one report, from one job")
+		require.Len(t, report.Runs, 2)
+		t.Logf("%+v", report.Runs)
+
+		lowestRank, roundRobin := report.Runs[0], report.Runs[1]
+		assert.Contains(t, lowestRank.Starved, 15)
+		assert.Greater(t, lowestRank.MaxBypass, 14)
+
+		assert.Empty(t, roundRobin.Starved)
+		assert.LessOrEqual(t, roundRobin.MaxBypass, 14)
+		require.Len(t, roundRobin.Served, 16)
+		assert.NotContains(t, roundRobin.Served[1:], 0)
 	})
 }

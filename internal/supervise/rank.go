@@ -52,7 +52,8 @@ func (s *supervisor) start(rank int, guard *guard) error {
 		if err != nil {
 			return err
 		}
-		defer w.Close() // the rank has its own copy, whose closing ends the reader
+		// The rank has its own copy, whose closing ends the reader.
+		defer w.Close()
 		p := &pipe{file: r}
 		*stream.from, pipes = w, append(pipes, p)
 		copying.Go(func() {
