@@ -151,3 +151,26 @@ func BenchmarkCollective(b *testing.B) {
 		return err
 	})
 }
+
+// BenchmarkBacklog has the memory that a handler's 8-byte messages take while
+// their destination is stuck.
+func BenchmarkBacklog(b *testing.B) {
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	measured := make(chan struct{})
+	stuck := active.NewHandler("stuck", func(context.Context, int, int64) error { <-measured; return nil })
+	flood := active.NewHandler("flood", func(ctx context.Context, _ int, _ int64) error {
+		defer close(measured)
+		before := heap()
+		err := repeat(stuck, 0, int64(b.N))(ctx)
+		b.ReportMetric((heap()-before)/float64(b.N), "kept-B/op")
+		return err
+	})
+	succeed(b, local(b, 2, pml.WithLimits(pml.Limits{PoolBytes: 1 << 16})), func(c *pml.Comm) error {
+		return active.Run(b.Context(), c, at(1, c, repeat(flood, 1, 1)), stuck, flood)
+	})
+}

@@ -138,6 +138,9 @@ func (l *lane) beginBatch(r *run, dst int) error {
 	select {
 	case l.open.bytes = <-r.spare:
 	default:
+		if l.backlog > 0 { // so this one is likely to fill too; others grow as needed
+			l.open.bytes = make([]byte, 0, r.batchBytes)
+		}
 	}
 	return nil
 }

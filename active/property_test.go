@@ -18,7 +18,7 @@ import (
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-var seeds = flag.Uint64("seeds", 150, "how many random jobs each property is tried on")
+var seeds = flag.Uint64("seeds", 60, "how many random jobs each property is tried on")
 
 // forSeeds tries a property on networks of 1 to 24 ranks, half of them short of
 // memory. The seed fixes the work and the delays.

@@ -110,7 +110,7 @@ func newRun(ctx context.Context, comm *pml.Comm) *run {
 	r := &run{
 		comm:       comm,
 		tree:       newTree(comm),
-		batchBytes: min(max(comm.Endpoint().Snapshot().Limits.EagerBytes, minBatchBytes), maxBatchBytes),
+		batchBytes: min(max(comm.Endpoint().Limits().EagerBytes, minBatchBytes), maxBatchBytes),
 		lanes:      make([]atomic.Pointer[lane], comm.Size()),
 		spare:      make(chan []byte, spareBuffers),
 		busy:       make(chan struct{}, 1),
