@@ -11,7 +11,7 @@
 // # What holds
 //
 //   - Nobody polls, and sources take turns.
-//   - Small messages are batched, but none waits for a batch to fill.
+//   - Small messages are batched, but a lone one leaves at once.
 //   - A send from the program waits while its destination is full.
 //   - A send from a handler never waits, so handlers cannot deadlock. The price
 //     is memory at the sender, without limit, if they outrun the destination.

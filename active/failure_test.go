@@ -49,7 +49,8 @@ func TestAHandlersFailureReachesEveryRank(t *testing.T) {
 			})
 			n := newNetwork(t, 9, erratic(1), pml.WithLimits(pml.Limits{PoolBytes: 1 << 16}))
 			errs := everyRank(n.comms, func(c *pml.Comm) error {
-				defer c.Endpoint().Close() // which must not hide the cause
+				// Leaving at once must not hide the cause.
+				defer c.Endpoint().Close()
 				return active.Run(ctx, c, at(2, c, flood(h, 6)), h)
 			})
 			requireFailure(t, errs, 6, text)
