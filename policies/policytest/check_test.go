@@ -24,6 +24,16 @@ import (
 
 var seeds = flag.Uint64("seeds", 20, "the number of seeds on which each faulty policy must be caught")
 
+var racing bool
+
+// longSearch marks a test that the race detector would only slow down.
+func longSearch(t *testing.T) {
+	if racing {
+		t.Skip("one goroutine, and slow under the race detector")
+	}
+	t.Parallel()
+}
+
 var (
 	safety         = policytest.Promises{}
 	bound          = policytest.Promises{MaxBypass: func(senders int) int { return senders - 1 }}
@@ -77,6 +87,7 @@ func TestCatchesTheKnownFaultsOnEverySeed(t *testing.T) {
 }
 
 func TestCatchesOtherFalseClaims(t *testing.T) {
+	longSearch(t)
 	shares := func(s policytest.Shares) policytest.Promises { return policytest.Promises{Shares: &s} }
 	weights := func(w map[int]int) policytest.Promises {
 		return shares(policytest.Shares{Weight: func(source int) int { return max(w[source], 1) }})
@@ -120,13 +131,13 @@ func TestHoldsAPolicyOnlyToWhatItClaims(t *testing.T) {
 }
 
 func TestBreaksAGenerousBound(t *testing.T) {
-	t.Parallel()
+	longSearch(t)
 	err := policytest.Verify(policies.SharedCursor(), policytest.Promises{MaxBypass: func(int) int { return 10_000 }})
 	assert.ErrorContains(t, err, "the bound is 10000")
 }
 
 func TestCatchesAFaultThatNeedsACrowd(t *testing.T) {
-	t.Parallel()
+	longSearch(t)
 	err := policytest.Verify(shortSighted, bound)
 	assert.ErrorContains(t, err, "sources 0 to 256 each send with tag 0")
 	assert.ErrorContains(t, err, "A message from source 256 was passed over")
@@ -134,7 +145,7 @@ func TestCatchesAFaultThatNeedsACrowd(t *testing.T) {
 
 // A claim that no run is long enough to refute must not pass.
 func TestBreaksOrRefusesGenerousShares(t *testing.T) {
-	t.Parallel()
+	longSearch(t)
 	claim := func(weight, quantum int) error {
 		shares := policytest.Shares{Weight: func(int) int { return weight }, Quantum: quantum}
 		return policytest.Verify(policies.LowestRank(), policytest.Promises{Shares: &shares}, policytest.Programs(10))
