@@ -64,8 +64,8 @@ func BenchmarkIsendFlood(b *testing.B) {
 }
 
 // BenchmarkEnvelopeMemory reports the heap that a waiting message takes, beyond
-// its payload. It is most when no two messages share a tag, and each is the last
-// of several that did, from ranks far apart.
+// its payload. It is most when few messages share a tag, and they are the last
+// of many that did, from ranks far apart.
 func BenchmarkEnvelopeMemory(b *testing.B) {
 	const (
 		n     = 1<<14 + 1 // the tables have just grown
@@ -74,9 +74,9 @@ func BenchmarkEnvelopeMemory(b *testing.B) {
 	)
 	for _, policy := range []match.Policy{policies.RoundRobin(), policies.AgeOrdered(), policies.Weighted(policies.Shares{})} {
 		for _, shape := range []struct {
-			name          string
-			tags, sharers int
-		}{{"one-tag", 1, 1}, {"own-tags", n, 1}, {"last-of-2", n, 2}, {"last-of-32", n, 32}} {
+			name                string
+			tags, sharers, left int
+		}{{"one-tag", 1, 1, 1}, {"own-tags", n, 1, 1}, {"last-1-of-32", n, 32, 1}, {"last-2-of-32", n, 32, 2}} {
 			b.Run(fmt.Sprint(policy, "/", shape.name), func(b *testing.B) {
 				for b.Loop() {
 					c, buf := localJob(b, 2+shape.sharers*apart, pml.WithPolicy(policy)), make([]byte, size)
@@ -85,11 +85,11 @@ func BenchmarkEnvelopeMemory(b *testing.B) {
 						for sharer := range shape.sharers {
 							must(c[1+sharer*apart].Isend(0, i%shape.tags, buf))
 						}
-						for sharer := range shape.sharers - 1 {
+						for sharer := range shape.sharers - shape.left {
 							must(c[0].Recv(b.Context(), 1+sharer*apart, i%shape.tags, buf))
 						}
 					}
-					b.ReportMetric(float64(memory().HeapAlloc-before)/n-size, "B/envelope")
+					b.ReportMetric(float64(memory().HeapAlloc-before)/float64(n*shape.left)-size, "B/envelope")
 				}
 			})
 		}

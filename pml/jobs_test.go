@@ -132,10 +132,9 @@ func isDone(r *pml.Request) bool {
 	}
 }
 
-func requireNamesPeer(t testing.TB, err error, rank int) *pml.PeerError {
+func requireNamesPeer(t testing.TB, err error, rank int) {
 	t.Helper()
 	var peer *pml.PeerError
 	require.ErrorAs(t, err, &peer)
 	require.Equal(t, rank, peer.Rank, "%v", err)
-	return peer
 }

@@ -102,7 +102,8 @@ func TestAPeerThatBreaksTheProtocolHasFailed(t *testing.T) {
 			require.ErrorContains(t, tc.misbehave(net, net.ranks[0]), tc.want)
 
 			_, _, err := directed.Test()
-			require.ErrorContains(t, requireNamesPeer(t, err, 1), tc.want)
+			requireNamesPeer(t, err, 1)
+			require.ErrorContains(t, err, tc.want)
 			requireNamesPeer(t, net.ranks[0].Deliver(1, pml.Header{}, nil), 1)
 			requireWithinBudget(t, c[0].Endpoint().Snapshot(), 1)
 
@@ -195,8 +196,8 @@ func TestASendThatTheTransportRefusesNamesThePeer(t *testing.T) {
 			errOf(c.Sendrecv(t.Context(), 0, 5, nil, pml.AnySource, 5, nil)),
 		} {
 			require.NotErrorIs(t, err, pml.ErrClosed, "that would mean this rank")
-			if peer := requireNamesPeer(t, err, 0); errors.Is(cause, pml.ErrClosed) {
-				require.NoError(t, peer.Err)
+			if requireNamesPeer(t, err, 0); errors.Is(cause, pml.ErrClosed) {
+				require.ErrorContains(t, err, "rank 0 has closed")
 			} else {
 				require.ErrorIs(t, err, cause)
 			}

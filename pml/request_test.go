@@ -183,23 +183,3 @@ func TestGoroutinesThatShareAListCollectEachRequestOnce(t *testing.T) {
 		}
 	})
 }
-
-func TestTheOrderOfCompletionCoversEveryKindOfRequest(t *testing.T) {
-	for _, busy := range []bool{false, true} {
-		c := localJob(t, 2)
-		if busy {
-			buildRingsOf(t, c)
-		}
-		for name, completeAtOnce := range map[string]func() *pml.Request{
-			"a send":                   func() *pml.Request { return must(c[0].Isend(1, 0, nil)) },
-			"a send to ProcNull":       func() *pml.Request { return must(c[0].Isend(pml.ProcNull, 0, nil)) },
-			"a receive that is second": func() *pml.Request { return must(c[0].Irecv(1, 1, nil)) },
-		} {
-			must(c[1].Isend(0, 1, nil))
-			must(c[0].Probe(t.Context(), 1, 1))
-			first := must(c[0].Irecv(1, 0, nil))
-			must(c[1].Isend(0, 0, nil))
-			require.Equal(t, []int{1, 0}, must(pml.TestSome(completeAtOnce(), first)), "%s; busy: %v", name, busy)
-		}
-	}
-}

@@ -188,6 +188,6 @@ func case14APeerSendsAndCloses(t *trial) {
 	}
 	require.NoError(t, errOf(c[0].Recv(t.ctx, 1, 6, nil)))
 	err := errOf(c[0].Recv(t.ctx, 1, pml.AnyTag, nil))
-	require.NoError(t, t.namesPeer(err, 1).Err)
+	t.namesPeer(err, 1)
 	require.ErrorContains(t, err, "rank 1 has closed")
 }

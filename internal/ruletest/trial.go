@@ -211,10 +211,9 @@ func (t *trial) interrupt(call func(context.Context) error, stalled func()) erro
 }
 
 // namesPeer requires err to say that rank has left.
-func (t *trial) namesPeer(err error, rank int) *pml.PeerError {
+func (t *trial) namesPeer(err error, rank int) {
 	t.Helper()
 	var peer *pml.PeerError
 	require.ErrorAs(t, err, &peer)
 	require.Equal(t, rank, peer.Rank, "%v", err)
-	return peer
 }

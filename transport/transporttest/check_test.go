@@ -74,7 +74,7 @@ func (v *variant) pause() (over bool) {
 
 // verify runs the checks in virtual time, so a hang costs nothing.
 func verify(t *testing.T, change func(*variant) pml.Transport) (err error) {
-	synctest.Test(t, func(t *testing.T) {
+	synctest.Test(t, func(*testing.T) {
 		over := make(chan struct{})
 		err = transporttest.Verify(func(n int) ([]pml.Transport, error) {
 			transports, _ := newJob(n)

@@ -1,0 +1,197 @@
+package pml_test
+
+import (
+	"context"
+	"reflect"
+	"runtime"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/policies"
+)
+
+// A tiny message to a busy local rank lies in its ring until the rank looks.
+// These tests try every way of telling that it has not been matched yet.
+
+func buildRings(t *testing.T, w *pml.World) {
+	if w.Comm(0).Endpoint().Limits().ReserveEnvelopes < 256 {
+		return // too small a reserve for a ring
+	}
+	comms := make([]*pml.Comm, w.Size())
+	for rank := range comms {
+		comms[rank] = w.Comm(rank)
+	}
+	buildRingsOf(t, comms)
+}
+
+// buildRingsOf has each rank play ping-pong with itself until it has a ring.
+func buildRingsOf(t *testing.T, world []*pml.Comm) {
+	for _, c := range dupAll(t, world) {
+		for tries := 0; !hasRing(t, c.Endpoint()); tries++ {
+			require.Less(t, tries, 10_000, "rank %d never built its ring", c.Rank())
+			var players errgroup.Group
+			for side := range 2 {
+				players.Go(func() (err error) {
+					for i := 0; i < 32 && err == nil; i++ {
+						_, err = c.Sendrecv(t.Context(), c.Rank(), side, nil, c.Rank(), 1-side, nil)
+					}
+					return err
+				})
+			}
+			require.NoError(t, players.Wait())
+		}
+		_, err := c.Free()
+		require.NoError(t, err)
+	}
+}
+
+// hasRing is the one look inside that these tests take. By design nothing else
+// shows a ring, and without it they could not know that they test one.
+func hasRing(t *testing.T, ep *pml.Endpoint) bool {
+	ring := reflect.ValueOf(ep).Elem().FieldByName("ring")
+	require.True(t, ring.IsValid(), "Endpoint has no field named ring")
+	return !ring.IsNil()
+}
+
+func busyJob(t *testing.T, n int, options ...pml.Option) []*pml.Comm {
+	c := localJob(t, n, options...)
+	buildRingsOf(t, c)
+	return c
+}
+
+func TestEveryCallSeesThatAReceiveHasCompleted(t *testing.T) {
+	c := busyJob(t, 2)
+	for _, tc := range []struct {
+		name string
+		sees func(r *pml.Request) bool
+	}{
+		{"Test", func(r *pml.Request) bool { _, done, _ := r.Test(); return done }},
+		{"TestAny", func(r *pml.Request) bool { _, _, done, _ := pml.TestAny(r); return done }},
+		{"TestSome", func(r *pml.Request) bool { return must(pml.TestSome(r)) != nil }},
+		{"TestAll", func(r *pml.Request) bool { return must(pml.TestAll(r)) }},
+		{"Done", isDone},
+		{"Cancel", func(r *pml.Request) bool { return !r.Cancel() }},
+		{"Wait with an ended context", func(r *pml.Request) bool { return errOf(r.Wait(ended())) == nil }},
+		{"Comm.Snapshot", func(*pml.Request) bool { return len(c[0].Snapshot().Posted) == 0 }},
+		{"Endpoint.Snapshot", func(*pml.Request) bool { return len(c[0].Endpoint().Snapshot().Comms[0].Posted) == 0 }},
+		{"Close", func(r *pml.Request) bool { return c[0].Endpoint().Close() == nil && errOf(r.Wait(t.Context())) == nil }},
+	} {
+		r := must(c[0].Irecv(1, 0, nil))
+		must(c[1].Isend(0, 0, nil))
+		assert.True(t, tc.sees(r), tc.name)
+	}
+}
+
+func ended() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
+func TestEveryWildcardChoosesAmongAllThatHasArrived(t *testing.T) {
+	ctx, c := t.Context(), busyJob(t, 3, pml.WithPolicy(policies.LowestRank()))
+	for name, choose := range map[string]func() pml.Status{
+		"Recv":    func() pml.Status { return must(c[0].Recv(ctx, pml.AnySource, 0, nil)) },
+		"Irecv":   func() pml.Status { return must(must(c[0].Irecv(pml.AnySource, 0, nil)).Wait(ctx)) },
+		"Probe":   func() pml.Status { return must(c[0].Probe(ctx, pml.AnySource, 0)) },
+		"Iprobe":  func() pml.Status { st, _, _ := c[0].Iprobe(pml.AnySource, 0); return st },
+		"Mprobe":  func() pml.Status { return must(c[0].Mprobe(ctx, pml.AnySource, 0)).Status() },
+		"Improbe": func() pml.Status { msg, _, _ := c[0].Improbe(pml.AnySource, 0); return msg.Status() },
+	} {
+		must(c[2].Isend(0, 0, nil))
+		must(c[0].Probe(ctx, 2, 0))
+		must(c[1].Isend(0, 0, nil))
+		assert.Equal(t, 1, choose().Source, name)
+		for range c[0].Snapshot().Unexpected {
+			must(c[0].Recv(ctx, pml.AnySource, 0, nil))
+		}
+	}
+}
+
+func TestTheOrderOfCompletionCoversEveryKindOfRequest(t *testing.T) {
+	ctx, c := t.Context(), busyJob(t, 2)
+	alone := createAll(t, c, func(c *pml.Comm) (*pml.Comm, *pml.Request, error) { return c.Isplit(c.Rank(), 0, nil) })[0]
+	var matched *pml.Message
+	for name, completeAtOnce := range map[string]func() *pml.Request{
+		"a send":                  func() *pml.Request { return must(c[0].Isend(1, 0, nil)) },
+		"a send to ProcNull":      func() *pml.Request { return must(c[0].Isend(pml.ProcNull, 0, nil)) },
+		"a receive":               func() *pml.Request { return must(c[0].Irecv(1, 1, nil)) },
+		"a matched receive":       func() *pml.Request { return must(matched.Irecv(nil)) },
+		"a barrier":               func() *pml.Request { return must(alone.Ibarrier()) },
+		"a receive from ProcNull": func() *pml.Request { return must(c[0].Irecv(pml.ProcNull, 0, nil)) },
+		"a persistent send": func() *pml.Request {
+			r := must(c[0].SendInit(1, 0, nil))
+			return must(r, r.Start())
+		},
+		"a persistent receive": func() *pml.Request {
+			r := must(c[0].RecvInit(1, 1, nil))
+			return must(r, r.Start())
+		},
+	} {
+		must(c[1].Isend(0, 1, nil))
+		must(c[1].Isend(0, 1, nil))
+		matched = must(c[0].Mprobe(ctx, 1, 1))
+		must(c[0].Probe(ctx, 1, 1))
+		first := must(c[0].Irecv(1, 0, nil))
+		must(c[1].Isend(0, 0, nil))
+		assert.Equal(t, []int{1, 0}, must(pml.TestSome(completeAtOnce(), first)), name)
+	}
+}
+
+// The sender races with the receiver's going to sleep. If neither saw the other,
+// the message would lie in the ring for ever.
+func TestNoWakeUpIsLost(t *testing.T) {
+	if runtime.GOMAXPROCS(0) < 2 {
+		t.Skip("the race needs two threads")
+	}
+	synctest.Test(t, func(t *testing.T) {
+		const rounds = 20_000
+		c := busyJob(t, 2)
+		var posted atomic.Int64
+		go func() {
+			for round := range int64(rounds) {
+				for polls := 0; posted.Load() <= round; polls++ {
+					if polls > 1000 {
+						time.Sleep(time.Second)
+					}
+				}
+				must(c[1].Isend(0, 0, nil))
+			}
+		}()
+		defer quiesce()
+		defer posted.Store(rounds)
+		deadline := time.After(2 * rounds * time.Second)
+		for round := range rounds {
+			r := must(c[0].Irecv(1, 0, nil))
+			posted.Add(1)
+			for range round % 64 {
+				posted.Load() // varies the timing
+			}
+			select {
+			case <-r.Done():
+			case <-deadline:
+				t.Fatalf("lost in round %d", round)
+			}
+		}
+	})
+}
+
+// The sender's last credit must not lie in the ring of a rank that never looks.
+func TestASourceThatIsShortOfEnvelopesStillMakesProgress(t *testing.T) {
+	c := busyJob(t, 2, pml.WithLimits(pml.Limits{PoolEnvelopes: 1}))
+	startSends(c, 250, 8)
+	require.Len(t, c[0].Snapshot().Unexpected, 250)
+	for range 100 {
+		must(c[0].Irecv(1, 1, nil))
+	}
+	for i := range 100 {
+		require.True(t, isDone(must(c[1].Isend(0, 1, nil))), "send %d is held", i)
+	}
+}
