@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/fairmatch/fairmatch/internal/table"
 	"github.com/fairmatch/fairmatch/match"
 )
 
@@ -84,11 +85,14 @@ func Weighted(shares Shares) match.Policy {
 type weighted struct {
 	spares[rounds]
 	shares Shares
+	// One table serves every pattern, so that none keeps room for sources that
+	// have gone. See rounds.key.
+	accounts table.Table[account]
 }
 
-func (s *weighted) Open(int) match.Chooser {
+func (s *weighted) Open(tag int) match.Chooser {
 	c := s.get()
-	c.scheduler, c.round, c.cursor = s, 0, 0
+	c.scheduler, c.tag, c.round, c.cursor = s, tag, 0, 0
 	return c
 }
 

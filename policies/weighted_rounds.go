@@ -3,7 +3,6 @@ package policies
 import (
 	"container/heap"
 
-	"github.com/fairmatch/fairmatch/internal/table"
 	"github.com/fairmatch/fairmatch/match"
 )
 
@@ -15,9 +14,9 @@ import (
 // that turn up to the earliest account, so no arrival can get ahead of a choice.
 type rounds struct {
 	scheduler *weighted
-	accounts  table.Table[account] // by rank
-	queue     []*account           // a heap, by (due, rank)
-	round     uint64               // may wrap round: only differences mean anything
+	tag       int
+	queue     []*account // a heap, by (due, rank)
+	round     uint64     // may wrap round: only differences mean anything
 	cursor    uint
 }
 
@@ -39,8 +38,14 @@ func (a *account) pay(cost uint64) {
 	a.credit -= cost
 }
 
+// keptQueue is the room that a pattern's queue keeps when its sources go, so that
+// as many can come back without allocation.
+const keptQueue = 512
+
+func (c *rounds) key(source int) uint64 { return uint64(c.tag)<<32 | uint64(source) }
+
 func (c *rounds) Add(m match.Candidate) {
-	a := c.accounts.Insert(uint64(m.Source))
+	a := c.scheduler.accounts.Insert(c.key(m.Source))
 	a.rank, a.allowance = uint(m.Source), c.scheduler.allowance(m.Source)
 	a.due, a.credit = c.nextTurn(a), a.allowance
 	a.pay(c.scheduler.cost(m))
@@ -65,7 +70,10 @@ func (c *rounds) Remove(taken match.Candidate) {
 	a := c.served(taken.Source)
 	c.endTurn(a)
 	heap.Remove((*byTurn)(c), a.index)
-	c.accounts.Delete(uint64(taken.Source))
+	c.scheduler.accounts.Delete(c.key(taken.Source))
+	if cap(c.queue) > keptQueue && len(c.queue) < cap(c.queue)/8 {
+		c.queue = append([]*account(nil), c.queue...)
+	}
 	if len(c.queue) == 0 {
 		c.scheduler.put(c)
 	}
@@ -84,7 +92,7 @@ func (c *rounds) served(source int) *account {
 		c.Choose()
 		return first
 	}
-	return c.accounts.Get(uint64(source))
+	return c.scheduler.accounts.Get(c.key(source))
 }
 
 // nextTurn returns the round of a's current turn, or else of its next.

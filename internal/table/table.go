@@ -14,9 +14,9 @@ import (
 const (
 	minBuckets = 4
 
-	// spareLimit bounds the deleted entries kept for reuse. It lets a few
-	// hundred keys come and go without allocation.
-	spareLimit = 256
+	// spareLimit bounds the deleted entries kept for reuse. It lets as many
+	// keys come and go without allocation.
+	spareLimit = 1024
 )
 
 // Table maps keys to values of type V. The zero Table is empty and ready to
