@@ -1,8 +1,10 @@
 package nats
 
-// maxFrame bounds a peer's turn with the publisher. Frames that are much larger
-// move more slowly, since each hop waits for the whole of one.
-const maxFrame = 128 << 10
+import "github.com/fairmatch/fairmatch/pml"
+
+// maxFrame bounds a peer's turn with the publisher. It just holds the largest
+// packet, so that the parts of a large message seldom need putting together.
+const maxFrame = frameOverhead + prefixSize + pml.MaxPayload
 
 // publish sends a frame to each peer in turn. The packets that gather while it
 // is busy leave together.
