@@ -14,9 +14,13 @@ import (
 
 var policyColors = []rgb{red, blue, orange, teal, purple}
 
-// worstOfSweep returns the runs with the value that gave the lowest Jain's index.
+// worstOfSweep returns the runs with the value that was least fair, over all policies.
 func worstOfSweep(r simreport.Report) []simreport.Run {
-	worst := slices.MinFunc(r.Runs, func(a, b simreport.Run) int { return cmp.Compare(a.Jain, b.Jain) })
+	unfairness := map[string]float64{}
+	for _, run := range r.Runs {
+		unfairness[run.Value] += 1 - run.Jain
+	}
+	worst := slices.MaxFunc(r.Runs, func(a, b simreport.Run) int { return cmp.Compare(unfairness[a.Value], unfairness[b.Value]) })
 	return slices.DeleteFunc(slices.Clone(r.Runs), func(run simreport.Run) bool { return run.Value != worst.Value })
 }
 

@@ -53,6 +53,14 @@ func (r Report) Headline() string {
 	if len(by[Starves]) > 1 {
 		who = "senders"
 	}
+	if len(by[Fair]) == len(r.Runs) {
+		const strikingRatio = 10
+		byWait := func(a, b Run) int { return a.MaxWait - b.MaxWait }
+		if long, short := slices.MaxFunc(r.Runs, byWait), slices.MinFunc(r.Runs, byWait); long.MaxWait > strikingRatio*(short.MaxWait+1) {
+			return fmt.Sprintf("Nobody starves, but a sender waits for up to %s under %s, and %s under %s.",
+				prose.Count(long.MaxWait, "message"), long.Policy, prose.Int(short.MaxWait), short.Policy)
+		}
+	}
 	var clauses []string
 	add := func(policies []string, one, several string) {
 		if len(policies) == 1 {
