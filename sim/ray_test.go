@@ -32,17 +32,18 @@ func countIntervals(r sim.Result) (asking, answering int) {
 	return asking, answering
 }
 
-func underRaceDetector() bool {
+// long marks a test of one goroutine that the race detector would make slow, with
+// nothing to find.
+func long(t *testing.T) {
 	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	if testing.Short() || ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("skipped under -short and -race")
+	}
 }
 
 func TestRayStarvesRank255AndRoundRobinCuresIt(t *testing.T) {
-	seeds := uint64(10)
-	if testing.Short() || underRaceDetector() { // which has nothing to find in one goroutine
-		seeds = 1
-	}
-	for seed := uint64(1); seed <= seeds; seed++ {
+	long(t)
+	for seed := uint64(1); seed <= 10; seed++ {
 		for _, mode := range []sim.ReceiveMode{sim.Iprobe, sim.Persistent} {
 			t.Run(fmt.Sprint(mode, "/seed-", seed), func(t *testing.T) {
 				t.Parallel()
@@ -66,6 +67,7 @@ func TestRayStarvesRank255AndRoundRobinCuresIt(t *testing.T) {
 }
 
 func TestRayUnderALightLoadDoesNotDependOnThePolicy(t *testing.T) {
+	long(t)
 	var results []sim.Result
 	for _, p := range []match.Policy{policies.RoundRobin(), policies.LowestRank(), policies.AgeOrdered()} {
 		c := shortRay(0.15, p)

@@ -174,6 +174,7 @@ func TestAnInterruptedRunHasItsFiguresSoFar(t *testing.T) {
 }
 
 func TestMemoryDoesNotGrowWithTheLengthOfARun(t *testing.T) {
+	long(t)
 	c := sim.DefaultConfig()
 	c.Duration = 2 * time.Second
 	var heap []uint64

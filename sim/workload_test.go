@@ -63,6 +63,7 @@ func TestIncastStarvesRank255UnderLowestRank(t *testing.T) {
 }
 
 func TestIncastStarvesNobodyUnderTheFairPolicies(t *testing.T) {
+	long(t)
 	for _, policy := range []match.Policy{policies.RoundRobin(), policies.AgeOrdered()} {
 		for _, mode := range modes {
 			t.Run(fmt.Sprint(policy, "/", mode), func(t *testing.T) {
