@@ -175,6 +175,14 @@ func TestThePoolComesBack(t *testing.T) {
 	}
 }
 
+func TestASourceThatLeavesForfeitsItsUnspentLoan(t *testing.T) {
+	c := localJob(t, 3, pml.WithLimits(pml.Limits{ReserveEnvelopes: 4, PoolEnvelopes: 20}))
+	startSends(c[:2], 10, 8)
+	require.NoError(t, c[1].Endpoint().Close())
+	startSends([]*pml.Comm{c[0], c[2]}, 30, 8)
+	require.Equal(t, 10+4+20-(10-4), c[0].Endpoint().Snapshot().Envelopes, "only what it has stored is still lent")
+}
+
 func TestSendsAreEagerAgainOnceThereAreBytes(t *testing.T) {
 	onBothJobs(t, func(t *testing.T, job newJob) {
 		c := job(t, 2, pml.WithLimits(pml.Limits{EagerBytes: 64, ReserveBytes: 128, PoolBytes: 128}))
@@ -222,6 +230,28 @@ func TestOnlyAHeldSendCanBeCancelled(t *testing.T) {
 		quiesce()
 		require.Empty(t, c[0].Snapshot().Unexpected)
 	})
+}
+
+func TestASendThatNeedsNoBytesDoesNotOvertakeOneThatWaitsForThem(t *testing.T) {
+	net := newSteppedNetwork(t, 2, pml.WithLimits(pml.Limits{EagerBytes: 64, ReserveBytes: 128}))
+	for tag, size := range []int{64, 64, 64, 8, large} {
+		must(net.comms[1].Isend(0, tag, make([]byte, size)))
+	}
+	require.Equal(t, 3, peerAt(net.comms[1], 0).Held, "the grant is still on its way")
+	net.run(net.step)
+	var tags []int
+	for _, m := range net.comms[0].Snapshot().Unexpected {
+		tags = append(tags, m.Tag)
+	}
+	require.Equal(t, []int{0, 1, 2, 3, 4}, tags)
+}
+
+func TestCancellingAHeldSendLetsTheNextGo(t *testing.T) {
+	c := newSteppedNetwork(t, 2, pml.WithLimits(pml.Limits{EagerBytes: 64, ReserveBytes: 128})).comms
+	held, next := startSends(c, 3, 64)[0], startSends(c, 1, 8)[0]
+	require.False(t, isDone(next))
+	require.True(t, held.Cancel())
+	require.True(t, isDone(next))
 }
 
 func TestTheEagerLimitIsExact(t *testing.T) {
