@@ -44,7 +44,7 @@ type reactor struct {
 }
 
 // tick bounds how long a packet waits after the last poller has left.
-var tick = 250 * time.Microsecond
+const tick = 250 * time.Microsecond
 
 func startReactor(wanted bool) (*reactor, error) {
 	if !wanted {
@@ -87,22 +87,33 @@ func watch(epoll, op, fd int, events uint32) error {
 
 func (r *reactor) takeCare() {
 	gate, _ := r.gateFile.SyscallConn() // it fails only for a nil file
+	// Read sleeps between calls, and returns when the file is closed.
 	_ = gate.Read(func(uintptr) (done bool) {
-		for {
-			var ticks [8]byte
-			if r.shut.Load() {
-				if n, _ := unix.Read(r.ticker, ticks[:]); n > 0 && !r.polled.Swap(false) {
-					r.setGate(false)
-				}
-			}
-			r.mu.Lock()
-			busy := r.serve()
-			r.mu.Unlock()
-			if !busy {
-				return false
-			}
+		for busy := true; busy; {
+			busy = r.lookIn()
 		}
+		return false
 	})
+}
+
+// lookIn is a round of the caretaker's. It reports whether another is needed.
+func (r *reactor) lookIn() bool {
+	if r.shut.Load() && r.ticked() && !r.polled.Swap(false) {
+		r.setGate(false)
+	}
+	if !r.shut.Load() {
+		r.mu.Lock()
+	} else if !r.mu.TryLock() {
+		return false // a poller is at work, and another tick will come
+	}
+	defer r.mu.Unlock()
+	return r.serve()
+}
+
+func (r *reactor) ticked() bool {
+	var count [8]byte
+	n, _ := unix.Read(r.ticker, count[:])
+	return n > 0
 }
 
 // serve makes a round, and reports whether any socket was ready. It needs r.mu.
