@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
@@ -26,11 +27,25 @@ func main() {
 	os.Exit(execute(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
+// version is what Go stamped on this build: a tag or a commit, or "(devel)"
+// outside version control.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
 // execute runs one command line and returns its exit status.
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
-		Use:           "fairmatch",
-		Short:         "MPI-style message matching in which no sender starves",
+		Use:   "fairmatch",
+		Short: "MPI-style message matching in which no sender starves",
+		Example: `  fairmatch sim
+  fairmatch sim --workload ray --html report.html
+  fairmatch audit trace.jsonl
+  fairmatch run -n 4 ./program`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

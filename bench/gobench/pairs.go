@@ -1,0 +1,79 @@
+package main
+
+import (
+	"sync"
+
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+// An exchange is a case between two ranks. Each calls step to get its own half.
+type exchange struct {
+	name string
+	ops  int
+	step func(c *pml.Comm) func()
+}
+
+var exchanges = []exchange{
+	{"latency", 2, roundTrip},
+	{"rate", window, stream(window, small)},
+	{"bandwidth", 1, stream(1, large)},
+}
+
+func roundTrip(c *pml.Comm) func() {
+	out, in := make([]byte, small), make([]byte, small)
+	if c.Rank() == 0 {
+		return func() {
+			check(c.Send(ctx, 1, liveTag, out))
+			must(c.Recv(ctx, 1, liveTag, in))
+		}
+	}
+	return func() {
+		must(c.Recv(ctx, 0, liveTag, in))
+		check(c.Send(ctx, 0, liveTag, out))
+	}
+}
+
+// stream has rank 0 send a window of messages, which rank 1 acknowledges.
+func stream(count, size int) func(*pml.Comm) func() {
+	return func(c *pml.Comm) func() {
+		buf, requests := make([]byte, count*size), make([]*pml.Request, count)
+		if c.Rank() == 0 {
+			return func() {
+				for i := range requests {
+					requests[i] = must(c.Isend(1, liveTag, buf[:size]))
+				}
+				check(pml.WaitAll(ctx, requests...))
+				must(c.Recv(ctx, 1, idleTag, nil))
+			}
+		}
+		return func() {
+			for i := range requests {
+				requests[i] = must(c.Irecv(0, liveTag, buf[i*size:][:size]))
+			}
+			check(pml.WaitAll(ctx, requests...))
+			check(c.Send(ctx, 0, idleTag, nil))
+		}
+	}
+}
+
+// localCases are the exchanges, between two goroutines.
+func localCases() (cases []Case) {
+	for _, x := range exchanges {
+		cases = append(cases, Case{Key: Key{Name: x.name}, Ops: x.ops, Prepare: func() (func(int), func()) {
+			world := must(pml.NewLocal(2))
+			return together(x.step(world.Comm(0)), x.step(world.Comm(1))), func() { check(world.Close()) }
+		}})
+	}
+	return cases
+}
+
+// together repeats each step in a goroutine of its own.
+func together(each ...func()) func(steps int) {
+	return func(steps int) {
+		var wg sync.WaitGroup
+		for _, step := range each {
+			wg.Go(func() { repeat(step)(steps) })
+		}
+		wg.Wait()
+	}
+}

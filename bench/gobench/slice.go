@@ -1,0 +1,111 @@
+package main
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+// A sliceBox is the mailbox that anyone would write first: a slice under a mutex,
+// searched from the oldest message. It has no bound and no requests.
+type sliceBox struct {
+	mu      sync.Mutex
+	arrived sync.Cond
+	waiting []letter
+}
+
+type letter struct {
+	source, tag int
+	payload     word
+}
+
+func newSliceBox(depth int) *sliceBox {
+	b := &sliceBox{waiting: slices.Repeat([]letter{{tag: idleTag}}, depth)}
+	b.arrived.L = &b.mu
+	return b
+}
+
+func (b *sliceBox) send(source, tag int) {
+	b.mu.Lock()
+	b.waiting = append(b.waiting, letter{source: source, tag: tag})
+	b.mu.Unlock()
+	b.arrived.Broadcast()
+}
+
+func (b *sliceBox) find(source, tag int) int {
+	for i := range b.waiting {
+		if l := &b.waiting[i]; l.tag == tag && (source == pml.AnySource || l.source == source) {
+			return i
+		}
+	}
+	return -1
+}
+
+func (b *sliceBox) probe(source, tag int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.find(source, tag) >= 0
+}
+
+func (b *sliceBox) receive(source, tag int) letter {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	i := b.find(source, tag)
+	for ; i < 0; i = b.find(source, tag) {
+		b.arrived.Wait()
+	}
+	l := b.waiting[i]
+	if i == 0 && len(b.waiting) > 1 {
+		b.waiting = b.waiting[1:] // do not move all the rest
+	} else {
+		b.waiting = slices.Delete(b.waiting, i, i+1)
+	}
+	return l
+}
+
+func sliceCases() (cases []Case) {
+	for _, depth := range depths {
+		with := func(name string, step func(*sliceBox)) Case {
+			return plain(name, depth, 1, func() func(int) {
+				b := newSliceBox(depth)
+				return repeat(func() { step(b) })
+			})
+		}
+		cases = append(cases,
+			with("unexpected", func(b *sliceBox) { b.send(0, liveTag); b.receive(0, liveTag) }),
+			with("anysource", func(b *sliceBox) { b.send(0, liveTag); b.receive(pml.AnySource, liveTag) }),
+			with("probemiss", func(b *sliceBox) { b.probe(pml.AnySource, liveTag) }),
+		)
+	}
+	return append(cases,
+		plain("latency", 0, 2, func() func(int) { return sliceStream(1) }),
+		plain("rate", 0, window, func() func(int) { return sliceStream(window) }),
+		plain("backlog/age-ordered", 256, 1, func() func(int) {
+			b := newSliceBox(0)
+			for i := range 256 * backlog {
+				b.send(i%256, liveTag)
+			}
+			return repeat(func() { b.send(b.receive(pml.AnySource, liveTag).source, liveTag) })
+		}),
+		plain("fanin", manySenders, manySenders, func() func(int) {
+			b := newSliceBox(0)
+			return fanInOf(func(i int) func() { return func() { b.send(i, liveTag) } }, func() { b.receive(pml.AnySource, liveTag) })
+		}),
+	)
+}
+
+func sliceStream(count int) func(int) {
+	sender, receiver := newSliceBox(0), newSliceBox(0)
+	return together(func() {
+		for range count {
+			receiver.send(0, liveTag)
+		}
+		sender.receive(1, idleTag)
+	}, func() {
+		for range count {
+			receiver.receive(0, liveTag)
+		}
+		sender.send(1, idleTag)
+	})
+}
