@@ -286,3 +286,29 @@ func TestFree(t *testing.T) {
 		require.NoError(t, pml.WaitAll(t.Context(), outgoing, incoming))
 	})
 }
+
+// The sender cannot enter the creation until its send has ended.
+func TestAFreedCommunicatorRefusesWhileAnotherIsBeingCreated(t *testing.T) {
+	t.Skip("known fault")
+	onBothJobs(t, func(t *testing.T, job newJob) {
+		world := job(t, 2)
+		old := dupAll(t, world)
+		must(old[0].Free())
+		_, _, err := world[0].Idup(nil)
+		require.NoError(t, err)
+		require.ErrorIs(t, old[1].Ssend(briefly(t), 0, 0, nil), pml.ErrClosed)
+	})
+}
+
+func TestAFreedCommunicatorsMessagesAreNotKeptAlive(t *testing.T) {
+	t.Skip("known fault")
+	const size = 16 << 10
+	world := localJob(t, 2)
+	before := memory().HeapAlloc
+	c := dupAll(t, world)
+	r := must(c[0].Irecv(1, 0, make([]byte, size)))
+	startSends(c, 16*mebibyte/size, size)
+	must(r.Wait(t.Context()))
+	must(c[0].Free())
+	require.Less(t, memory().HeapAlloc, before+4*mebibyte)
+}

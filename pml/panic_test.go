@@ -44,3 +44,13 @@ func TestAPolicysPanicLeavesNoRankLocked(t *testing.T) {
 		})
 	}
 }
+
+func TestAPolicysPanicLeavesNoBusyRankLocked(t *testing.T) {
+	t.Skip("known fault")
+	c := busyJob(t, 2, pml.WithPolicy(tripwire{}))
+	require.PanicsWithValue(t, "tripped", func() {
+		_, _ = c[1].Isend(0, 13, nil)
+		_, _ = c[0].Isend(1, 0, nil)
+	})
+	require.NoError(t, c[0].Endpoint().Close())
+}

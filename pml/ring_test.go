@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -193,5 +194,60 @@ func TestASourceThatIsShortOfEnvelopesStillMakesProgress(t *testing.T) {
 	}
 	for i := range 100 {
 		require.True(t, isDone(must(c[1].Isend(0, 1, nil))), "send %d is held", i)
+	}
+}
+
+func TestASendToSelfDoesNotOvertakeWhatHasArrived(t *testing.T) {
+	t.Skip("known fault")
+	ctx, c := t.Context(), busyJob(t, 2)
+	r := must(c[0].Irecv(pml.AnySource, 0, nil))
+	require.NoError(t, c[1].Send(ctx, 0, 0, nil))
+	require.NoError(t, c[0].Send(ctx, 0, 0, nil))
+	require.Equal(t, 1, must(r.Wait(ctx)).Source)
+}
+
+// Ray's loop: a wildcard probe, and then a receive from the source that it names.
+func TestADirectedReceiveMovesTheCursorPastWhatHasArrived(t *testing.T) {
+	t.Skip("known fault")
+	ctx, c := t.Context(), busyJob(t, 3)
+	must(c[1].Isend(0, 0, nil))
+	must(c[0].Probe(ctx, pml.AnySource, 0))
+	must(c[1].Isend(0, 0, nil))
+	must(c[2].Isend(0, 0, nil))
+	must(c[0].Recv(ctx, 1, 0, nil))
+	require.Equal(t, 2, must(c[0].Probe(ctx, pml.AnySource, 0)).Source, "rank 1 has had its turn")
+}
+
+func TestMaxWaitCountsFromArrival(t *testing.T) {
+	t.Skip("known fault")
+	const backlog = 100
+	ctx, c := t.Context(), busyJob(t, 3)
+	startSends(c[:2], backlog, 100)
+	must(c[2].Isend(0, 0, nil))
+	for range backlog {
+		must(c[0].Recv(ctx, 1, 0, make([]byte, 100)))
+	}
+	require.Equal(t, backlog, c[0].Snapshot().MaxWait)
+}
+
+func TestASendThatRacesWithCloseArrivesOrFails(t *testing.T) {
+	t.Skip("known fault")
+	for range 50 {
+		c := busyJob(t, 2)
+		var sent atomic.Int64
+		var sending sync.WaitGroup
+		for range 4 {
+			sending.Go(func() {
+				for c[1].Send(t.Context(), 0, 0, nil) == nil {
+					sent.Add(1)
+				}
+			})
+		}
+		for sent.Load() < 20 {
+			runtime.Gosched()
+		}
+		require.NoError(t, c[1].Endpoint().Close())
+		sending.Wait()
+		require.GreaterOrEqual(t, int64(peerAt(c[0], 1).Envelopes), sent.Load())
 	}
 }
