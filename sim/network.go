@@ -61,6 +61,7 @@ func (net *network) deliver(e *event, arrival time.Duration) (isMessage bool, er
 	if _, isMessage = e.header.Tag(); isMessage {
 		e.payload = newPayload(arrival, e.payload.isRequest())
 		data = e.payload[:]
+		net.nodes[e.dst].program.waiting++
 	}
 	return isMessage, net.nodes[e.dst].receiver.Deliver(int(e.src), e.header, data)
 }

@@ -17,17 +17,23 @@ import (
 //
 // A bad argument ends the run, and [Run] returns the error.
 type Rank struct {
-	comm    *pml.Comm
-	config  *Config
-	tally   *tally
-	handle  func(Message)
-	inbox   inbox
-	tag     int // that the next receive asks for
-	out     *payload
-	pickUps table.Table[time.Duration] // the latest, by source
-	random  *rand.Rand
-	err     error
-	started bool
+	comm     *pml.Comm
+	config   *Config
+	tally    *tally
+	handle   func(Message)
+	inbox    inbox
+	wildcard wildcard // the usual inbox
+	tag      int      // that the next receive asks for
+	out      *payload
+	random   *rand.Rand
+	err      error
+	started  bool
+
+	// pickUps has the latest by source. It tells whether a source starved, so a
+	// pick-up that leaves nothing waiting is not worth a cache miss. Only in virtual
+	// time is the number waiting known.
+	pickUps table.Table[time.Duration]
+	waiting int
 
 	// A rank's clock is either live, or the virtual time that its work has reached.
 	live *liveClock
@@ -70,7 +76,8 @@ func (r *Rank) Work(d time.Duration) {
 }
 
 // Request works for Config.Think, and sends a request. Requests are what the
-// figures count: one is served when its receiver calls [Rank.Answer].
+// figures count: one is served when its receiver calls [Rank.Answer], if the run
+// has not ended by then.
 func (r *Rank) Request(dst, tag int) {
 	r.Work(r.config.Think)
 	now := r.Now()
@@ -110,6 +117,7 @@ func (r *Rank) send(dst, tag int, p payload) {
 	}
 	r.fail(err)
 	if dst == r.ID() && r.live == nil {
+		r.waiting++
 		r.Work(1) // this skips the network, and a loop of them must not stop the clock
 	}
 }
@@ -124,7 +132,7 @@ func (r *Rank) fail(err error) {
 // begin runs the rank's Program.
 func (r *Rank) begin(comm *pml.Comm, c *Config, t *tally) {
 	r.comm, r.config, r.tally, r.tag = comm, c, t, pml.AnyTag
-	r.inbox = &wildcard{comm: comm, mode: c.Receive}
+	r.wildcard, r.inbox = wildcard{comm: comm, mode: c.Receive}, &r.wildcard
 	r.handle = c.Workload.Program(r)
 	r.started = true
 }
@@ -140,7 +148,9 @@ func (r *Rank) step(ctx context.Context) bool {
 		return false
 	}
 	now := r.Now()
-	*r.lastPickUp(st.Source) = now
+	if r.waiting--; r.waiting > 0 || r.live != nil {
+		*r.lastPickUp(st.Source) = now
+	}
 	r.tally.waited(p, now)
 	if r.handle != nil {
 		r.handle(Message{Source: st.Source, Tag: st.Tag, IsRequest: p.isRequest()})

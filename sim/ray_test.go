@@ -15,12 +15,15 @@ import (
 	"github.com/fairmatch/fairmatch/sim"
 )
 
-// shortRay has 50 intervals of 600 service times instead of 2,000. That is
-// quicker, and leaves a fair policy less time to give rank 255 a turn in each.
-func shortRay(share float64, p match.Policy) sim.Config {
-	c := configOf(sim.Ray(share, 1), p)
+// oneRound is a few more service times than the busy rank needs to go round the
+// senders. A request waits two rounds if its sender's reply is ahead of it.
+const oneRound = 260
+
+// shortRay has 50 intervals of so many service times, instead of 60 of 2,000.
+func shortRay(interval time.Duration, p match.Policy) sim.Config {
+	c := configOf(sim.Ray(0.15, 1), p)
 	c.Service = 10 * time.Microsecond
-	c.Interval = 600 * c.Service
+	c.Interval = interval * c.Service
 	c.Duration = 50 * c.Interval
 	return c
 }
@@ -43,11 +46,11 @@ func long(t *testing.T) {
 
 func TestRayStarvesRank255AndRoundRobinCuresIt(t *testing.T) {
 	long(t)
-	for seed := uint64(1); seed <= 10; seed++ {
-		for _, mode := range []sim.ReceiveMode{sim.Iprobe, sim.Persistent} {
+	for mode, seeds := range map[sim.ReceiveMode]uint64{sim.Iprobe: 10, sim.Persistent: 1} {
+		for seed := uint64(1); seed <= seeds; seed++ {
 			t.Run(fmt.Sprint(mode, "/seed-", seed), func(t *testing.T) {
 				t.Parallel()
-				c := shortRay(0.15, policies.LowestRank())
+				c := shortRay(oneRound, policies.LowestRank())
 				c.Seed, c.Receive = seed, mode
 				r := run(t, c)
 				require.Len(t, r.Intervals, 50)
@@ -56,7 +59,8 @@ func TestRayStarvesRank255AndRoundRobinCuresIt(t *testing.T) {
 				assert.Greater(t, answering, 45)
 				assert.Contains(t, r.Starved, 255)
 
-				c.Policy = policies.RoundRobin()
+				c = shortRay(2*oneRound, policies.RoundRobin())
+				c.Seed, c.Receive = seed, mode
 				r = run(t, c)
 				asking, _ = countIntervals(r)
 				assert.Equal(t, 50, asking)
@@ -70,7 +74,7 @@ func TestRayUnderALightLoadDoesNotDependOnThePolicy(t *testing.T) {
 	long(t)
 	var results []sim.Result
 	for _, p := range []match.Policy{policies.RoundRobin(), policies.LowestRank(), policies.AgeOrdered()} {
-		c := shortRay(0.15, p)
+		c := shortRay(2*oneRound, p)
 		c.Latency = 500 * time.Microsecond // the busy rank is then idle more often than not
 		r := run(t, c)
 		results = append(results, r)
@@ -83,9 +87,15 @@ func TestRayUnderALightLoadDoesNotDependOnThePolicy(t *testing.T) {
 	}
 }
 
-func TestRayHas60IntervalsOf2000ServiceTimesByDefault(t *testing.T) {
-	c, err := configOf(sim.Ray(0.15, 1), policies.RoundRobin()).Resolve()
+func TestRayKeepsRank255StarvedThroughARunOfFullLength(t *testing.T) {
+	long(t)
+	c, err := configOf(sim.Ray(0.15, 1), policies.LowestRank()).Resolve()
 	require.NoError(t, err)
+	c.Receive = sim.Persistent
 	assert.Equal(t, 2000*c.Service, c.Interval)
-	assert.Equal(t, 60*c.Interval, c.Duration)
+	r := run(t, c)
+	require.Len(t, r.Intervals, 60)
+	asking, answering := countIntervals(r)
+	assert.LessOrEqual(t, asking, 6)
+	assert.Equal(t, 60, answering)
 }

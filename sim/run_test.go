@@ -256,3 +256,46 @@ func TestABadOrHugeRunIsRefusedBeforeItStarts(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAnAnswerBegunAfterTheEndIsNotCounted(t *testing.T) {
+	c := custom(2, func(r *sim.Rank) func(sim.Message) {
+		if r.ID() == 1 {
+			for range 1000 {
+				r.Request(0, 0)
+			}
+			return nil
+		}
+		var batch []sim.Message
+		return func(m sim.Message) {
+			if batch = append(batch, m); len(batch) == 1000 {
+				for _, m := range batch {
+					r.Answer(m)
+				}
+			}
+		}
+	})
+	r := run(t, c)
+	assert.Equal(t, []int{0, 100}, r.Served)
+	assert.InDelta(t, 1000, r.Throughput, 1e-9)
+}
+
+func TestARankThatIgnoresItsOwnMessageCanStarveItself(t *testing.T) {
+	const ignored, heard = 1, 2
+	for pause, want := range map[time.Duration][]int{40 * time.Millisecond: {0}, 60 * time.Millisecond: {}} {
+		c := custom(2, func(r *sim.Rank) func(sim.Message) {
+			if r.ID() == 1 {
+				r.Send(0, heard)
+				return nil
+			}
+			r.Listen(heard)
+			r.Request(0, ignored)
+			return func(m sim.Message) {
+				if m.Source == 1 {
+					r.Work(pause)
+					r.Send(0, heard)
+				}
+			}
+		})
+		assert.Equal(t, want, run(t, c).Starved, pause)
+	}
+}

@@ -44,11 +44,13 @@ func (t *tally) requested(rank int, now time.Duration) {
 }
 
 func (t *tally) answered(rank, source int, now time.Duration) {
+	if now >= t.config.Duration { // a handler runs to its end, even if the run ends first
+		return
+	}
 	t.makeRoom()
 	t.Unanswered--
 	t.Served[source]++
-	column := min(int(now/t.step()), timelineColumns-1)
-	t.Cells[source/t.ranksPerRow()*timelineColumns+column]++
+	t.Cells[source/t.ranksPerRow()*timelineColumns+int(now/t.step())]++
 	if i := t.interval(rank, now); i != nil {
 		i.Replies++
 	}

@@ -1,8 +1,6 @@
 package sim
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // A Workload is what the ranks do. It keeps no state of its own, so one value
 // can serve any number of runs at once.
