@@ -100,7 +100,7 @@ func (a *auditor) arrive(env envelope) {
 	if r != nil && r.ended == 0 {
 		a.unpost(r)
 	}
-	a.serve(m, 0)
+	a.serve(m)
 }
 
 // ask follows a probe, a matched probe or a post.
@@ -156,16 +156,12 @@ func (a *auditor) enqueue(m *message) {
 }
 
 func (a *auditor) take(m *message) {
-	wait := 0
-	if m.leads(anyTag) {
-		wait = a.waited(m)
-	}
 	for _, v := range sourceViews {
 		if m.leads(v) {
 			a.endDelay(m, v, a.entry.Line)
 		}
 	}
-	a.serve(m, wait)
+	a.serve(m)
 
 	for _, v := range sourceViews {
 		if next := m.places[v].next; next != nil && m.leads(v) {
@@ -180,9 +176,9 @@ func (a *auditor) take(m *message) {
 	m.places = nil
 }
 
-func (a *auditor) serve(m *message, wait int) {
+func (a *auditor) serve(m *message) {
 	m.received = a.line()
 	a.comms[m.comm].received++
 	a.sources[m.source].Served++
-	a.report.Receipts = append(a.report.Receipts, Receipt{m.received, m.source, int32(wait)})
+	a.report.Receipts = append(a.report.Receipts, Receipt{m.received, m.source})
 }

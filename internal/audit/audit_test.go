@@ -179,7 +179,7 @@ func TestWaitBeginsWhenAMessageBecomesItsSourcesOldest(t *testing.T) {
 	assert.Zero(t, report.Illegal)
 	assert.Equal(t, &Delay{Message: 2, Source: 1, Tag: 5, Pattern: wild, Count: 2, Line: 3, EndLine: 12}, report.WorstWait)
 	assert.Equal(t, &Delay{Message: 2, Source: 1, Tag: 5, Pattern: 5, Count: 1, Line: 2, EndLine: 12}, report.WorstBypass)
-	assert.Equal(t, []Receipt{{3, 1, 0}, {7, 2, 0}, {9, 2, 0}, {11, 2, 0}, {12, 1, 2}}, report.Receipts)
+	assert.Equal(t, []Receipt{{3, 1}, {7, 2}, {9, 2}, {11, 2}, {12, 1}}, report.Receipts)
 }
 
 func TestStarvedMeansWaitingAndUnservedThroughTheSecondHalf(t *testing.T) {

@@ -26,11 +26,6 @@ func (a *auditor) beginDelay(m *message, v view) {
 	q.received = a.comms[m.comm].received
 }
 
-// waited is the wait so far of m, which is its source's oldest.
-func (a *auditor) waited(m *message) int {
-	return a.comms[m.comm].received - m.places[anyTag].queue.received
-}
-
 // endDelay adds up what m suffered as its source's oldest in view v.
 func (a *auditor) endDelay(m *message, v view, endLine int) {
 	q, s := m.places[v].queue, a.sources[m.source]
@@ -45,7 +40,7 @@ func (a *auditor) endDelay(m *message, v view, endLine int) {
 	keepWorst(&a.report.WorstBypass, d)
 
 	if v == anyTag {
-		d.Count = a.waited(m)
+		d.Count = a.comms[m.comm].received - q.received
 		s.MaxWait = max(s.MaxWait, d.Count)
 		keepWorst(&a.report.WorstWait, d)
 	}

@@ -26,8 +26,7 @@ type Report struct {
 	// first in the second half.
 	LastLine       int `json:"-"`
 	SecondHalfLine int `json:"-"`
-	// Receipts has every message that was received, in order. Charts of service
-	// over the trace, and of waits, can be drawn from it.
+	// Receipts has every message that was received, in order.
 	Receipts []Receipt `json:"-"`
 }
 
@@ -59,10 +58,7 @@ type Delay struct {
 
 // A Receipt is one message being received. Its fields are narrow because there
 // may be millions.
-type Receipt struct {
-	Line, Source int32
-	Wait         int32 // as in MaxWait; 0 if it was never its source's oldest
-}
+type Receipt struct{ Line, Source int32 }
 
 // A Finding explains an illegal answer.
 type Finding struct {
