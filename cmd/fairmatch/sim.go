@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/fairmatch/fairmatch/internal/htmlreport"
 	"github.com/fairmatch/fairmatch/internal/simreport"
@@ -54,6 +55,12 @@ Workloads:
 		RunE: func(cmd *cobra.Command, _ []string) error { return simulate(cmd, &f) },
 	}
 	f.declare(cmd.Flags())
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if errors.As(err, new(*pflag.InvalidValueError)) {
+			return explainBadValue(err)
+		}
+		return cmd.Parent().FlagErrorFunc()(cmd, err)
+	})
 	return cmd
 }
 

@@ -71,6 +71,26 @@ func (f *simFlags) declare(set *pflag.FlagSet) {
 	set.IntVar(&c.TraceRank, "trace-rank", 0, "the rank to trace")
 }
 
+// explainBadValue says what a flag allows, where pflag names the parser that
+// failed. It returns any other error as it is.
+func explainBadValue(err error) error {
+	bad, ok := errors.AsType[*pflag.InvalidValueError](err)
+	if !ok {
+		return err
+	}
+	want := map[string]string{
+		"int":      "a whole number",
+		"uint64":   "a whole number, 0 or more",
+		"float64":  "a number, such as 0.15",
+		"duration": "a time with a unit, such as 10us, 2ms or 1s",
+		"bool":     "true or false",
+	}[bad.GetFlag().Value.Type()]
+	if errors.Is(err, strconv.ErrRange) {
+		want = "a smaller number"
+	}
+	return fmt.Errorf("bad --%s %q: want %s", bad.GetFlag().Name, bad.GetValue(), want)
+}
+
 // A plannedRun has its Run filled in but for the figures.
 type plannedRun struct {
 	config sim.Config
@@ -101,7 +121,7 @@ func (f *simFlags) plan(job *pml.Comm) (report simreport.Report, plan []plannedR
 	for _, value := range values {
 		if report.Sweep != "" {
 			if err := f.set.Set(report.Sweep, value); err != nil {
-				return report, nil, fmt.Errorf("--sweep: %w", err)
+				return report, nil, fmt.Errorf("--sweep: %w", explainBadValue(err))
 			}
 		}
 		if err := f.checkTogether(w, job, len(values)*len(policies)); err != nil {
@@ -158,6 +178,10 @@ func (f *simFlags) checkTogether(w simWorkload, job *pml.Comm, runs int) error {
 	switch {
 	case f.json && f.csv:
 		return errors.New("--json and --csv both print to standard output: choose one")
+	case w.name == "burst" && f.set.Changed("think"):
+		return errors.New("--think does nothing in burst, which sends all its requests at the start: drop it")
+	case f.set.Changed("trace") && !namesFile(f.trace):
+		return errors.New("--trace needs the name of a file")
 	case f.live && (f.set.Changed("latency") || f.set.Changed("jitter")):
 		return errors.New("--latency and --jitter model a network, and --live uses a real one: drop them, or use --think")
 	case job != nil && f.set.Changed("ranks") && f.config.Ranks != job.Size():

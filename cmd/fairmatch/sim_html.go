@@ -9,10 +9,13 @@ import (
 	"os"
 )
 
+// namesFile is false for "-" too, by which a user means standard output.
+func namesFile(path string) bool { return path != "" && path != "-" }
+
 // checkPagePath finds out, before a long run, whether the page of --html can be
 // saved without harm to the trace. It leaves the path as it was.
 func checkPagePath(path, trace string) error {
-	if path == "" {
+	if !namesFile(path) {
 		return errors.New("--html needs the name of a file")
 	}
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {

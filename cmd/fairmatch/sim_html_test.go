@@ -35,6 +35,7 @@ func TestPagesAreDrawnForAwkwardInput(t *testing.T) {
 		"--ranks 3 --policy all --sweep seed=1":                    "As --seed varies",
 		"--ranks 9 --workload burst --events 1":                    "Who was served when",
 		"--ranks 3 --workload burst --events 100":                  "up to 50 messages under lowest-rank, and 1 under round-robin",
+		"--ranks 9 --workload waitany --by-index":                  "Taking the first completed request in the list starves 5 of 8 senders",
 		"--ranks 2000 --duration 10ms --policy weighted":           "too short",
 		"--ranks 4 --workload ray --duration 5ns --think 1s":       "Sébastien Boisvert",
 		"--ranks 4 --workload ray --live --duration 1us --share 1": "live",

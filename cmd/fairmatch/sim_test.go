@@ -72,15 +72,18 @@ func TestSimPrintsWhatTheManualShows(t *testing.T) {
 
 func TestSimTellsEachWorkloadsStoryIn80Columns(t *testing.T) {
 	for flags, want := range map[string]string{
-		"--workload ray --duration 20ms":          "in 2011",
-		"--workload flood":                        "age-ordered starves nobody, but rank 1 got ",
-		"--workload two-tags":                     "shared-cursor starves ranks 1, 2, 7-255",
-		"--workload waitany --ranks 9":            "lowest-rank serves every sender 40 times",
-		"--workload waitany --ranks 9 --by-index": "The policy has no say here",
-		"--workload burst --events 510":           "round-robin serves every sender 2 times",
-		"--policy round-robin --duration 100us":   "The run is too short to judge by",
-		"--ranks 2 --duration 1ns":                "serves every sender 1 time",
-		"--sweep ranks=3,16,40":                   "lowest-rank starves senders with --ranks 16 and 40.",
+		"--workload ray --duration 20ms":                                             "in 2011",
+		"--workload flood":                                                           "age-ordered starves nobody, but rank 1 got ",
+		"--workload two-tags":                                                        "shared-cursor starves ranks 1, 2, 7-255",
+		"--workload waitany --ranks 9":                                               "lowest-rank serves every sender 40 times",
+		"--workload waitany --ranks 9 --by-index":                                    "The policy has no say here",
+		"--workload burst --events 510":                                              "round-robin serves every sender 2 times",
+		"--policy round-robin --duration 100us":                                      "The run is too short to judge by",
+		"--workload burst --events 100":                                              "round-robin serves every sender 1 time.",
+		"--workload burst --events 2550 --duration 9ms --policy age-ordered":         "got 0. The run ended before the burst was worked off.",
+		"--workload ray --ranks 64 --share 0.5 --duration 10ms --policy round-robin": "Rank 0 gets the least because it is busy",
+		"--ranks 2 --duration 1ns":                                                   "serves every sender 1 time",
+		"--sweep ranks=3,16,40":                                                      "lowest-rank starves senders with --ranks 16 and 40.",
 	} {
 		text := simOutput(t, flags)
 		assert.Contains(t, strings.Join(strings.Fields(text), " "), want, flags)
@@ -144,7 +147,11 @@ func TestSimTraceReplaysUnderItsPolicy(t *testing.T) {
 	for _, clock := range []string{"", "--live --duration 20ms"} {
 		path := filepath.Join(t.TempDir(), "rank0.jsonl")
 		run := simAsJSON(t, clock+" --ranks 16 --policy lowest-rank --trace", path).Runs[0]
-		assert.Equal(t, run.Served, auditAsJSON(t, 0, "", path).Served)
+		received := auditAsJSON(t, 0, "", path).Served
+		if clock == "" {
+			assert.Equal(t, run.Served, received)
+		}
+		assert.InDeltaSlice(t, run.Served, received, 1, "a live run can end between a pick-up and its answer")
 		assert.Zero(t, replayAsJSON(t, 0, path, "--policy", "lowest-rank").Differences)
 	}
 }
@@ -182,7 +189,15 @@ func TestSimNamesABadFlagAndSaysWhatIsAllowed(t *testing.T) {
 		"--policy fifo":                        `unknown policy "fifo": want lowest-rank,`,
 		"--policy=":                            "a policy's name is missing",
 		"--ranks 1":                            "ranks 1: want 2 to",
-		"--ranks many":                         `"many" for "--ranks"`,
+		"--ranks many":                         `bad --ranks "many": want a whole number`,
+		"--seed -1":                            `bad --seed "-1": want a whole number, 0 or more`,
+		"--service 10":                         `bad --service "10": want a time with a unit, such as 10us`,
+		"--workload ray --share 15%":           `bad --share "15%": want a number`,
+		"--rank 5":                             "--ranks int",
+		"--workload burst --think 1ms":         "--think does nothing in burst",
+		"--policy round-robin --trace=":        "--trace needs the name of a file",
+		"--policy round-robin --trace -":       "--trace needs the name of a file",
+		"--html -":                             "--html needs the name of a file",
 		"--service 0":                          "bad --service 0s: want more than 0",
 		"--duration 100h":                      "the limit is",
 		"--share 0.2":                          "--share is for --workload ray, not incast",
@@ -193,8 +208,8 @@ func TestSimNamesABadFlagAndSaysWhatIsAllowed(t *testing.T) {
 		"--trace-rank 1":                       "needs --trace",
 		"--sweep ranks":                        "want a flag and its values",
 		"--sweep rank=2":                       `did you mean "ranks"?`,
-		"--sweep ranks=2,x":                    `--sweep: invalid argument "x"`,
-		"--sweep ranks=2,":                     `--sweep: invalid argument ""`,
+		"--sweep ranks=2,x":                    `--sweep: bad --ranks "x": want a whole number`,
+		"--sweep ranks=2,":                     `--sweep: bad --ranks ""`,
 		"--sweep seed=9..1":                    `bad range "9..1"`,
 		"--sweep seed=1..99999999999":          "at most 100 values",
 		"--sweep seed=1,2 --seed 3":            "swept too",

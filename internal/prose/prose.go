@@ -48,14 +48,13 @@ func List(words []string) string {
 	return strings.Join(words[:last], ", ") + " and " + words[last]
 }
 
-// Ranges writes sorted ranks as "2, 5, 6, 9-255", with at most that many parts
-// before an ellipsis.
+// Ranges writes sorted ranks as "2, 5, 6, 9-255", and after that many parts
+// counts the rest.
 func Ranges(ranks []int, most int) string {
 	var parts []string
 	for len(ranks) > 0 {
 		if len(parts) == most {
-			parts = append(parts, "...")
-			break
+			return strings.Join(parts, ", ") + " and " + Int(len(ranks)) + " more"
 		}
 		n := 1
 		for n < len(ranks) && ranks[n] == ranks[0]+n {

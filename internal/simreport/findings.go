@@ -3,6 +3,7 @@ package simreport
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fairmatch/fairmatch/internal/prose"
@@ -50,6 +51,9 @@ func (r Report) Headline() string {
 			who = fmt.Sprintf("%s of %s", prose.Int(len(runs[0].Starved)), prose.Count(runs[0].Senders, "sender"))
 		}
 	}
+	if r.Workload == "waitany" && len(by[Starves]) == len(r.ByPolicy()) && r.Runs[0].Settings.Workload["by-index"] == "true" {
+		return "Taking the first completed request in the list starves " + who + ", whatever the policy."
+	}
 	if len(by[Starves]) > 1 {
 		who = "senders"
 	}
@@ -84,7 +88,7 @@ func (r Report) Findings() []Finding {
 	var findings []Finding
 	for _, runs := range r.ByPolicy() {
 		run := worst(runs)
-		text := outcome(run)
+		text := outcome(run) + busyRankNote(run)
 		if r.Sweep != "" {
 			text = r.sweepOutcome(runs)
 		}
@@ -98,8 +102,8 @@ func (r Report) Findings() []Finding {
 
 func outcome(run Run) string {
 	const shownRanges = 6
-	served := run.Served[run.FirstSender():]
-	least, most := slices.Min(served), slices.Max(served)
+	worst, best := run.extremes()
+	least, most := run.Served[worst], run.Served[best]
 	switch run.Verdict() {
 	case Starves:
 		who, last := "rank ", run.Starved[len(run.Starved)-1]
@@ -109,8 +113,8 @@ func outcome(run Run) string {
 		return fmt.Sprintf("starves %s%s. Of %s, rank %d got %s.", who,
 			prose.Ranges(run.Starved, shownRanges), prose.Count(run.Total(), "answer"), last, prose.Int(run.Served[last]))
 	case Unfair:
-		return fmt.Sprintf("starves nobody, but rank %d got %.0f%% of all the answers, %s times its share.",
-			slices.Index(run.Served, most), 100*float64(most)/float64(run.Total()), prose.Ratio(float64(most)/run.FairShare()))
+		return fmt.Sprintf("starves nobody, but rank %d got %.0f%% of all the answers, %s times its share. Rank %d got %s.",
+			best, 100*float64(most)/float64(run.Total()), prose.Ratio(float64(most)/run.FairShare()), worst, prose.Count(least, "answer"))
 	}
 	times := prose.Count(most, "time")
 	if least < most {
@@ -121,6 +125,24 @@ func outcome(run Run) string {
 		text += fmt.Sprintf(" Longest wait: %s.", prose.Count(run.MaxWait, "message"))
 	}
 	return text
+}
+
+// extremes returns the senders that got the least and the most. In each of the
+// command's workloads, the senders are consecutive ranks.
+func (run Run) extremes() (worst, best int) {
+	first := run.FirstSender()
+	served := run.Served[first : first+run.Senders]
+	return first + slices.Index(served, slices.Min(served)), first + slices.Index(served, slices.Max(served))
+}
+
+// busyRankNote explains the one low count that a fair policy leaves in ray.
+func busyRankNote(run Run) string {
+	busy, _ := strconv.Atoi(run.Settings.Workload["busy"]) // 0 in the other workloads
+	worst, _ := run.extremes()
+	if run.Verdict() == Starves || worst >= busy || float64(run.Served[worst]) >= run.FairShare()/2 {
+		return ""
+	}
+	return fmt.Sprintf(" Rank %d gets the least because it is busy: the replies to it wait in its own queue.", worst)
 }
 
 func (r Report) sweepOutcome(runs []Run) string {
@@ -143,14 +165,18 @@ func (r Report) cause(run Run) string {
 	switch {
 	case run.Verdict() == Fair:
 		return ""
+	case r.Workload == "burst":
+		return "The run ended before the burst was worked off."
 	case run.Total() < 2*run.Senders:
 		return "The run is too short to judge by: it had no time to go round the senders twice."
 	case r.Workload == "waitany":
 		return "The policy has no say here: rank 0 takes the first completed request in its list."
+	case run.Policy == "lowest-rank":
+		return "It always takes the lowest waiting rank, and the low ranks are back before the rest get a turn."
+	case run.Policy == "age-ordered" && r.Workload == "flood":
+		return "It serves messages equally, so a sender's share grows with the number that it keeps waiting."
+	case run.Policy == "shared-cursor" && r.Workload == "two-tags":
+		return "All tags share its one cursor, so each receive of one tag undoes its progress on the other."
 	}
-	return map[string]string{
-		"lowest-rank":   "It always takes the lowest waiting rank, and the low ranks are back before the rest get a turn.",
-		"age-ordered":   "It serves messages equally, so a sender's share grows with the number that it keeps waiting.",
-		"shared-cursor": "All tags share its one cursor, so each receive of one tag undoes its progress on the other.",
-	}[run.Policy]
+	return ""
 }
