@@ -2,48 +2,24 @@ package active_test
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"runtime"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/fairmatch/fairmatch/active"
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
-	"github.com/fairmatch/fairmatch/transport/tcp"
 )
-
-func overTCP(t testing.TB, size int, options ...pml.Option) (comms []*pml.Comm) {
-	var (
-		secret     = rand.Text()
-		transports []*tcp.Transport
-		addresses  []string
-	)
-	for rank := range size {
-		transport, err := tcp.Listen(rank, size, secret)
-		require.NoError(t, err)
-		transports, addresses = append(transports, transport), append(addresses, transport.Addr())
-	}
-	for _, transport := range transports {
-		require.NoError(t, transport.SetPeers(addresses))
-		ep, err := pml.New(transport, options...)
-		require.NoError(t, err)
-		t.Cleanup(func() { require.NoError(t, ep.Close()) })
-		comms = append(comms, ep.Comm())
-	}
-	return comms
-}
 
 // onEachTransport times f on every rank of a job, from start to finish.
 func onEachTransport(b *testing.B, name string, size int, f func(b *testing.B, c *pml.Comm) error) {
-	for i, job := range []func(testing.TB, int, ...pml.Option) []*pml.Comm{local, overTCP} {
+	for i, job := range []func(testing.TB, int, ...pml.Option) []*pml.Comm{jobtest.Local, jobtest.TCP} {
 		b.Run(name+"/"+[]string{"local", "tcp"}[i], func(b *testing.B) {
 			comms := job(b, size)
-			succeed(b, comms, func(c *pml.Comm) error { return c.Barrier(b.Context()) })
+			jobtest.Succeed(b, comms, func(c *pml.Comm) error { return c.Barrier(b.Context()) })
 			b.ReportAllocs()
 			b.ResetTimer()
-			succeed(b, comms, func(c *pml.Comm) error { return f(b, c) })
+			jobtest.Succeed(b, comms, func(c *pml.Comm) error { return f(b, c) })
 		})
 	}
 }
@@ -144,7 +120,7 @@ func BenchmarkCollective(b *testing.B) {
 		if err != nil {
 			return err
 		}
-		defer x.Close()
+		defer x.Free()
 		for i := 0; i < b.N && err == nil; i++ {
 			_, err = x.Exchange(b.Context(), nil)
 		}
@@ -170,7 +146,7 @@ func BenchmarkBacklog(b *testing.B) {
 		b.ReportMetric((heap()-before)/float64(b.N), "kept-B/op")
 		return err
 	})
-	succeed(b, local(b, 2, pml.WithLimits(pml.Limits{PoolBytes: 1 << 16})), func(c *pml.Comm) error {
+	jobtest.Succeed(b, jobtest.Local(b, 2, pml.WithLimits(pml.Limits{PoolBytes: 1 << 16})), func(c *pml.Comm) error {
 		return active.Run(b.Context(), c, at(1, c, repeat(flood, 1, 1)), stuck, flood)
 	})
 }

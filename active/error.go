@@ -68,6 +68,13 @@ func (a *alarm) Unwrap() (causes []error) {
 	return causes
 }
 
+// A badRank is a destination that the communicator does not have.
+type badRank struct{ rank, size int }
+
+func (e badRank) Error() string {
+	return fmt.Sprintf("bad rank %d: want 0 to %d or ProcNull", e.rank, e.size-1)
+}
+
 // withoutCall strips the news that a rank has left of the pml call that brought
 // it, whose tag would mean nothing to the user.
 func withoutCall(err error) error {

@@ -67,7 +67,7 @@ func ExampleExchanger() {
 		if err != nil {
 			return err
 		}
-		defer x.Close()
+		defer x.Free()
 		in, err := x.Exchange(ctx, map[int][]int{c.Rank() / 2: {10 * c.Rank()}})
 		fmt.Println("rank", c.Rank(), "got", in)
 		return err

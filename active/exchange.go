@@ -15,9 +15,9 @@ import (
 // A round costs a synchronous send for each destination, and one barrier. This
 // is the NBX algorithm of Hoefler, Siebert and Lumsdaine.
 type Exchanger[T any] struct {
-	comm   *pml.Comm
-	last   *round[T] // the latest to be entered
-	closed bool
+	comm  *pml.Comm
+	last  *round[T] // the latest to be entered
+	freed bool
 }
 
 type round[T any] struct {
@@ -68,18 +68,23 @@ func (x *Exchanger[T]) Exchange(ctx context.Context, out map[int][]T) (in map[in
 	if err := refuseInHandler(ctx, "Exchange"); err != nil {
 		return nil, err
 	}
-	if x.closed {
-		return nil, fmt.Errorf("exchange: the exchanger is %w", pml.ErrClosed)
+	if x.freed {
+		return nil, fmt.Errorf("exchange: exchanger is %w: it was freed", pml.ErrClosed)
 	}
+	previous, r := x.last, &round[T]{tag: 1 - x.last.tag, done: make(chan struct{}), in: map[int][]T{}}
 	copies := make(map[int][]byte, len(out))
 	for dst, items := range out {
-		if dst != pml.ProcNull && (dst < 0 || dst >= x.comm.Size()) {
-			return nil, fmt.Errorf("exchange: no such rank as %d: want 0 to %d", dst, x.comm.Size()-1)
+		switch {
+		case dst == pml.ProcNull:
+		case dst < 0 || dst >= x.comm.Size():
+			return nil, fmt.Errorf("exchange: %w", badRank{dst, x.comm.Size()})
+		case dst == x.comm.Rank():
+			// A send would wait for ever if all the others left, which ends collect.
+			r.in[dst] = append([]T{}, items...)
+		default:
+			copies[dst] = slices.Clone(contentsOf(items))
 		}
-		copies[dst] = slices.Clone(contentsOf(items))
 	}
-
-	previous, r := x.last, &round[T]{tag: 1 - x.last.tag, done: make(chan struct{})}
 	x.last = r
 	go func() {
 		defer close(r.done)
@@ -129,7 +134,6 @@ func (r *round[T]) play(comm *pml.Comm, out map[int][]byte, previous *round[T]) 
 
 // collect receives the round's messages until ctx ends.
 func (r *round[T]) collect(ctx context.Context, comm *pml.Comm) (failure error) {
-	r.in = map[int][]T{}
 	for {
 		msg, err := comm.Mprobe(ctx, pml.AnySource, r.tag)
 		if err != nil {
@@ -141,11 +145,12 @@ func (r *round[T]) collect(ctx context.Context, comm *pml.Comm) (failure error) 
 	}
 }
 
-// Close frees the duplicate communicator, once any round that a context cut
-// short is over. It is not collective, and never waits.
-func (x *Exchanger[T]) Close() {
-	if !x.closed {
-		x.closed = true
+// Free releases the duplicate communicator, once any round that a context cut
+// short is over. Like [pml.Comm.Free], it is not collective, and never blocks.
+// Later rounds fail with [pml.ErrClosed].
+func (x *Exchanger[T]) Free() {
+	if !x.freed {
+		x.freed = true
 		go func() {
 			<-x.last.done
 			_, _ = x.comm.Free() // it fails only if that is done already

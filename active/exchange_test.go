@@ -11,46 +11,47 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/active"
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
 // exchanging calls f on every rank, with an exchanger.
 func exchanging(ctx context.Context, t *testing.T, comms []*pml.Comm, f func(rank int, x *active.Exchanger[int]) error) {
-	succeed(t, comms, func(c *pml.Comm) error {
+	jobtest.Succeed(t, comms, func(c *pml.Comm) error {
 		x, err := active.NewExchanger[int](ctx, c)
 		if err != nil {
 			return err
 		}
-		defer x.Close()
+		defer x.Free()
 		return f(c.Rank(), x)
 	})
 }
 
 func TestExchangeOverTCP(t *testing.T) {
 	rounds := parcels(6, 30, rand.New(rand.NewPCG(1, 0)))
-	succeed(t, overTCP(t, 6), func(c *pml.Comm) error { return exchangeAll(t.Context(), c, rounds) })
+	jobtest.Succeed(t, jobtest.TCP(t, 6), func(c *pml.Comm) error { return exchangeAll(t.Context(), c, rounds) })
 }
 
 func TestAnExchangesPacketsGrowWithItsMessagesNotWithPairsOfRanks(t *testing.T) {
 	bubble(t, func(ctx context.Context, t *testing.T) {
 		const size = 64
-		n := newNetwork(t, size, fixed(time.Millisecond))
-		exchanging(ctx, t, n.comms, func(rank int, x *active.Exchanger[int]) error {
+		n := jobtest.NewNetwork(t, size, jobtest.Fixed(time.Millisecond))
+		exchanging(ctx, t, n.Comms, func(rank int, x *active.Exchanger[int]) error {
 			if time.Sleep(time.Second); rank == 0 {
-				n.packets.Store(0)
+				n.Packets.Store(0)
 			}
 			time.Sleep(time.Second)
 			_, err := x.Exchange(ctx, map[int][]int{(rank + 1) % size: {rank}})
 			return err
 		})
 		// Two greetings and three packets for each message, and two for the barrier.
-		require.LessOrEqual(t, n.packets.Load(), int64(7*size))
+		require.LessOrEqual(t, n.Packets.Load(), int64(7*size))
 	})
 }
 
 func TestARoundThatAContextCutsShortStillCounts(t *testing.T) {
 	bubble(t, func(ctx context.Context, t *testing.T) {
-		comms := local(t, 2)
+		comms := jobtest.Local(t, 2)
 		exchanging(ctx, t, comms, func(rank int, x *active.Exchanger[int]) error {
 			items := []int{1}
 			if rank == 0 {
@@ -76,14 +77,14 @@ func TestARoundThatAContextCutsShortStillCounts(t *testing.T) {
 
 func TestABadRankEntersNoRound(t *testing.T) {
 	bubble(t, func(ctx context.Context, t *testing.T) {
-		exchanging(ctx, t, local(t, 2), func(rank int, x *active.Exchanger[int]) error {
+		exchanging(ctx, t, jobtest.Local(t, 2), func(rank int, x *active.Exchanger[int]) error {
 			if rank == 0 {
 				_, err := x.Exchange(ctx, map[int][]int{1: {1}, 2: {1}})
-				assert.EqualError(t, err, "exchange: no such rank as 2: want 0 to 1")
+				assert.EqualError(t, err, "exchange: bad rank 2: want 0 to 1 or ProcNull")
 			}
 			in, err := x.Exchange(ctx, map[int][]int{1 - rank: nil, pml.ProcNull: {3}})
 			assert.Equal(t, map[int][]int{1 - rank: {}}, in)
-			x.Close()
+			x.Free()
 			_, closed := x.Exchange(ctx, nil)
 			assert.ErrorIs(t, closed, pml.ErrClosed)
 			return err
@@ -93,7 +94,7 @@ func TestABadRankEntersNoRound(t *testing.T) {
 
 func TestRanksMustExchangeOneType(t *testing.T) {
 	bubble(t, func(ctx context.Context, t *testing.T) {
-		errs := everyRank(local(t, 3), func(c *pml.Comm) (err error) {
+		errs := jobtest.Each(jobtest.Local(t, 3), func(c *pml.Comm) (err error) {
 			if c.Rank() == 2 {
 				_, err = active.NewExchanger[float32](ctx, c)
 			} else {
@@ -109,9 +110,9 @@ func TestRanksMustExchangeOneType(t *testing.T) {
 // on the round before rank 2 has sent to it.
 func TestARankWhoseRoundFailedDoesNotHoldUpItsSenders(t *testing.T) {
 	bubble(t, func(ctx context.Context, t *testing.T) {
-		n := newNetwork(t, 6, fixed(time.Millisecond))
-		time.AfterFunc(time.Second, func() { n.crash(1) })
-		exchanging(ctx, t, n.comms, func(rank int, x *active.Exchanger[int]) error {
+		n := jobtest.NewNetwork(t, 6, jobtest.Fixed(time.Millisecond))
+		time.AfterFunc(time.Second, func() { n.Crash(1) })
+		exchanging(ctx, t, n.Comms, func(rank int, x *active.Exchanger[int]) error {
 			if rank == 1 {
 				return nil
 			}
@@ -124,7 +125,34 @@ func TestARankWhoseRoundFailedDoesNotHoldUpItsSenders(t *testing.T) {
 			_, err := x.Exchange(ctx, out)
 			assert.ErrorContains(t, err, "exchange: rank 1 has failed")
 			assert.Less(t, time.Since(start), 3*time.Second)
-			time.Sleep(time.Minute) // before closing the exchanger
+			time.Sleep(time.Minute) // before freeing the exchanger
+			return nil
+		})
+	})
+}
+
+// Once every other rank has left, a wildcard receive fails rather than wait, but
+// a send to oneself still waits for one.
+func TestTheLastRankDoesNotWaitForItself(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		comms := jobtest.Local(t, 2, pml.WithLimits(jobtest.TightLimits))
+		exchanging(ctx, t, comms, func(rank int, x *active.Exchanger[int]) error {
+			if rank == 1 {
+				return comms[1].Endpoint().Close()
+			}
+			// These use up the rank's envelopes, which would delay a send to itself.
+			for range 10 {
+				_, err := comms[0].Isend(0, 0, nil)
+				assert.NoError(t, err)
+			}
+			time.Sleep(time.Second)
+			time.AfterFunc(time.Second, func() {
+				for range 10 {
+					_, _ = comms[0].Recv(ctx, 0, 0, nil)
+				}
+			})
+			_, err := x.Exchange(ctx, map[int][]int{0: {1}})
+			assert.EqualError(t, err, "exchange: rank 1 has closed")
 			return nil
 		})
 	})

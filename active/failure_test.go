@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/active"
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
@@ -47,8 +48,8 @@ func TestAHandlersFailureReachesEveryRank(t *testing.T) {
 				time.Sleep(time.Second) // until the sender waits for room
 				return misbehave()
 			})
-			n := newNetwork(t, 9, erratic(1), pml.WithLimits(pml.Limits{PoolBytes: 1 << 16}))
-			errs := everyRank(n.comms, func(c *pml.Comm) error {
+			n := jobtest.NewNetwork(t, 9, jobtest.Erratic(1), pml.WithLimits(pml.Limits{PoolBytes: 1 << 16}))
+			errs := jobtest.Each(n.Comms, func(c *pml.Comm) error {
 				// Leaving at once must not hide the cause.
 				defer c.Endpoint().Close()
 				return active.Run(ctx, c, at(2, c, flood(h, 6)), h)
@@ -62,7 +63,7 @@ func TestAHandlersFailureReachesEveryRank(t *testing.T) {
 
 func TestAProgramsErrorReachesEveryRank(t *testing.T) {
 	bubble(t, func(ctx context.Context, t *testing.T) {
-		errs := everyRank(local(t, 7), func(c *pml.Comm) error {
+		errs := jobtest.Each(jobtest.Local(t, 7), func(c *pml.Comm) error {
 			return active.Run(ctx, c, func(ctx context.Context) error {
 				if c.Rank() == 5 {
 					return errors.New("no such file")
@@ -77,7 +78,7 @@ func TestAProgramsErrorReachesEveryRank(t *testing.T) {
 
 func TestAProgramsPanicGoesOnAndStopsTheOthers(t *testing.T) {
 	bubble(t, func(ctx context.Context, t *testing.T) {
-		errs := everyRank(local(t, 3), func(c *pml.Comm) error {
+		errs := jobtest.Each(jobtest.Local(t, 3), func(c *pml.Comm) error {
 			if c.Rank() != 1 {
 				return active.Run(ctx, c, nil)
 			}
@@ -99,7 +100,7 @@ func TestADeadlineSaysWhatItWaitedFor(t *testing.T) {
 		})
 		short, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		errs := everyRank(local(t, 4), func(c *pml.Comm) error {
+		errs := jobtest.Each(jobtest.Local(t, 4), func(c *pml.Comm) error {
 			if c.Rank() == 0 {
 				return active.Run(short, c, repeat(stuck, 3, 100), stuck)
 			}
@@ -114,9 +115,9 @@ func TestADeadlineSaysWhatItWaitedFor(t *testing.T) {
 
 func TestACrashIsAPeerErrorEverywhere(t *testing.T) {
 	bubble(t, func(ctx context.Context, t *testing.T) {
-		n := newNetwork(t, 24, fixed(time.Millisecond))
-		time.AfterFunc(time.Second, func() { n.crash(1) })
-		errs := everyRank(n.comms, func(c *pml.Comm) error {
+		n := jobtest.NewNetwork(t, 24, jobtest.Fixed(time.Millisecond))
+		time.AfterFunc(time.Second, func() { n.Crash(1) })
+		errs := jobtest.Each(n.Comms, func(c *pml.Comm) error {
 			return active.Run(ctx, c, func(ctx context.Context) error { <-ctx.Done(); return nil })
 		})
 		for _, err := range errs[2:] {
@@ -175,7 +176,7 @@ func TestBadHandlersFailEveryRankBeforeAnythingRuns(t *testing.T) {
 		{handlers{active.NewSliceHandler("b", ignore[[]struct{}])}, 6, `at least a byte`},
 	} {
 		bubble(t, func(ctx context.Context, t *testing.T) {
-			errs := everyRank(local(t, 8), func(c *pml.Comm) error {
+			errs := jobtest.Each(jobtest.Local(t, 8), func(c *pml.Comm) error {
 				own := handlers{a, b}
 				if c.Rank() == 6 {
 					own = test.atRank6
@@ -189,10 +190,10 @@ func TestBadHandlersFailEveryRankBeforeAnythingRuns(t *testing.T) {
 
 func TestMisuseIsRefusedAndTheRunGoesOn(t *testing.T) {
 	bubble(t, func(outer context.Context, t *testing.T) {
-		c := local(t, 1)[0]
+		c := jobtest.Local(t, 1)[0]
 		x, err := active.NewExchanger[int](outer, c)
 		require.NoError(t, err)
-		defer x.Close()
+		defer x.Free()
 		var ofProgram, ofHandler context.Context
 		h := active.NewHandler("h", func(ctx context.Context, _ int, _ int64) error {
 			ofHandler = ctx
@@ -206,8 +207,8 @@ func TestMisuseIsRefusedAndTheRunGoesOn(t *testing.T) {
 		require.NoError(t, active.Run(outer, c, func(ctx context.Context) error {
 			ofProgram = ctx
 			assert.ErrorContains(t, h.Send(outer, 0, 0), "the context is not from Run")
-			assert.EqualError(t, h.Send(ctx, 1, 0), `send "h" to rank 1: no such rank: want 0 to 0`)
-			assert.ErrorContains(t, h.Send(ctx, pml.AnySource, 0), "no such rank")
+			assert.EqualError(t, h.Send(ctx, 1, 0), `send "h": bad rank 1: want 0 to 0 or ProcNull`)
+			assert.ErrorContains(t, h.Send(ctx, pml.AnySource, 0), "bad rank -1")
 			assert.ErrorContains(t, active.NewHandler("h", ignore[int64]).Send(ctx, 0, 0), "not given to Run")
 			assert.ErrorContains(t, new(active.Handler[int]).Send(ctx, 0, 0), "not given to Run")
 			assert.ErrorContains(t, (*active.Handler[int])(nil).Send(ctx, 0, 0), "the handler is nil")
@@ -230,7 +231,7 @@ func TestALateSendIsHandledOrReported(t *testing.T) {
 				time.AfterFunc(wait, func() { sent <- late.Send(ctx, 0, 0) })
 				return nil
 			})
-			errs := everyRank(newNetwork(t, 2, fixed(time.Millisecond)).comms, func(c *pml.Comm) error {
+			errs := jobtest.Each(jobtest.NewNetwork(t, 2, jobtest.Fixed(time.Millisecond)).Comms, func(c *pml.Comm) error {
 				return active.Run(ctx, c, at(1, c, repeat(leak, 1, 1)), late, leak)
 			})
 			switch {
@@ -246,4 +247,19 @@ func TestALateSendIsHandledOrReported(t *testing.T) {
 		})
 	}
 	require.Len(t, outcomes, 3)
+}
+
+// The news must get past the backlog of the rank that failed, before it closes.
+func TestAFailureBehindABacklogKeepsItsCause(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		slow := active.NewHandler("slow", func(context.Context, int, int64) error { time.Sleep(time.Microsecond); return nil })
+		n := jobtest.NewNetwork(t, 3, jobtest.Fixed(time.Millisecond), pml.WithLimits(pml.Limits{PoolBytes: 1 << 16}))
+		errs := jobtest.Each(n.Comms, func(c *pml.Comm) error {
+			defer c.Endpoint().Close()
+			return active.Run(ctx, c, at(1, c, func(ctx context.Context) error {
+				return errors.Join(repeat(slow, 0, 30*perBatch)(ctx), errors.New("no such file"))
+			}), slow)
+		})
+		requireFailure(t, errs, 1, "no such file")
+	})
 }

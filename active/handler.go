@@ -102,6 +102,9 @@ func (h *Handler[T]) Send(ctx context.Context, dst int, message T) error {
 		data = h.contents(message)
 	}
 	if err := h.send(ctx, dst, data); err != nil {
+		if _, bad := errors.AsType[badRank](err); bad {
+			return fmt.Errorf("send %q: %w", h.name, err)
+		}
 		return fmt.Errorf("send %q to rank %d: %w", h.name, dst, err)
 	}
 	return nil

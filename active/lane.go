@@ -51,7 +51,7 @@ func (h *handler) send(ctx context.Context, dst int, data []byte) error {
 	case dst == pml.ProcNull:
 		return nil
 	case uint(dst) >= uint(len(s.run.lanes)):
-		return fmt.Errorf("no such rank: want 0 to %d", len(s.run.lanes)-1)
+		return badRank{dst, len(s.run.lanes)}
 	}
 	r := s.run
 	l := r.lanes[dst].Load()

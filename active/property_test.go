@@ -3,7 +3,6 @@ package active_test
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -15,21 +14,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/active"
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-var seeds = flag.Uint64("seeds", 60, "how many random jobs each property is tried on")
-
 // forSeeds tries a property on networks of 1 to 24 ranks, half of them short of
 // memory. The seed fixes the work and the delays.
-func forSeeds(t *testing.T, property func(ctx context.Context, t *testing.T, n *network, random *rand.Rand)) {
-	for seed := range *seeds {
+func forSeeds(t *testing.T, property func(ctx context.Context, t *testing.T, n *jobtest.Network, random *rand.Rand)) {
+	for seed := range jobtest.Seeds() {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			bubble(t, func(ctx context.Context, t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, 0))
 				size := 1 + random.IntN([]int{4, 8, 24}[seed%3])
-				limits := []pml.Limits{{}, tightLimits}[seed%2]
-				property(ctx, t, newNetwork(t, size, erratic(seed), pml.WithLimits(limits)), random)
+				limits := []pml.Limits{{}, jobtest.TightLimits}[seed%2]
+				property(ctx, t, jobtest.NewNetwork(t, size, jobtest.Erratic(seed), pml.WithLimits(limits)), random)
 			})
 		})
 	}
@@ -119,12 +117,12 @@ func (w *cascade) run(ctx context.Context, c *pml.Comm) error {
 }
 
 func TestRunEndsWhenAllWorkHasAndNoSooner(t *testing.T) {
-	forSeeds(t, func(ctx context.Context, t *testing.T, n *network, random *rand.Rand) {
+	forSeeds(t, func(ctx context.Context, t *testing.T, n *jobtest.Network, random *rand.Rand) {
 		var runs []*cascade
 		for id := range uint64(4) {
-			runs = append(runs, newCascade(id, len(n.comms), random))
+			runs = append(runs, newCascade(id, len(n.Comms), random))
 		}
-		succeed(t, n.comms, func(c *pml.Comm) error {
+		jobtest.Succeed(t, n.Comms, func(c *pml.Comm) error {
 			// A rank that leaves at once must not upset those that are still finishing.
 			defer c.Endpoint().Close()
 			for _, w := range runs {
@@ -143,35 +141,33 @@ func someMoment(random *rand.Rand) time.Duration {
 }
 
 func TestNoRankHangsWhenOneLeavesAtAnyMoment(t *testing.T) {
-	forSeeds(t, func(ctx context.Context, t *testing.T, n *network, random *rand.Rand) {
-		w, victim, crashes := newCascade(0, len(n.comms), random), random.IntN(len(n.comms)), random.IntN(2) == 0
+	forSeeds(t, func(ctx context.Context, t *testing.T, n *jobtest.Network, random *rand.Rand) {
+		w, victim, crashes := newCascade(0, len(n.Comms), random), random.IntN(len(n.Comms)), random.IntN(2) == 0
 		defer time.AfterFunc(someMoment(random), func() {
 			if crashes {
-				n.crash(victim)
+				n.Crash(victim)
 			} else {
-				assert.NoError(t, n.comms[victim].Endpoint().Close())
+				assert.NoError(t, n.Comms[victim].Endpoint().Close())
 			}
 		}).Stop()
-		for rank, err := range everyRank(n.comms, func(c *pml.Comm) error { return w.run(ctx, c) }) {
+		for rank, err := range jobtest.Each(n.Comms, func(c *pml.Comm) error { return w.run(ctx, c) }) {
 			if err != nil && rank == victim {
 				require.ErrorIs(t, err, pml.ErrClosed)
 			} else if err != nil {
-				var gone *pml.PeerError
-				require.ErrorAs(t, err, &gone)
-				require.Equal(t, victim, gone.Rank)
+				jobtest.RequireLeft(t, err, victim)
 			}
 		}
 	})
 }
 
 func TestNoRankHangsWhenOneContextEndsAtAnyMoment(t *testing.T) {
-	forSeeds(t, func(ctx context.Context, t *testing.T, n *network, random *rand.Rand) {
-		first, second := newCascade(0, len(n.comms), random), newCascade(1, len(n.comms), random)
-		victim := random.IntN(len(n.comms))
+	forSeeds(t, func(ctx context.Context, t *testing.T, n *jobtest.Network, random *rand.Rand) {
+		first, second := newCascade(0, len(n.Comms), random), newCascade(1, len(n.Comms), random)
+		victim := random.IntN(len(n.Comms))
 		short, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer time.AfterFunc(someMoment(random), cancel).Stop()
-		succeed(t, n.comms, func(c *pml.Comm) error {
+		jobtest.Succeed(t, n.Comms, func(c *pml.Comm) error {
 			own := ctx
 			if c.Rank() == victim {
 				own = short
@@ -206,7 +202,7 @@ func exchangeAll(ctx context.Context, c *pml.Comm, rounds [][]map[int][]uint64) 
 	if err != nil {
 		return err
 	}
-	defer x.Close()
+	defer x.Free()
 	var failure error
 	for round, outs := range rounds {
 		in, err := x.Exchange(ctx, outs[c.Rank()])
@@ -225,9 +221,9 @@ func exchangeAll(ctx context.Context, c *pml.Comm, rounds [][]map[int][]uint64) 
 }
 
 func TestRoundsNeverMix(t *testing.T) {
-	forSeeds(t, func(ctx context.Context, t *testing.T, n *network, random *rand.Rand) {
-		rounds := parcels(len(n.comms), 8, random)
-		succeed(t, n.comms, func(c *pml.Comm) error {
+	forSeeds(t, func(ctx context.Context, t *testing.T, n *jobtest.Network, random *rand.Rand) {
+		rounds := parcels(len(n.Comms), 8, random)
+		jobtest.Succeed(t, n.Comms, func(c *pml.Comm) error {
 			defer c.Endpoint().Close()
 			return exchangeAll(ctx, c, rounds)
 		})
@@ -235,10 +231,10 @@ func TestRoundsNeverMix(t *testing.T) {
 }
 
 func TestNoExchangeHangsOrLosesMessagesSilentlyWhenARankCrashes(t *testing.T) {
-	forSeeds(t, func(ctx context.Context, t *testing.T, n *network, random *rand.Rand) {
-		rounds, victim := parcels(len(n.comms), 8, random), random.IntN(len(n.comms))
-		defer time.AfterFunc(4*someMoment(random), func() { n.crash(victim) }).Stop()
-		for rank, err := range everyRank(n.comms, func(c *pml.Comm) error { return exchangeAll(ctx, c, rounds) }) {
+	forSeeds(t, func(ctx context.Context, t *testing.T, n *jobtest.Network, random *rand.Rand) {
+		rounds, victim := parcels(len(n.Comms), 8, random), random.IntN(len(n.Comms))
+		defer time.AfterFunc(4*someMoment(random), func() { n.Crash(victim) }).Stop()
+		for rank, err := range jobtest.Each(n.Comms, func(c *pml.Comm) error { return exchangeAll(ctx, c, rounds) }) {
 			if err != nil && rank != victim {
 				var gone *pml.PeerError
 				require.ErrorAs(t, err, &gone)

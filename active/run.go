@@ -31,9 +31,9 @@ const (
 //
 // If a program or handler fails, a context ends, or a rank leaves the job, the
 // run fails at every rank with an [*Error], and the messages not yet handled
-// are dropped. The contexts that Run gave out end, and it returns as soon as
-// this rank's program and handler have. A panic in the program goes on to Run's
-// caller.
+// are dropped. The contexts that Run gave out end, and it returns once this
+// rank's program and handler have, and it has passed the news on, for which it
+// waits at most a second. A panic in the program goes on to Run's caller.
 func Run(ctx context.Context, c *pml.Comm, program func(ctx context.Context) error, handlers ...AnyHandler) error {
 	if err := refuseInHandler(ctx, "Run"); err != nil {
 		return &Error{Rank: c.Rank(), Err: err}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fairmatch/fairmatch/active"
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
@@ -40,12 +41,12 @@ func TestMessagesOfEveryShapeArriveInOrder(t *testing.T) {
 	one, huge := padded{true, [2]float64{1.5, -2}, -7}, slices.Repeat([]byte("fairmatch"), 100_000)
 	want := []any{struct{}{}, struct{}{}, one, []byte{}, []byte("odd"), one, one, huge, []padded{one, {}}, struct{}{}}
 	for name, comms := range map[string][]*pml.Comm{
-		"self": local(t, 1), "local": local(t, 2), "tight": local(t, 2, pml.WithLimits(tightLimits)), "tcp": overTCP(t, 2),
+		"self": jobtest.Local(t, 1), "local": jobtest.Local(t, 2), "tight": jobtest.Local(t, 2, pml.WithLimits(jobtest.TightLimits)), "tcp": jobtest.TCP(t, 2),
 	} {
 		var got []any
 		empty, plain := keep(&got, active.NewHandler[struct{}], "empty"), keep(&got, active.NewHandler[padded], "plain")
 		text, many := keep(&got, active.NewSliceHandler[byte], "text"), keep(&got, active.NewSliceHandler[padded], "many")
-		succeed(t, comms, func(c *pml.Comm) error {
+		jobtest.Succeed(t, comms, func(c *pml.Comm) error {
 			handlers := []active.AnyHandler{empty, plain, text, many}
 			if c.Rank() == 1 {
 				slices.Reverse(handlers)
@@ -88,7 +89,7 @@ func TestALoneMessageTakesOnlyTheTimeOfItsLink(t *testing.T) {
 			defer time.Sleep(10 * latency) // the answer must not wait for the handler to return
 			return pong.Send(ctx, source, n)
 		})
-		succeed(t, newNetwork(t, 2, fixed(latency)).comms, func(c *pml.Comm) error {
+		jobtest.Succeed(t, jobtest.NewNetwork(t, 2, jobtest.Fixed(latency)).Comms, func(c *pml.Comm) error {
 			return active.Run(ctx, c, at(1, c, func(ctx context.Context) error {
 				for i := range 20 {
 					time.Sleep(20 * latency)
@@ -105,8 +106,8 @@ func TestALoneMessageTakesOnlyTheTimeOfItsLink(t *testing.T) {
 func TestASteadyTrickleIsBatched(t *testing.T) {
 	bubble(t, func(ctx context.Context, t *testing.T) {
 		const messages = 10_000
-		n, h := newNetwork(t, 2, fixed(time.Millisecond)), active.NewHandler("h", ignore[int64])
-		succeed(t, n.comms, func(c *pml.Comm) error {
+		n, h := jobtest.NewNetwork(t, 2, jobtest.Fixed(time.Millisecond)), active.NewHandler("h", ignore[int64])
+		jobtest.Succeed(t, n.Comms, func(c *pml.Comm) error {
 			return active.Run(ctx, c, at(1, c, func(ctx context.Context) error {
 				for range messages {
 					time.Sleep(time.Microsecond)
@@ -115,7 +116,7 @@ func TestASteadyTrickleIsBatched(t *testing.T) {
 				return nil
 			}), h)
 		})
-		require.Less(t, n.packets.Load(), int64(messages/100))
+		require.Less(t, n.Packets.Load(), int64(messages/100))
 	})
 }
 
@@ -131,7 +132,7 @@ func TestTheProgramWaitsWhileItsDestinationIsFull(t *testing.T) {
 			return nil
 		})
 		other := active.NewHandler("other", ignore[int64])
-		succeed(t, local(t, 3, pml.WithLimits(pml.Limits{ReserveBytes: reserve, PoolBytes: pool})), func(c *pml.Comm) error {
+		jobtest.Succeed(t, jobtest.Local(t, 3, pml.WithLimits(pml.Limits{ReserveBytes: reserve, PoolBytes: pool})), func(c *pml.Comm) error {
 			return active.Run(ctx, c, at(1, c, func(ctx context.Context) (err error) {
 				patience, cancel := context.WithTimeout(ctx, time.Second)
 				defer cancel()
@@ -162,7 +163,7 @@ func TestHandlersThatFloodEachOtherDoNotDeadlock(t *testing.T) {
 			defer cancel()
 			return repeat(drop, source, flood)(derived)
 		})
-		succeed(t, local(t, 3, pml.WithLimits(tightLimits)), func(c *pml.Comm) error {
+		jobtest.Succeed(t, jobtest.Local(t, 3, pml.WithLimits(jobtest.TightLimits)), func(c *pml.Comm) error {
 			// Ranks 0 and 1 flood each other, and rank 2 itself.
 			return active.Run(ctx, c, repeat(begin, []int{1, 0, 2}[c.Rank()], 1), drop, begin)
 		})
@@ -181,7 +182,7 @@ func TestHandlersThatKeepALaneFullDoNotStarveTheProgram(t *testing.T) {
 			assert.True(t, through.Load())
 			return nil
 		})
-		succeed(t, local(t, 2, pml.WithLimits(tightLimits)), func(c *pml.Comm) error {
+		jobtest.Succeed(t, jobtest.Local(t, 2, pml.WithLimits(jobtest.TightLimits)), func(c *pml.Comm) error {
 			return active.Run(ctx, c, at(1, c, func(ctx context.Context) error {
 				defer through.Store(true)
 				assert.NoError(t, flood.Send(ctx, 1, 0))
@@ -203,7 +204,7 @@ func TestSourcesTakeTurns(t *testing.T) {
 			order = append(order, source)
 			return nil
 		})
-		succeed(t, local(t, size), func(c *pml.Comm) error {
+		jobtest.Succeed(t, jobtest.Local(t, size), func(c *pml.Comm) error {
 			// Rank 0 is ahead both in rank and in time.
 			return active.Run(ctx, c, func(ctx context.Context) error {
 				time.Sleep(time.Duration(c.Rank()) * time.Millisecond)
@@ -226,7 +227,7 @@ func TestSourcesTakeTurns(t *testing.T) {
 
 func TestManyGoroutinesMaySend(t *testing.T) {
 	const size, goroutines, each = 3, 6, 20_000
-	succeed(t, local(t, size), func(c *pml.Comm) error {
+	jobtest.Succeed(t, jobtest.Local(t, size), func(c *pml.Comm) error {
 		var sum int64
 		add := active.NewHandler("add", func(_ context.Context, _ int, i int64) error { sum += i; return nil })
 		err := active.Run(t.Context(), c, func(ctx context.Context) error {
@@ -243,22 +244,22 @@ func TestManyGoroutinesMaySend(t *testing.T) {
 
 func TestRanksThatWaitSendNothing(t *testing.T) {
 	bubble(t, func(ctx context.Context, t *testing.T) {
-		n := newNetwork(t, 7, fixed(time.Millisecond))
+		n := jobtest.NewNetwork(t, 7, jobtest.Fixed(time.Millisecond))
 		slow := active.NewHandler("slow", func(context.Context, int, int64) error {
 			time.Sleep(time.Second)
-			before := n.packets.Load()
+			before := n.Packets.Load()
 			time.Sleep(time.Minute)
-			assert.Equal(t, before, n.packets.Load())
+			assert.Equal(t, before, n.Packets.Load())
 			return nil
 		})
-		succeed(t, n.comms, func(c *pml.Comm) error { return active.Run(ctx, c, at(2, c, repeat(slow, 6, 1)), slow) })
+		jobtest.Succeed(t, n.Comms, func(c *pml.Comm) error { return active.Run(ctx, c, at(2, c, repeat(slow, 6, 1)), slow) })
 	})
 }
 
 func TestTheProgramKeepsItsCommunicator(t *testing.T) {
 	bubble(t, func(ctx context.Context, t *testing.T) {
 		h := active.NewHandler("h", ignore[int64])
-		succeed(t, local(t, 3), func(c *pml.Comm) error {
+		jobtest.Succeed(t, jobtest.Local(t, 3), func(c *pml.Comm) error {
 			anything, err := c.Irecv(pml.AnySource, pml.AnyTag, nil)
 			assert.NoError(t, err)
 			err = active.Run(ctx, c, func(ctx context.Context) error {
@@ -275,7 +276,7 @@ func TestTheProgramKeepsItsCommunicator(t *testing.T) {
 func TestARunOfAThousandRanks(t *testing.T) {
 	const size = 1024
 	var hops atomic.Int64
-	succeed(t, local(t, size), func(c *pml.Comm) error {
+	jobtest.Succeed(t, jobtest.Local(t, size), func(c *pml.Comm) error {
 		var hop *active.Handler[int]
 		hop = active.NewHandler("hop", func(ctx context.Context, _, left int) error {
 			if hops.Add(1); left == 1 {

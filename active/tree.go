@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/fairmatch/fairmatch/pml"
 )
@@ -64,7 +65,17 @@ func (t *tree) tell(n note, to ...*link) (sends []*pml.Request) {
 	return sends
 }
 
-func (t *tree) alarm(failure *Error) { t.tell(note{Alarm: newAlarm(failure)}, t.neighbours()...) }
+// alarmPatience bounds the wait for a neighbour that is not listening, as when it
+// is failing too.
+const alarmPatience = time.Second
+
+// alarm tells the neighbours of a failure. It waits for the notes to leave, since
+// behind a backlog they need a round trip, and the rank is likely to close next.
+func (t *tree) alarm(failure *Error) {
+	ctx, cancel := context.WithTimeout(context.Background(), alarmPatience)
+	defer cancel()
+	_ = pml.WaitAll(ctx, t.tell(note{Alarm: newAlarm(failure)}, t.neighbours()...)...)
+}
 
 // concludeBelow tells the children that the run has finished. It waits for the
 // notes to leave, since closing the rank would abandon them.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/rma"
 )
@@ -37,13 +38,14 @@ func BenchmarkFlush(b *testing.B) {
 	for _, n := range []int{64, 256, 1024} {
 		for _, targets := range []int{4, n - 1} {
 			b.Run(fmt.Sprintf("ranks=%d/targets=%d", n, targets), func(b *testing.B) {
-				ctx, net := b.Context(), &network{direct: true}
-				comms := net.connect(b, n)
+				ctx, net := b.Context(), jobtest.NewNetwork(b, n, nil)
+				comms := net.Comms
 				w := open[int64](b, comms, 1)
 				var sum int64
 				issue := func(b *testing.B) {
 					sum += int64(targets)
-					allRanks(b, n, func(rank int) (err error) {
+					jobtest.Succeed(b, comms, func(c *pml.Comm) (err error) {
+						rank := c.Rank()
 						for i := 1; i <= targets && err == nil; i++ {
 							err = w[rank].Accumulate(ctx, (rank+i)%n, 0, []int64{1}, rma.Sum)
 						}
@@ -56,19 +58,19 @@ func BenchmarkFlush(b *testing.B) {
 					}
 				}
 				for _, way := range ways {
-					flush := func(rank int) error { return way.flush(ctx, comms[rank], w[rank]) }
+					flush := func(c *pml.Comm) error { return way.flush(ctx, c, w[c.Rank()]) }
 					b.Run(way.name, func(b *testing.B) {
 						issue(b) // a round to make contact
-						allRanks(b, n, flush)
+						jobtest.Succeed(b, comms, flush)
 						var packets int64
 						for b.Loop() {
 							b.StopTimer()
 							issue(b)
 							runtime.GC()
-							before := net.packets.Load()
+							before := net.Packets.Load()
 							b.StartTimer()
-							allRanks(b, n, flush)
-							packets += net.packets.Load() - before
+							jobtest.Succeed(b, comms, flush)
+							packets += net.Packets.Load() - before
 						}
 						b.ReportMetric(float64(packets)/float64(b.N), "messages/op")
 					})
@@ -168,8 +170,8 @@ func BenchmarkStream(b *testing.B) {
 
 var transports = []struct {
 	name  string
-	ranks func(testing.TB, int) []*pml.Comm
-}{{"local", localRanks}, {"tcp", tcpRanks}}
+	ranks func(testing.TB, int, ...pml.Option) []*pml.Comm
+}{{"local", jobtest.Local}, {"tcp", jobtest.TCP}}
 
 func repeat(b *testing.B, f func() error) {
 	for b.Loop() {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/rma"
 )
@@ -19,19 +20,20 @@ import (
 func TestATargetDies(t *testing.T) {
 	inJob(t, 3, rma.MaxBuffered/8, func(t *testing.T, j job) {
 		w, one := j.w[0], []int64{1}
-		j.holdLink(0, 1)
+		j.HoldLink(0, 1)
 		require.NoError(t, w.Put(j.ctx, 1, 0, make([]int64, w.Len(1))))
 		flush := start(func() error { return w.Flush(j.ctx, 1) })
 		forRoom := start(func() error { return w.Put(j.ctx, 2, 0, one) })
 		require.Zero(t, len(flush)+len(forRoom))
-		j.kill(j.comms[1])
+		j.Crash(1)
 
 		err := <-flush
-		requireLeft(t, err, 1)
-		require.ErrorIs(t, err, errKilled)
+		jobtest.RequireLeft(t, err, 1)
+		require.ErrorIs(t, err, jobtest.ErrCrash)
+		require.EqualError(t, err, "flush to rank 1: rank 1 has failed: the power failed")
 		require.NoError(t, <-forRoom, "the dead rank's share of the buffer is free")
-		requireLeft(t, w.Put(j.ctx, 1, 0, one), 1)
-		requireLeft(t, w.FlushAll(j.ctx), 1)
+		jobtest.RequireLeft(t, w.Put(j.ctx, 1, 0, one), 1)
+		jobtest.RequireLeft(t, w.FlushAll(j.ctx), 1)
 		require.EqualValues(t, 1, contents(j.w[2])[0], "FlushAll completes the others")
 		require.NoError(t, w.Flush(j.ctx, 2))
 	})
@@ -39,7 +41,7 @@ func TestATargetDies(t *testing.T) {
 
 func TestTheLastRankStillServesItself(t *testing.T) {
 	inJob(t, 2, 1, func(t *testing.T, j job) {
-		j.kill(j.comms[1])
+		j.Crash(1)
 		synctest.Wait()
 		require.NoError(t, errors.Join(j.w[0].Put(j.ctx, 0, 0, []int64{1}), j.w[0].Flush(j.ctx, 0)))
 		require.Equal(t, []int64{1}, contents(j.w[0]))
@@ -48,11 +50,11 @@ func TestTheLastRankStillServesItself(t *testing.T) {
 
 func TestADeadOriginLeavesNoGap(t *testing.T) {
 	inJob(t, 3, 10_000, func(t *testing.T, j job) {
-		j.holdLink(1, 0) // so the data, which the target must ask for, stays behind
+		j.HoldLink(1, 0) // so the data, which the target must ask for, stays behind
 		data, flag := slices.Repeat([]int64{1}, 9_999), []int64{1}
 		require.NoError(t, errors.Join(j.w[0].Put(j.ctx, 1, 1, data), j.w[0].Put(j.ctx, 1, 0, flag)))
 		time.Sleep(time.Second)
-		j.kill(j.comms[0])
+		j.Crash(0)
 		synctest.Wait()
 		require.False(t, slices.Contains(contents(j.w[1]), 1))
 	})
@@ -60,12 +62,13 @@ func TestADeadOriginLeavesNoGap(t *testing.T) {
 
 func TestADeathFailsEveryFence(t *testing.T) {
 	inJob(t, 13, 1, func(t *testing.T, j job) {
-		j.kill(j.comms[12])
-		for _, err := range eachRank(12, func(rank int) error { return j.w[rank].Fence(j.ctx) }) {
-			requireLeft(t, err, 12)
+		j.Crash(12)
+		for _, err := range jobtest.Each(j.Comms[:12], func(c *pml.Comm) error { return j.w[c.Rank()].Fence(j.ctx) }) {
+			jobtest.RequireLeft(t, err, 12)
+			require.ErrorContains(t, err, "fence: rank 12 has failed")
 		}
 		require.NoError(t, errors.Join(j.w[0].Put(j.ctx, 1, 0, []int64{1}), j.w[0].FlushAll(j.ctx)))
-		requireLeft(t, j.w[1].Close(j.ctx), 12)
+		jobtest.RequireLeft(t, j.w[1].Close(j.ctx), 12)
 		require.Equal(t, []int64{1}, contents(j.w[1]))
 	})
 }
@@ -74,26 +77,29 @@ func TestADeathFailsEveryFence(t *testing.T) {
 // not tell one that the other has died.
 func TestAFenceLearnsOfAnOriginThatWasNeverHeardFrom(t *testing.T) {
 	inJob(t, 16, 1, func(t *testing.T, j job) {
-		require.Zero(t, j.sentBy(10)[15])
-		j.holdLink(15, 10)
+		require.Zero(t, j.SentBy(10)[15])
+		j.HoldLink(15, 10)
 		require.NoError(t, j.w[15].Put(j.ctx, 10, 0, []int64{1}))
-		time.AfterFunc(time.Millisecond, func() { j.kill(j.comms[15]) })
-		for _, err := range eachRank(16, func(rank int) error { return j.w[rank].Fence(j.ctx) })[:15] {
-			requireLeft(t, err, 15)
+		time.AfterFunc(time.Millisecond, func() { j.Crash(15) })
+		for _, err := range jobtest.Each(j.Comms, func(c *pml.Comm) error { return j.w[c.Rank()].Fence(j.ctx) })[:15] {
+			jobtest.RequireLeft(t, err, 15)
+			require.ErrorContains(t, err, "fence: rank 15 has failed")
 		}
 	})
 }
 
 func TestNobodyHangsWheneverARankDies(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range jobtest.Seeds() {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := rand.New(rand.NewPCG(seed, 0))
-				n, net := 2+r.IntN(11), &network{delay: rand.New(rand.NewPCG(seed, 1))}
-				ctx, comms, victim := t.Context(), net.connect(t, n), r.IntN(n)
-				time.AfterFunc(time.Duration(r.Int64N(1<<(20+r.IntN(9)))), func() { net.kill(comms[victim]) })
-				for rank, err := range eachRank(n, func(rank int) error {
-					w, err := rma.New(ctx, comms[rank], make([]int64, 3000))
+				n := 2 + r.IntN(11)
+				net := jobtest.NewNetwork(t, n, jobtest.Erratic(seed))
+				ctx, comms, victim := t.Context(), net.Comms, r.IntN(n)
+				time.AfterFunc(time.Duration(r.Int64N(1<<(20+r.IntN(9)))), func() { net.Crash(victim) })
+				for rank, err := range jobtest.Each(comms, func(c *pml.Comm) error {
+					rank := c.Rank()
+					w, err := rma.New(ctx, c, make([]int64, 3000))
 					if err != nil {
 						return err
 					}
@@ -107,7 +113,7 @@ func TestNobodyHangsWheneverARankDies(t *testing.T) {
 					return errors.Join(err, w.Close(ctx))
 				}) {
 					if rank != victim {
-						requireLeft(t, err, victim)
+						jobtest.RequireLeft(t, err, victim)
 					}
 				}
 			})
@@ -118,12 +124,12 @@ func TestNobodyHangsWheneverARankDies(t *testing.T) {
 func TestAFlushWhoseContextEndsCanBeRepeated(t *testing.T) {
 	inJob(t, 2, 1, func(t *testing.T, j job) {
 		w, ctx, old := j.w[0], briefly(t), int64(-1)
-		j.holdLink(0, 1)
+		j.HoldLink(0, 1)
 		require.NoError(t, w.FetchAdd(ctx, 1, 0, 5, &old))
 		require.ErrorIs(t, w.Flush(ctx, 1), context.DeadlineExceeded)
 		require.ErrorIs(t, w.FlushAll(ctx), context.DeadlineExceeded)
 		require.ErrorIs(t, w.Put(ctx, 1, 0, []int64{9}), context.DeadlineExceeded)
-		j.hold(nil)
+		j.Hold(nil)
 		require.NoError(t, w.Flush(j.ctx, 1))
 		require.Equal(t, []int64{0, 5}, []int64{old, contents(j.w[1])[0]})
 	})
@@ -134,7 +140,7 @@ func TestAFenceWhoseContextEndsFailsEverywhere(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(j.ctx)
 		time.AfterFunc(time.Second, func() { cancel(errors.New("the caller's own cause")) })
 		require.ErrorIs(t, j.w[5].Fence(ctx), context.Canceled)
-		for _, err := range eachRank(5, func(rank int) error { return j.w[rank].Fence(j.ctx) }) {
+		for _, err := range jobtest.Each(j.Comms[:5], func(c *pml.Comm) error { return j.w[c.Rank()].Fence(j.ctx) }) {
 			require.EqualError(t, err, "fence: rank 5 gave up a collective call on the window")
 		}
 		require.NoError(t, errors.Join(j.w[0].Put(j.ctx, 5, 0, []int64{1}), j.w[0].FlushAll(j.ctx)))
@@ -144,11 +150,11 @@ func TestAFenceWhoseContextEndsFailsEverywhere(t *testing.T) {
 
 func TestANewWhoseContextEndsFailsEverywhere(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		comms := new(network).connect(t, 6)
+		comms := instant(t, 6).Comms
 		_, err := rma.New[int](briefly(t), comms[5], nil)
 		require.ErrorIs(t, err, context.DeadlineExceeded)
-		for _, err := range eachRank(5, func(rank int) error {
-			_, err := rma.New[int](t.Context(), comms[rank], nil)
+		for _, err := range jobtest.Each(comms[:5], func(c *pml.Comm) error {
+			_, err := rma.New[int](t.Context(), c, nil)
 			return err
 		}) {
 			require.ErrorContains(t, err, "rank 5 gave up")
@@ -159,7 +165,8 @@ func TestANewWhoseContextEndsFailsEverywhere(t *testing.T) {
 
 func TestFenceAgainstClose(t *testing.T) {
 	inJob(t, 5, 1, func(t *testing.T, j job) {
-		for _, err := range eachRank(5, func(rank int) error {
+		for _, err := range jobtest.Each(j.Comms, func(c *pml.Comm) error {
+			rank := c.Rank()
 			if rank == 2 {
 				return j.w[rank].Close(j.ctx)
 			}
@@ -173,7 +180,7 @@ func TestFenceAgainstClose(t *testing.T) {
 func TestAFailedCloseLetsGoOfEverything(t *testing.T) {
 	inJob(t, 2, rma.MaxBuffered/8, func(t *testing.T, j job) {
 		w, dst := j.w[0], []int64{-1}
-		j.holdLink(0, 1)
+		j.HoldLink(0, 1)
 		require.NoError(t, w.Get(j.ctx, 1, 0, dst))
 		flush := start(func() error { return w.Flush(j.ctx, 1) })
 		forRoom := start(func() error { return w.Put(j.ctx, 1, 0, make([]int64, w.Len(1))) })
@@ -184,23 +191,23 @@ func TestAFailedCloseLetsGoOfEverything(t *testing.T) {
 		require.ErrorIs(t, <-flush, pml.ErrClosed)
 		require.ErrorIs(t, <-forRoom, pml.ErrClosed)
 
-		j.hold(nil)
+		j.Hold(nil)
 		require.NoError(t, j.w[1].Put(j.ctx, 0, 0, []int64{1}))
 		require.EqualError(t, j.w[1].Flush(j.ctx, 0), "flush to rank 0: window is closed at the target")
 		require.Error(t, j.w[1].Close(j.ctx))
 		synctest.Wait()
 		require.Equal(t, []int64{-1, 0}, []int64{dst[0], contents(w)[0]})
-		require.Equal(t, 1, j.comms[0].Endpoint().Snapshot().Envelopes, "the news of rank 1's failure waits, and the late reply does not")
+		require.Equal(t, 1, j.Comms[0].Endpoint().Snapshot().Envelopes, "the news of rank 1's failure waits, and the late reply does not")
 	})
 }
 
 func TestClosingTheRankEndsEveryCall(t *testing.T) {
 	inJob(t, 2, 1, func(t *testing.T, j job) {
 		w := j.w[0]
-		j.holdLink(1, 0)
+		j.HoldLink(1, 0)
 		require.NoError(t, w.Put(j.ctx, 1, 0, []int64{1}))
 		flush, fence := start(func() error { return w.Flush(j.ctx, 1) }), start(func() error { return w.Fence(j.ctx) })
-		require.NoError(t, j.comms[0].Endpoint().Close())
+		require.NoError(t, j.Comms[0].Endpoint().Close())
 		for _, err := range []error{<-flush, <-fence, w.Close(j.ctx)} {
 			require.ErrorIs(t, err, pml.ErrClosed)
 		}

@@ -20,7 +20,7 @@ func (w *Window[T]) Flush(ctx context.Context, target int) error {
 		return nil
 	}
 	if err := w.checkRank(target); err != nil {
-		return fmt.Errorf("flush to rank %d: %w", target, err)
+		return fmt.Errorf("flush: %w", err)
 	}
 	o := &w.origin
 	o.mu.Lock()
@@ -79,7 +79,7 @@ func (w *Window[T]) Fence(ctx context.Context) error {
 	}
 	if err := w.fence(ctx, fenceCall); err != nil {
 		w.team.quit(err)
-		return fmt.Errorf("fence: %w", err)
+		return fmt.Errorf("fence: %w", withoutCall(err))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/rma"
 )
@@ -17,10 +18,10 @@ func TestFlushAllTalksOnlyToTargetsWithOperationsOutstanding(t *testing.T) {
 	inJob(t, 5, 100, func(t *testing.T, j job) {
 		w := j.w[0]
 		sent := func(f func() error) []int {
-			before := j.sentBy(0)
+			before := j.SentBy(0)
 			require.NoError(t, f())
 			synctest.Wait()
-			after := j.sentBy(0)
+			after := j.SentBy(0)
 			for rank := range after {
 				after[rank] -= before[rank]
 			}
@@ -40,20 +41,29 @@ func TestFlushAllTalksOnlyToTargetsWithOperationsOutstanding(t *testing.T) {
 		require.Equal(t, []int{0, 0, 1, 0, 0}, sent(flushAll), "a batch that left by itself needs confirming")
 
 		require.NoError(t, put(3))
-		allRanks(t, 5, func(rank int) error { return j.w[rank].Fence(j.ctx) })
+		jobtest.Succeed(t, j.Comms, func(c *pml.Comm) error { return j.w[c.Rank()].Fence(j.ctx) })
 		synctest.Wait()
 		require.Equal(t, none, sent(flushAll), "a fence leaves nothing outstanding")
 	})
 }
 
-func TestFenceAt1024Ranks(t *testing.T) { synctest.Test(t, fenceAt1024Ranks) }
+func TestFenceAt64Ranks(t *testing.T) { synctest.Test(t, func(t *testing.T) { checkFence(t, 6) }) }
 
-func fenceAt1024Ranks(t *testing.T) {
-	const n, log2n, targets = 1024, 10, 16
-	ctx, net := t.Context(), &network{direct: true}
-	w := open[int64](t, net.connect(t, n), 1)
+func TestFenceAt1024Ranks(t *testing.T) {
+	if jobtest.Race() {
+		t.Skip("too slow under -race")
+	}
+	synctest.Test(t, func(t *testing.T) { checkFence(t, 10) })
+}
+
+func checkFence(t *testing.T, log2n int) {
+	const targets = 16
+	n := 1 << log2n
+	ctx, net := t.Context(), jobtest.NewNetwork(t, n, nil)
+	w := open[int64](t, net.Comms, 1)
 	round := func(want int64) {
-		allRanks(t, n, func(rank int) (err error) {
+		jobtest.Succeed(t, net.Comms, func(c *pml.Comm) (err error) {
+			rank := c.Rank()
 			for i := range targets {
 				err = errors.Join(err, w[rank].Accumulate(ctx, (rank+1+61*i)%n, 0, []int64{1}, rma.Sum))
 			}
@@ -67,10 +77,10 @@ func fenceAt1024Ranks(t *testing.T) {
 		synctest.Wait()
 	}
 	round(targets) // in which the ranks also greet each other
-	before := net.packets.Load()
+	before := net.Packets.Load()
 	round(2 * targets)
-	require.InDelta(t, n*targets+2*n*log2n, net.packets.Load()-before, 2*n, "flow control may add a packet or two for each rank")
-	allRanks(t, n, func(rank int) error { return w[rank].Close(ctx) })
+	require.InDelta(t, n*targets+2*n*log2n, net.Packets.Load()-before, float64(2*n), "flow control may add a packet or two for each rank")
+	jobtest.Succeed(t, net.Comms, func(c *pml.Comm) error { return w[c.Rank()].Close(ctx) })
 	for rank := range n {
 		require.Equal(t, []int64{2 * targets}, contents(w[rank]))
 	}
@@ -80,7 +90,7 @@ func fenceAt1024Ranks(t *testing.T) {
 // delays operations alone.
 func TestALaterOperationCannotStandInForAnEarlierOne(t *testing.T) {
 	inJob(t, 8, 1, func(t *testing.T, j job) {
-		j.holdLink(0, 3)
+		j.HoldLink(0, 3)
 		require.NoError(t, j.w[0].Put(j.ctx, 3, 0, []int64{7}))
 		var fences []<-chan error
 		for _, w := range j.w {
@@ -91,7 +101,7 @@ func TestALaterOperationCannotStandInForAnEarlierOne(t *testing.T) {
 		for _, fence := range fences {
 			require.Empty(t, fence)
 		}
-		j.hold(nil)
+		j.Hold(nil)
 		for _, fence := range fences {
 			require.NoError(t, <-fence)
 		}
@@ -102,10 +112,11 @@ func TestALaterOperationCannotStandInForAnEarlierOne(t *testing.T) {
 func TestCloseCompletesWhatIsOutstanding(t *testing.T) {
 	inJob(t, 3, 2, func(t *testing.T, j job) {
 		got := make([]int64, 3)
-		allRanks(t, 3, func(rank int) error {
+		jobtest.Succeed(t, j.Comms, func(c *pml.Comm) error {
+			rank := c.Rank()
 			w, next := j.w[rank], (rank+1)%3
 			return errors.Join(w.Put(j.ctx, next, 1, []int64{int64(rank + 1)}), w.FetchAdd(j.ctx, next, 1, 10, &got[rank]),
-				w.Close(j.ctx), j.comms[rank].Endpoint().Close())
+				w.Close(j.ctx), c.Endpoint().Close())
 		})
 		require.Equal(t, []int64{1, 2, 3}, got)
 		require.Equal(t, []int64{0, 13}, contents(j.w[0]))
@@ -124,6 +135,6 @@ func TestOneCollectiveAtATime(t *testing.T) {
 		require.ErrorContains(t, j.w[0].Fence(j.ctx), "another goroutine")
 		require.ErrorContains(t, j.w[0].Close(j.ctx), "another goroutine")
 		require.NoError(t, errors.Join(j.w[1].Fence(j.ctx), <-first))
-		allRanks(t, 2, func(rank int) error { return j.w[rank].Close(j.ctx) })
+		jobtest.Succeed(t, j.Comms, func(c *pml.Comm) error { return j.w[c.Rank()].Close(j.ctx) })
 	})
 }

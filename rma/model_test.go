@@ -12,40 +12,41 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/rma"
 )
 
 func TestRandomProgramsEqualTheModel(t *testing.T) {
 	checks := []func(*testing.T, []*pml.Comm, *rand.Rand){checkModel[int64], checkModel[uint8], checkModel[float32], checkModel[int16]}
-	for seed := range uint64(64) {
+	for seed := range jobtest.Seeds() {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := rand.New(rand.NewPCG(seed, 0))
 				var limits pml.Limits
 				if r.IntN(3) == 0 {
-					limits = pml.Limits{EagerBytes: 64, ReserveBytes: 128, ReserveEnvelopes: 2, PoolBytes: 256, PoolEnvelopes: 2}
+					limits = jobtest.TightLimits
 				}
-				net := &network{delay: rand.New(rand.NewPCG(seed, 1))}
-				checks[seed%4](t, net.connect(t, 1+r.IntN(9), pml.WithLimits(limits)), r)
+				net := jobtest.NewNetwork(t, 1+r.IntN(9), jobtest.Erratic(seed), pml.WithLimits(limits))
+				checks[seed%4](t, net.Comms, r)
 			})
 		})
 	}
 }
 
 func TestRandomProgramsOverTCP(t *testing.T) {
-	comms := tcpRanks(t, 5)
+	comms := jobtest.TCP(t, 5)
 	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { checkModel[int64](t, comms, rand.New(rand.NewPCG(seed, 0))) })
 	}
 }
 
 func TestATargetLeavesOverTCP(t *testing.T) {
-	ctx, comms := t.Context(), tcpRanks(t, 2)
+	ctx, comms := t.Context(), jobtest.TCP(t, 2)
 	w := open[int64](t, comms, 1)
 	require.NoError(t, comms[1].Endpoint().Close())
-	requireLeft(t, errors.Join(w[0].Put(ctx, 1, 0, []int64{1}), w[0].Flush(ctx, 1)), 1)
-	requireLeft(t, w[0].Close(ctx), 1)
+	jobtest.RequireLeft(t, errors.Join(w[0].Put(ctx, 1, 0, []int64{1}), w[0].Flush(ctx, 1)), 1)
+	jobtest.RequireLeft(t, w[0].Close(ctx), 1)
 }
 
 // A model is plain memory on which operations apply as they are drawn. For one
@@ -88,7 +89,8 @@ func checkModel[T rma.Number](t *testing.T, comms []*pml.Comm, r *rand.Rand) {
 		for rank := range n {
 			programs[rank] = m.program(rank, epoch == 2)
 		}
-		allRanks(t, n, func(rank int) (err error) {
+		jobtest.Succeed(t, comms, func(c *pml.Comm) (err error) {
+			rank := c.Rank()
 			for _, step := range programs[rank] {
 				err = errors.Join(err, step(t.Context()))
 			}

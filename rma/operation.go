@@ -31,26 +31,26 @@ const (
 	Max
 )
 
-// Put issues a write of src to the target's memory at offset. It copies src,
+// Put issues a write of buf to the target's memory at offset. It copies buf,
 // which the caller may reuse at once.
 //
 // Here and elsewhere, the target may be this rank, or [pml.ProcNull] to do nothing.
-func (w *Window[T]) Put(ctx context.Context, target, offset int, src []T) error {
-	return w.issue(ctx, target, header{put, offset, len(src)}, src, nil)
+func (w *Window[T]) Put(ctx context.Context, target, offset int, buf []T) error {
+	return w.issue(ctx, target, header{put, offset, len(buf)}, buf, nil)
 }
 
-// Get issues a read of the target's memory at offset into dst. The window owns
-// dst until a flush has completed the read, or Close has returned.
-func (w *Window[T]) Get(ctx context.Context, target, offset int, dst []T) error {
-	return w.issue(ctx, target, header{get, offset, len(dst)}, nil, dst)
+// Get issues a read of the target's memory at offset into buf. The window owns
+// buf until a flush has completed the read, or Close has returned.
+func (w *Window[T]) Get(ctx context.Context, target, offset int, buf []T) error {
+	return w.issue(ctx, target, header{get, offset, len(buf)}, nil, buf)
 }
 
 // Accumulate is Put, but combines each value with the element that is there.
-func (w *Window[T]) Accumulate(ctx context.Context, target, offset int, src []T, op Op) error {
+func (w *Window[T]) Accumulate(ctx context.Context, target, offset int, buf []T, op Op) error {
 	if op < Sum || op > Max {
 		return fmt.Errorf("accumulate on rank %d: bad op %d: want Sum, Min or Max", target, op)
 	}
-	return w.issue(ctx, target, header{kind(op), offset, len(src)}, src, nil)
+	return w.issue(ctx, target, header{kind(op), offset, len(buf)}, buf, nil)
 }
 
 // FetchAdd issues an atomic addition of delta to one element, whose earlier
@@ -69,6 +69,7 @@ func (w *Window[T]) issue(ctx context.Context, target int, h header, src, dst []
 	err := w.checkRank(target)
 	switch {
 	case err != nil:
+		return fmt.Errorf("%v: %w", h.kind, err)
 	case h.offset < 0 || h.offset > w.lens[target]-h.count:
 		err = fmt.Errorf("offset %d, length %d is %w, whose length there is %d", h.offset, h.count, ErrOutOfRange, w.lens[target])
 	default:
@@ -82,7 +83,7 @@ func (w *Window[T]) issue(ctx context.Context, target int, h header, src, dst []
 
 func (w *Window[T]) checkRank(target int) error {
 	if target < 0 || target >= len(w.lens) {
-		return fmt.Errorf("bad rank: want 0 to %d or ProcNull", len(w.lens)-1)
+		return fmt.Errorf("bad rank %d: want 0 to %d or ProcNull", target, len(w.lens)-1)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package rma_test
 
 import (
+	"context"
 	"errors"
 	"math"
 	"slices"
@@ -10,15 +11,18 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/policies"
 	"github.com/fairmatch/fairmatch/rma"
 )
 
 func TestTenThousandAccumulatesWhileTheTargetSleeps(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, comms := t.Context(), localRanks(t, 2)
+		ctx, comms := t.Context(), jobtest.Local(t, 2)
 		began, mem := time.Now(), []int64{0}
-		allRanks(t, 2, func(rank int) error {
+		jobtest.Succeed(t, comms, func(c *pml.Comm) error {
+			rank := c.Rank()
 			if rank == 1 {
 				w, err := rma.New(ctx, comms[1], mem)
 				if err != nil {
@@ -44,11 +48,11 @@ func TestTenThousandAccumulatesWhileTheTargetSleeps(t *testing.T) {
 
 func TestAnAccessOutsideTheWindowChangesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, net := t.Context(), new(network)
-		w := open[int32](t, net.connect(t, 3), 9, 4, 0)
+		ctx, net := t.Context(), instant(t, 3)
+		w := open[int32](t, net.Comms, 9, 4, 0)
 		require.Equal(t, []int{0, 9, 4, 0, 0}, []int{w[1].Len(-1), w[1].Len(0), w[1].Len(1), w[1].Len(2), w[1].Len(3)})
 		synctest.Wait()
-		before := net.packets.Load()
+		before := net.Packets.Load()
 		for _, c := range []struct{ target, offset, n int }{
 			{1, 3, 2}, {1, 4, 1}, {1, 0, 5}, {1, -1, 2}, {1, 5, 0}, {1, math.MaxInt, 2}, {1, math.MinInt, 1}, {2, 0, 1}, {0, 9, 1},
 		} {
@@ -62,7 +66,7 @@ func TestAnAccessOutsideTheWindowChangesNothing(t *testing.T) {
 			require.NoError(t, w[0].FlushAll(ctx))
 			require.NotContains(t, buf, int32(0))
 		}
-		require.Equal(t, before, net.packets.Load())
+		require.Equal(t, before, net.Packets.Load())
 		require.EqualError(t, w[0].Put(ctx, 1, 3, []int32{1, 2}),
 			"put on rank 1: offset 3, length 2 is outside the window, whose length there is 4")
 
@@ -74,9 +78,9 @@ func TestAnAccessOutsideTheWindowChangesNothing(t *testing.T) {
 func TestBadArguments(t *testing.T) {
 	inJob(t, 2, 1, func(t *testing.T, j job) {
 		w, one := j.w[0], []int64{1}
-		require.EqualError(t, w.Put(j.ctx, 2, 0, one), "put on rank 2: bad rank: want 0 to 1 or ProcNull")
-		require.ErrorContains(t, w.Get(j.ctx, pml.AnySource, 0, one), "get on rank -1: bad rank")
-		require.ErrorContains(t, w.Flush(j.ctx, 2), "bad rank")
+		require.EqualError(t, w.Put(j.ctx, 2, 0, one), "put: bad rank 2: want 0 to 1 or ProcNull")
+		require.ErrorContains(t, w.Get(j.ctx, pml.AnySource, 0, one), "get: bad rank -1")
+		require.ErrorContains(t, w.Flush(j.ctx, 2), "flush: bad rank 2")
 		require.ErrorContains(t, w.Accumulate(j.ctx, 1, 0, one, 0), "bad op 0")
 		require.ErrorContains(t, w.Accumulate(j.ctx, 1, 0, one, rma.Max+1), "bad op 4")
 		require.ErrorContains(t, w.FetchAdd(j.ctx, 1, 0, 1, nil), "old is nil")
@@ -87,12 +91,13 @@ func TestBadArguments(t *testing.T) {
 
 func TestRanksMustAgreeOnTheElementType(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		comms := localRanks(t, 5)
-		for _, err := range eachRank(5, func(rank int) (err error) {
+		comms := jobtest.Local(t, 5)
+		for _, err := range jobtest.Each(comms, func(c *pml.Comm) (err error) {
+			rank := c.Rank()
 			if rank == 3 {
-				_, err = rma.New(t.Context(), comms[rank], []float64{0})
+				_, err = rma.New(t.Context(), c, []float64{0})
 			} else {
-				_, err = rma.New(t.Context(), comms[rank], []int64{0})
+				_, err = rma.New(t.Context(), c, []int64{0})
 			}
 			return err
 		}) {
@@ -123,7 +128,7 @@ func TestIssuingWaitsOnlyBeyondTheLimit(t *testing.T) {
 				if fetches {
 					issue = func() error { return w.Get(ctx, 1, 0, buf) }
 				}
-				j.holdLink(0, 1)
+				j.HoldLink(0, 1)
 				began, fit := time.Now(), rma.MaxBuffered/(8*length+16+512)
 				for range fit {
 					require.NoError(t, issue())
@@ -139,7 +144,7 @@ func TestIssuingWaitsOnlyBeyondTheLimit(t *testing.T) {
 				ctx = j.ctx
 				waiting := start(issue)
 				require.Empty(t, waiting)
-				j.hold(nil)
+				j.Hold(nil)
 				require.NoError(t, errors.Join(<-waiting, w.Flush(ctx, 1)))
 				if !fetches {
 					require.Equal(t, slices.Repeat([]int64{int64(fit + 1)}, length), contents(j.w[1]))
@@ -153,12 +158,12 @@ func TestAnOperationLargerThanTheLimitIsNotOvertaken(t *testing.T) {
 	const length = rma.MaxBuffered/8 + 1
 	inJob(t, 2, length, func(t *testing.T, j job) {
 		w, ones := j.w[0], slices.Repeat([]int64{1}, length)
-		j.holdLink(0, 1)
+		j.HoldLink(0, 1)
 		require.NoError(t, w.Put(j.ctx, 1, 0, ones[:4096]))
 		large := start(func() error { return w.Put(j.ctx, 1, 0, ones) })
 		small := start(func() error { return w.Put(j.ctx, 1, 0, []int64{2}) })
 		require.Zero(t, len(large)+len(small))
-		j.hold(nil)
+		j.Hold(nil)
 		require.NoError(t, errors.Join(<-large, <-small, w.Flush(j.ctx, 1)))
 		ones[0] = 2
 		require.True(t, slices.Equal(ones, contents(j.w[1])))
@@ -167,7 +172,7 @@ func TestAnOperationLargerThanTheLimitIsNotOvertaken(t *testing.T) {
 
 func TestAStalledOriginHoldsUpNoOther(t *testing.T) {
 	inJob(t, 3, 10_000, func(t *testing.T, j job) {
-		j.hold(func(src, _ int, payload []byte) bool { return src == 0 && len(payload) > 50_000 })
+		j.Hold(func(src, _ int, payload []byte) bool { return src == 0 && len(payload) > 50_000 })
 		require.NoError(t, j.w[0].Put(j.ctx, 2, 0, make([]int64, 10_000)))
 		synctest.Wait()
 		require.NoError(t, errors.Join(j.w[1].Put(j.ctx, 2, 0, []int64{1}), j.w[1].Flush(briefly(t), 2)))
@@ -177,29 +182,33 @@ func TestAStalledOriginHoldsUpNoOther(t *testing.T) {
 // The race detector is this test's other half.
 func TestOwnerAndOriginsShareAnElement(t *testing.T) {
 	const ranks, goroutines, each = 3, 3, 500
-	ctx, w := t.Context(), open[float64](t, localRanks(t, ranks), 1)
-	allRanks(t, ranks*goroutines, func(g int) (err error) {
+	comms := jobtest.Local(t, ranks)
+	ctx, w := t.Context(), open[float64](t, comms, 1)
+	jobtest.Succeed(t, slices.Repeat(comms, goroutines), func(c *pml.Comm) (err error) {
+		rank := c.Rank()
 		for i := 0; i < each && err == nil; i++ {
 			w[0].Local(func(mem []float64) { mem[0]++ })
-			if err = w[g%ranks].Accumulate(ctx, 0, 0, []float64{1}, rma.Sum); i%7 == 0 {
-				err = errors.Join(err, w[g%ranks].Flush(ctx, 0), w[g%ranks].FlushAll(ctx))
+			if err = w[rank].Accumulate(ctx, 0, 0, []float64{1}, rma.Sum); i%7 == 0 {
+				err = errors.Join(err, w[rank].Flush(ctx, 0), w[rank].FlushAll(ctx))
 			}
 		}
 		return err
 	})
-	allRanks(t, ranks, func(rank int) error { return w[rank].Close(ctx) })
+	jobtest.Succeed(t, comms, func(c *pml.Comm) error { return w[c.Rank()].Close(ctx) })
 	require.Equal(t, []float64{2 * ranks * goroutines * each}, contents(w[0]))
 }
 
 func TestWindowsOnPartsOfAJobKeepApart(t *testing.T) {
-	ctx, world := t.Context(), localRanks(t, 4)
+	ctx, world := t.Context(), jobtest.Local(t, 4)
 	halves := make([]*pml.Comm, 4)
-	allRanks(t, 4, func(rank int) (err error) {
-		halves[rank], err = world[rank].Split(ctx, rank%2, -rank, nil)
+	jobtest.Succeed(t, world, func(c *pml.Comm) (err error) {
+		rank := c.Rank()
+		halves[rank], err = c.Split(ctx, rank%2, -rank, nil)
 		return err
 	})
 	a, b := open[uint8](t, halves, 1), open[uint8](t, halves, 1)
-	allRanks(t, 4, func(rank int) error {
+	jobtest.Succeed(t, world, func(c *pml.Comm) error {
+		rank := c.Rank()
 		other := 1 - halves[rank].Rank()
 		return errors.Join(a[rank].Put(ctx, other, 0, []uint8{uint8(rank)}), b[rank].Put(ctx, other, 0, []uint8{uint8(10 + rank)}),
 			a[rank].Close(ctx), b[rank].Close(ctx))
@@ -208,4 +217,25 @@ func TestWindowsOnPartsOfAJobKeepApart(t *testing.T) {
 		require.Equal(t, []uint8{uint8(rank ^ 2), uint8(10 + (rank ^ 2))}, append(contents(a[rank]), contents(b[rank])...))
 		require.Len(t, world[rank].Endpoint().Snapshot().Comms, 2, "the windows' communicators are freed")
 	}
+}
+
+func TestOriginsAreServedUnderTheCommunicatorsPolicy(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	takeTurns := func(options ...pml.Option) bool {
+		ctx, w := t.Context(), open[int64](t, jobtest.Local(t, 3, options...), 1)
+		var tickets [2][3]int64
+		w[2].Local(func([]int64) { // so that a backlog forms
+			for origin := range tickets {
+				for i := range tickets[origin] {
+					require.NoError(t, w[origin].FetchAdd(ctx, 2, 0, 1, &tickets[origin][i]))
+					require.ErrorIs(t, w[origin].Flush(ended, 2), context.Canceled) // the batch has left
+				}
+			}
+		})
+		require.NoError(t, errors.Join(w[0].FlushAll(ctx), w[1].FlushAll(ctx)))
+		return tickets[1][0] < tickets[0][2]
+	}
+	require.True(t, takeTurns())
+	require.False(t, takeTurns(pml.WithPolicy(policies.LowestRank())))
 }

@@ -262,7 +262,7 @@ func (o *origin[T]) fail(t *target[T], why error) {
 			_, _ = o.comm.Irecv(t.rank, replyTag, nil)
 		}
 	}
-	*t = target[T]{rank: t.rank, err: why}
+	*t = target[T]{rank: t.rank, err: withoutCall(why)}
 }
 
 func (o *origin[T]) close() {

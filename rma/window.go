@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/fairmatch/fairmatch/pml"
-	"github.com/fairmatch/fairmatch/policies"
 )
 
 // Number is the types that a window can hold. The ranks must share a byte order.
@@ -39,16 +38,26 @@ var (
 	errCollective = errors.New("another goroutine is in Fence or Close on this window")
 )
 
+// withoutCall strips the news that a rank has left of the pml call that brought
+// it, whose tag would mean nothing to the user.
+func withoutCall(err error) error {
+	if gone, ok := errors.AsType[*pml.PeerError](err); ok {
+		return gone
+	}
+	return err
+}
+
 // New opens mem to every rank of c. Its length may differ from rank to rank, and
 // may be 0. From now until Close has returned, touch mem only through
 // [Window.Local].
 //
 // New is collective, like [pml.Comm.Dup], and T must be the same at all ranks.
-// The window's messages never meet those of c.
+// The window's messages travel on a duplicate of c, whose policy chooses among
+// their origins.
 func New[T Number](ctx context.Context, c *pml.Comm, mem []T) (*Window[T], error) {
 	comm, err := duplicate(ctx, c)
 	if err != nil {
-		return nil, fmt.Errorf("new window: %w", err)
+		return nil, fmt.Errorf("new window: %w", withoutCall(err))
 	}
 	w := &Window[T]{comm: comm, mem: mem, team: team{comm: comm}}
 	pool := new(buffers[T])
@@ -56,14 +65,14 @@ func New[T Number](ctx context.Context, c *pml.Comm, mem []T) (*Window[T], error
 	w.server = startServer(comm, pool, mem)
 	if err := w.learnLens(ctx, len(mem)); err != nil {
 		w.abandon(err)
-		return nil, fmt.Errorf("new window: %w", err)
+		return nil, fmt.Errorf("new window: %w", withoutCall(err))
 	}
 	return w, nil
 }
 
 // duplicate is Dup, but leaves no rank waiting for this one if ctx ends.
 func duplicate(ctx context.Context, c *pml.Comm) (*pml.Comm, error) {
-	comm, creation, err := c.Idup(policies.RoundRobin())
+	comm, creation, err := c.Idup(nil)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +148,7 @@ func (w *Window[T]) Close(ctx context.Context) error {
 	w.closed = true
 	if err := w.fence(ctx, closeCall); err != nil {
 		w.abandon(err)
-		w.closeErr = fmt.Errorf("close: %w", err)
+		w.closeErr = fmt.Errorf("close: %w", withoutCall(err))
 		return w.closeErr
 	}
 	_, _ = w.comm.Free() // fails only if the rank has closed, which does as well

@@ -27,7 +27,7 @@ func parallel(ctx context.Context, c *pml.Comm, p *search.Part) error {
 	if err != nil {
 		return err
 	}
-	defer x.Close()
+	defer x.Free()
 
 	out := map[int][]graph.Vertex{}
 	if c.Rank() == 0 {

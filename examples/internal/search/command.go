@@ -99,7 +99,7 @@ func (a Algorithm) run(ctx context.Context, o options, stdout, stderr io.Writer)
 	if err != nil {
 		return badInput{err}
 	}
-	r, err := a.search(ctx, comms, g, source)
+	r, err := a.Search(ctx, comms, g, source)
 	if err != nil || r == nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (a Algorithm) run(ctx context.Context, o options, stdout, stderr io.Writer)
 		summary = stderr
 	}
 	reached, farthest := 0, 0.0
-	for _, distance := range r.distances {
+	for _, distance := range r.Distances {
 		if !math.IsInf(distance, 1) {
 			reached, farthest = reached+1, max(farthest, distance)
 		}
@@ -117,12 +117,12 @@ func (a Algorithm) run(ctx context.Context, o options, stdout, stderr io.Writer)
 	fmt.Fprintf(summary, "from vertex %d, reached %d of %d vertices, the farthest at %s (ranks: %d, time: %v)\n",
 		g.Numbers[source], reached, g.Len(), format(farthest), r.ranks, r.took.Round(time.Millisecond))
 	if o.check {
-		if err := a.check(g, source, r.distances); err != nil {
+		if err := a.check(g, source, r.Distances); err != nil {
 			return err
 		}
 		fmt.Fprintln(summary, "equal to the sequential search")
 	}
-	return o.write(stdout, g, r.distances)
+	return o.write(stdout, g, r.Distances)
 }
 
 // join returns the ranks that this process is to run.

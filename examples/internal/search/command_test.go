@@ -3,14 +3,17 @@ package search_test
 import (
 	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/examples/internal/graph"
 	"github.com/fairmatch/fairmatch/examples/internal/search"
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
@@ -54,4 +57,24 @@ func TestCommand(t *testing.T) {
 	out, err := os.ReadFile("out")
 	require.NoError(t, err)
 	require.Equal(t, "5\tinf\n8\t0\n", string(out))
+}
+
+func TestBothExamplesAsJobsOfProcesses(t *testing.T) {
+	if testing.Short() || jobtest.Race() {
+		t.Skip("it builds programs, which the race detector would not watch")
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	command := func(name string, args ...string) string {
+		output, err := exec.CommandContext(ctx, name, args...).CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		return string(output)
+	}
+	dir := t.TempDir()
+	command("go", "build", "-ldflags=-w", "-o", dir+string(os.PathSeparator), "../../bfs", "../../sssp", "../../../cmd/fairmatch")
+	for _, name := range []string{"bfs", "sssp"} {
+		output := command(filepath.Join(dir, "fairmatch"), "run", "-n", "16", filepath.Join(dir, name), "-edges", "20000", "-check")
+		require.Contains(t, output, "ranks: 16")
+		require.Equal(t, 1, strings.Count(output, "equal to the sequential search"), output)
+	}
 }

@@ -22,16 +22,16 @@ type Algorithm struct {
 	Sequential func(g *graph.Graph, source graph.Vertex) []float64
 }
 
-// A result is what rank 0 has after a search.
-type result struct {
-	distances []float64 // by vertex
+// A Result is what rank 0 has after a search.
+type Result struct {
+	Distances []float64 // by vertex
 	ranks     int
 	took      time.Duration
 }
 
-// search runs those ranks of a job that are in this process. The result is nil
+// Search runs those ranks of a job that are in this process. The result is nil
 // unless rank 0 is one of them.
-func (a Algorithm) search(ctx context.Context, comms []*pml.Comm, g *graph.Graph, source graph.Vertex) (r *result, err error) {
+func (a Algorithm) Search(ctx context.Context, comms []*pml.Comm, g *graph.Graph, source graph.Vertex) (r *Result, err error) {
 	ranks, ctx := errgroup.WithContext(ctx)
 	for _, c := range comms {
 		ranks.Go(func() (err error) {
@@ -46,8 +46,8 @@ func (a Algorithm) search(ctx context.Context, comms []*pml.Comm, g *graph.Graph
 			if c.Rank() != 0 {
 				return c.Ssend(ctx, 0, 0, pml.Bytes(p.distances))
 			}
-			r = &result{ranks: c.Size(), took: time.Since(start)}
-			r.distances, err = gather(ctx, c, p)
+			r = &Result{ranks: c.Size(), took: time.Since(start)}
+			r.Distances, err = gather(ctx, c, p)
 			return err
 		})
 	}

@@ -2,17 +2,16 @@
 package searchtest
 
 import (
-	"context"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/examples/internal/graph"
 	"github.com/fairmatch/fairmatch/examples/internal/search"
+	"github.com/fairmatch/fairmatch/internal/jobtest"
+	"github.com/fairmatch/fairmatch/pml"
 )
 
 const equal = "equal to the sequential search"
@@ -37,25 +36,15 @@ func Test(t *testing.T, a search.Algorithm, roads string) {
 		}
 	})
 	t.Run("a million edges on 16 ranks", func(t *testing.T) {
-		if testing.Short() {
-			t.Skip("it starts 16 processes")
+		if testing.Short() || jobtest.Race() {
+			t.Skip("too slow under -short or -race")
 		}
-		dir := t.TempDir()
-		command := func(name string, args ...string) string {
-			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
-			defer cancel()
-			output, err := exec.CommandContext(ctx, name, args...).CombinedOutput()
-			require.NoError(t, err, "%s", output)
-			return string(output)
-		}
-		command("go", "build", "-o", dir+string(os.PathSeparator), ".", "../../cmd/fairmatch")
-		program, launcher := filepath.Join(dir, a.Name), filepath.Join(dir, "fairmatch")
-		for _, output := range []string{
-			command(program, "-edges", "1000000", "-check", "-ranks", "16"),
-			command(launcher, "run", "-n", "16", program, "-edges", "1000000", "-check"),
-		} {
-			require.Contains(t, output, "ranks: 16")
-			require.Equal(t, 1, strings.Count(output, equal), output)
+		g := graph.New(graph.Generate(1_000_000, 1), false)
+		want := a.Sequential(g, 0)
+		for name, comms := range map[string][]*pml.Comm{"local": jobtest.Local(t, 16), "tcp": jobtest.TCP(t, 16)} {
+			r, err := a.Search(t.Context(), comms, g, 0)
+			require.NoError(t, err, name)
+			require.True(t, slices.Equal(want, r.Distances), name)
 		}
 	})
 }

@@ -1,0 +1,27 @@
+package jobtest
+
+import (
+	"flag"
+	"runtime/debug"
+	"slices"
+)
+
+// Race reports whether the race detector is on. It makes these jobs ten times as
+// slow, and needs few seeds and ranks to find what it can.
+func Race() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+var seeds = flag.Uint64("seeds", 0, "try each property on `N` random jobs (default 60, or 8 under -race)")
+
+// Seeds returns how many random jobs a property is to be tried on.
+func Seeds() uint64 {
+	switch {
+	case *seeds > 0:
+		return *seeds
+	case Race():
+		return 8
+	}
+	return 60
+}
