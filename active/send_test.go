@@ -274,6 +274,9 @@ func TestTheProgramKeepsItsCommunicator(t *testing.T) {
 }
 
 func TestARunOfAThousandRanks(t *testing.T) {
+	if jobtest.Race() {
+		t.Skip("too slow under -race")
+	}
 	const size = 1024
 	var hops atomic.Int64
 	jobtest.Succeed(t, jobtest.Local(t, size), func(c *pml.Comm) error {

@@ -57,11 +57,11 @@ func BenchmarkFlush(b *testing.B) {
 						}
 					}
 				}
+				issue(b) // a round to make contact
+				jobtest.Succeed(b, comms, func(c *pml.Comm) error { return errors.Join(w[c.Rank()].Fence(ctx), c.Barrier(ctx)) })
 				for _, way := range ways {
 					flush := func(c *pml.Comm) error { return way.flush(ctx, c, w[c.Rank()]) }
 					b.Run(way.name, func(b *testing.B) {
-						issue(b) // a round to make contact
-						jobtest.Succeed(b, comms, flush)
 						var packets int64
 						for b.Loop() {
 							b.StopTimer()

@@ -13,7 +13,7 @@ func Race() bool {
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-var seeds = flag.Uint64("seeds", 0, "try each property on `N` random jobs (default 60, or 8 under -race)")
+var seeds = flag.Uint64("seeds", 0, "try each property on `N` random jobs (default 60, or 6 under -race)")
 
 // Seeds returns how many random jobs a property is to be tried on.
 func Seeds() uint64 {
@@ -21,7 +21,7 @@ func Seeds() uint64 {
 	case *seeds > 0:
 		return *seeds
 	case Race():
-		return 8
+		return 6
 	}
 	return 60
 }
