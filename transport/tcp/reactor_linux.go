@@ -43,7 +43,8 @@ type reactor struct {
 	stopped bool
 }
 
-// tick bounds how long a packet waits after the last poller has left.
+// tick bounds how long a packet waits after the last poller has left. Each costs
+// the waking of a thread.
 const tick = 250 * time.Microsecond
 
 func startReactor(wanted bool) (*reactor, error) {

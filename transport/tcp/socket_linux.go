@@ -12,9 +12,13 @@ import (
 const (
 	// A frame that follows a write within burstGap, with no round in between, is
 	// part of a burst. It waits for the next round, or until batchBytes have
-	// gathered. Any other frame is written by its sender, at once.
+	// gathered. Other frames are written by their sender, at once.
 	burstGap   = 20 * time.Microsecond
 	batchBytes = 32 << 10
+
+	// After a batch of longBurst frames, the next frame probably begins another.
+	// If a poller is about, that frame waits as well, which saves a write.
+	longBurst = 8
 )
 
 // A socket is the carrier that a [reactor] serves. Nothing that it does blocks.
@@ -30,6 +34,8 @@ type socket struct {
 	// Under the link's lock.
 	queue      buffer
 	gathered   int  // bytes queued since the last write
+	frames     int  // likewise
+	wasLong    bool // the last write was of a long burst
 	watched    bool // for room to write
 	wroteAt    time.Time
 	wroteRound uint32
@@ -140,13 +146,17 @@ func (c *socket) send(head, body []byte) {
 		return
 	}
 	c.gathered += size
+	c.frames++
 	c.queue.push(head)
 	c.queue.push(body)
 	c.watchForRoom(true)
 }
 
 func (c *socket) inBurst() bool {
-	return c.watched || c.wroteRound == c.reactor.round.Load() && time.Since(c.wroteAt) < burstGap
+	if c.watched || c.wasLong && c.reactor.shut.Load() {
+		return true
+	}
+	return c.wroteRound == c.reactor.round.Load() && time.Since(c.wroteAt) < burstGap
 }
 
 // write writes the queue, head and body, and queues what does not fit.
@@ -163,7 +173,8 @@ func (c *socket) write(head, body []byte) {
 	n = c.queue.drop(n)
 	c.queue.push(head[min(n, len(head)):])
 	c.queue.push(body[max(0, n-len(head)):])
-	c.gathered, c.wroteAt, c.wroteRound = 0, time.Now(), c.reactor.round.Load()
+	c.gathered, c.frames, c.wasLong = 0, 0, c.frames >= longBurst
+	c.wroteAt, c.wroteRound = time.Now(), c.reactor.round.Load()
 	c.watchForRoom(len(c.queue.bytes()) > 0)
 }
 
