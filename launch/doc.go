@@ -19,10 +19,10 @@
 //
 // These apply under every launcher:
 //
-//	FAIRMATCH_LISTEN   the interface, subnet, address or name to listen on
-//	FAIRMATCH_NATS     a NATS URL, to use in place of TCP and the meeting point
-//	FAIRMATCH_JOB      the job's name in NATS subjects
-//	FAIRMATCH_TIMEOUT  how long Join waits for the other ranks, such as 5m
+//	FAIRMATCH_LISTEN        the interface, subnet, address or name to listen on
+//	FAIRMATCH_NATS          a NATS URL, to use in place of TCP and the meeting point
+//	FAIRMATCH_JOB           the job's name in NATS subjects
+//	FAIRMATCH_JOIN_TIMEOUT  how long Join waits for the other ranks, such as 5m
 //
 // Ranks listen on loopback unless told otherwise, so a job over TCP on several
 // machines needs FAIRMATCH_LISTEN.

@@ -14,10 +14,7 @@ import (
 	"github.com/fairmatch/fairmatch/transport/tcp"
 )
 
-const (
-	defaultTimeout = time.Minute
-	defaultJobName = "job"
-)
+const defaultJoinTimeout = time.Minute
 
 // A Job is this process's part in a job. It is safe for goroutines.
 type Job struct {
@@ -29,8 +26,8 @@ type Job struct {
 // called it. A process that was started alone is a job of one, and opens no
 // socket.
 //
-// It waits until ctx ends or FAIRMATCH_TIMEOUT has passed, or for a minute if
-// neither sets a limit. The error then names the ranks that did not turn up,
+// It waits until ctx ends or FAIRMATCH_JOIN_TIMEOUT has passed, or for a minute
+// if neither sets a limit. The error then names the ranks that did not turn up,
 // which can take two more seconds to learn. Once Join has returned, ctx has no
 // effect.
 //
@@ -62,9 +59,9 @@ func join(ctx context.Context, getenv func(string) string, options []Option) (*J
 	for _, option := range options {
 		option(&j.config)
 	}
-	if _, limited := ctx.Deadline(); !limited || env.Timeout > 0 {
+	if _, limited := ctx.Deadline(); !limited || env.JoinTimeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, cmp.Or(env.Timeout, defaultTimeout))
+		ctx, cancel = context.WithTimeout(ctx, cmp.Or(env.JoinTimeout, defaultJoinTimeout))
 		defer cancel()
 	}
 	job, err := j.join(ctx)
@@ -100,11 +97,7 @@ func (j *joiner) join(ctx context.Context) (*Job, error) {
 
 // overTCP listens, and learns where the others do through exchange.
 func (j *joiner) overTCP(secret string, l listening, exchange func(own cardMaker) ([]card, error)) (pml.Transport, error) {
-	options := append(j.tcp, tcp.WithAddress(l.address()))
-	if j.peerTimeout != 0 {
-		options = append(options, tcp.WithTimeout(j.peerTimeout))
-	}
-	t, err := tcp.Listen(j.Rank, j.Size, secret, options...)
+	t, err := tcp.Listen(j.Rank, j.Size, secret, append(j.tcp, tcp.WithAddress(l.address()))...)
 	if err != nil {
 		if j.Listen != "" {
 			err = fmt.Errorf("with %s=%s: %w", jobenv.Listen, j.Listen, err)
@@ -125,15 +118,11 @@ func (j *joiner) overTCP(secret string, l listening, exchange func(own cardMaker
 }
 
 func (j *joiner) overNATS(ctx context.Context, secret string) (pml.Transport, error) {
-	t, err := nats.Join(ctx, nats.Config{
-		URL:     j.NATS,
-		Options: j.nats,
-		Job:     cmp.Or(j.Job, defaultJobName),
-		Secret:  secret,
-		Rank:    j.Rank,
-		Size:    j.Size,
-		Timeout: j.peerTimeout,
-	})
+	options := j.nats
+	if j.Job != "" {
+		options = append(options, nats.WithJob(j.Job))
+	}
+	t, err := nats.Join(ctx, j.NATS, j.Rank, j.Size, secret, options...)
 	if err != nil {
 		return nil, err
 	}

@@ -95,11 +95,11 @@ func TestMissingRanksAreNamed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			eachRank([]int{0, 2}, func(_ int, own string) {
-				_, err := joinWith(t.Context(), variables+" SIZE=4 TIMEOUT=2s"+own)
-				assert.Regexp(t, `ranks 1(,| and) 3 .*did not turn up`, err)
+				_, err := joinWith(t.Context(), variables+" SIZE=4 JOIN_TIMEOUT=2s"+own)
+				assert.ErrorContains(t, err, "ranks 1, 3 of 4 did not turn up")
 			})
-			_, err := joinWith(t.Context(), variables+" SIZE=4 TIMEOUT=300ms RANK=1")
-			assert.Regexp(t, `rank 0 .*did not turn up`, err)
+			_, err := joinWith(t.Context(), variables+" SIZE=4 JOIN_TIMEOUT=300ms RANK=1")
+			assert.ErrorContains(t, err, "rank 0 of 4 did not turn up")
 			assert.ErrorIs(t, err, context.DeadlineExceeded)
 		})
 	}
@@ -162,7 +162,7 @@ func TestPMLOptionsApplyAtEverySize(t *testing.T) {
 func TestThePeerTimeoutReachesEachTransport(t *testing.T) {
 	t.Parallel()
 	for name, variables := range transports(t) {
-		_, err := joinWith(t.Context(), variables+" RANK=0 SIZE=2 TIMEOUT=5s", WithPeerTimeout(-time.Hour))
+		_, err := joinWith(t.Context(), variables+" RANK=0 SIZE=2 JOIN_TIMEOUT=5s", WithPeerTimeout(-time.Hour))
 		assert.ErrorContains(t, err, "-1h0m0s", name)
 	}
 }
@@ -188,4 +188,18 @@ func TestNATSCredentialsAndTheJobsNameReachTheServer(t *testing.T) {
 	_, err := joinWith(t.Context(), variables+" RANK=0 SIZE=2")
 	assert.Regexp(t, "(?i)authorization", err)
 	assertWorks(t, variables, WithNATS(natsgo.UserInfo("u", "p")))
+}
+
+func TestRanksWithDifferentLimitsAreBothToldSo(t *testing.T) {
+	t.Parallel()
+	for name, variables := range transports(t) {
+		eachRank([]int{0, 1}, func(rank int, own string) {
+			job, err := joinWith(t.Context(), variables+" SIZE=2"+own, WithPML(pml.WithLimits(pml.Limits{EagerBytes: 512 << rank})))
+			if assert.NoError(t, err, name) {
+				defer job.Close()
+				_, err = job.Comm().Recv(t.Context(), 1-rank, 0, nil)
+				assert.ErrorContains(t, err, "its limits differ", name)
+			}
+		})
+	}
 }

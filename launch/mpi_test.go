@@ -24,7 +24,7 @@ func TestUnderMPICH(t *testing.T) {
 	assertRing(t, run(t, mpiexec, "-n", "1", ring), 1, "")
 	assertRing(t, run(t, "FAIRMATCH_NATS="+natstest.Start(t).URL(), mpiexec, "-n", "4", ring), 4, "")
 
-	r := run(t, "FAIRMATCH_TIMEOUT=2s", mpiexec, "-n", "2", "sh", "-c", `[ $PMI_RANK = 1 ] || exec "$0"`, ring)
+	r := run(t, "FAIRMATCH_JOIN_TIMEOUT=2s", mpiexec, "-n", "2", "sh", "-c", `[ $PMI_RANK = 1 ] || exec "$0"`, ring)
 	assert.NotZero(t, r.status)
 	assert.Contains(t, r.stderr, "rank 1 of 2 did not turn up")
 }

@@ -7,6 +7,7 @@ import (
 	natsgo "github.com/nats-io/nats.go"
 
 	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/transport/nats"
 	"github.com/fairmatch/fairmatch/transport/tcp"
 )
 
@@ -15,10 +16,9 @@ import (
 type Option func(*config)
 
 type config struct {
-	pml         []pml.Option
-	tcp         []tcp.Option
-	nats        []natsgo.Option
-	peerTimeout time.Duration
+	pml  []pml.Option
+	tcp  []tcp.Option
+	nats []nats.Option
 }
 
 // WithPML configures this rank's messaging layer: its policy, its limits and
@@ -39,12 +39,14 @@ func WithTLS(tlsConfig *tls.Config) Option {
 // WithNATS gives nats.go the credentials, TLS settings and other options for
 // the server that FAIRMATCH_NATS names.
 func WithNATS(options ...natsgo.Option) Option {
-	return func(c *config) { c.nats = append(c.nats, options...) }
+	return func(c *config) { c.nats = append(c.nats, nats.WithClient(options...)) }
 }
 
 // WithPeerTimeout sets how long a peer may be silent before it counts as failed,
-// on either transport. All ranks must agree on it. Zero leaves the transport's
-// own default.
+// on either transport. All ranks must agree on it. The default is 30 seconds.
 func WithPeerTimeout(d time.Duration) Option {
-	return func(c *config) { c.peerTimeout = d }
+	return func(c *config) {
+		c.tcp = append(c.tcp, tcp.WithTimeout(d))
+		c.nats = append(c.nats, nats.WithPeerTimeout(d))
+	}
 }

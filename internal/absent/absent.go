@@ -8,35 +8,37 @@ import (
 	"strings"
 )
 
-// maxRuns keeps the error to a line or two in a job of any size.
-const maxRuns = 32
+// maxParts keeps an error to a line or two in a job of any size.
+const maxParts = 20
 
 // Error says that ranks, which are in order, did not join a job of size ranks.
 func Error(ranks []int, size int) error {
-	if len(ranks) == 1 {
-		return fmt.Errorf("rank %d of %d did not turn up", ranks[0], size)
-	}
-	return fmt.Errorf("ranks %s of %d did not turn up", list(ranks), size)
+	return fmt.Errorf("%s did not turn up", Ranks(ranks, size))
 }
 
-// list writes ranks as "1, 2, 5-9".
-func list(ranks []int) string {
-	var runs []string
-	for len(ranks) > 0 && len(runs) < maxRuns {
+// Ranks writes ranks, which are in order, as "rank 3 of 10" or
+// "ranks 1, 2, 5-9 of 10".
+func Ranks(ranks []int, size int) string {
+	if len(ranks) == 1 {
+		return fmt.Sprintf("rank %d of %d", ranks[0], size)
+	}
+	var parts []string
+	for len(ranks) > 0 && len(parts) < maxParts {
 		n := 1
 		for n < len(ranks) && ranks[n] == ranks[0]+n {
 			n++
 		}
-		run := strconv.Itoa(ranks[0])
-		if n > 4 {
-			run += "-" + strconv.Itoa(ranks[n-1])
+		part := strconv.Itoa(ranks[0])
+		if n > 2 {
+			part += "-" + strconv.Itoa(ranks[n-1])
 		} else {
 			n = 1
 		}
-		runs, ranks = append(runs, run), ranks[n:]
+		parts, ranks = append(parts, part), ranks[n:]
 	}
+	list := strings.Join(parts, ", ")
 	if len(ranks) > 0 {
-		runs = append(runs, fmt.Sprintf("and %d more", len(ranks)))
+		list += fmt.Sprintf(" and %d more", len(ranks))
 	}
-	return strings.Join(runs, ", ")
+	return fmt.Sprintf("ranks %s of %d", list, size)
 }

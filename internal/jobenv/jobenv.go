@@ -11,14 +11,14 @@ import (
 
 // The names of Fairmatch's own variables. docs/cluster.md describes them.
 const (
-	Rank    = "FAIRMATCH_RANK"
-	Size    = "FAIRMATCH_SIZE"
-	Addr    = "FAIRMATCH_ADDR"
-	Secret  = "FAIRMATCH_SECRET"
-	Listen  = "FAIRMATCH_LISTEN"
-	NATS    = "FAIRMATCH_NATS"
-	Job     = "FAIRMATCH_JOB"
-	Timeout = "FAIRMATCH_TIMEOUT"
+	Rank        = "FAIRMATCH_RANK"
+	Size        = "FAIRMATCH_SIZE"
+	Addr        = "FAIRMATCH_ADDR"
+	Secret      = "FAIRMATCH_SECRET"
+	Listen      = "FAIRMATCH_LISTEN"
+	NATS        = "FAIRMATCH_NATS"
+	Job         = "FAIRMATCH_JOB"
+	JoinTimeout = "FAIRMATCH_JOIN_TIMEOUT"
 
 	// Hosted holds the address of a meeting point that the launcher keeps, so
 	// that rank 0 need not. It counts only while it equals Addr, so a job that a
@@ -49,7 +49,7 @@ type Env struct {
 
 	Addr, Secret, Listen, NATS, Job string
 	Hosted                          bool
-	Timeout                         time.Duration
+	JoinTimeout                     time.Duration
 }
 
 // Read reads the environment through getenv.
@@ -62,9 +62,9 @@ func Read(getenv func(string) string) (Env, error) {
 	env.Hosted = env.Addr != "" && getenv(Hosted) == env.Addr
 
 	var err error
-	if text := getenv(Timeout); text != "" {
-		if env.Timeout, err = time.ParseDuration(text); err != nil || env.Timeout <= 0 {
-			return Env{}, fmt.Errorf("%s is %q: want a positive duration, such as 90s or 5m", Timeout, text)
+	if text := getenv(JoinTimeout); text != "" {
+		if env.JoinTimeout, err = time.ParseDuration(text); err != nil || env.JoinTimeout <= 0 {
+			return Env{}, fmt.Errorf("%s is %q: want a positive duration, such as 90s or 5m", JoinTimeout, text)
 		}
 	}
 	switch {

@@ -42,8 +42,8 @@ func TestEachLauncherIsRecognised(t *testing.T) {
 		"a hosted meeting":        {"FAIRMATCH_ADDR=a:1 FAIRMATCH_HOSTED=a:1", jobenv.Env{Size: 1, Addr: "a:1", Hosted: true}},
 		"another job's meeting":   {"FAIRMATCH_ADDR=a:2 FAIRMATCH_HOSTED=a:1", jobenv.Env{Size: 1, Addr: "a:2"}},
 		"settings": {
-			"FAIRMATCH_SECRET=s FAIRMATCH_LISTEN=l FAIRMATCH_NATS=n FAIRMATCH_JOB=j FAIRMATCH_TIMEOUT=90s",
-			jobenv.Env{Size: 1, Secret: "s", Listen: "l", NATS: "n", Job: "j", Timeout: 90 * time.Second},
+			"FAIRMATCH_SECRET=s FAIRMATCH_LISTEN=l FAIRMATCH_NATS=n FAIRMATCH_JOB=j FAIRMATCH_JOIN_TIMEOUT=90s",
+			jobenv.Env{Size: 1, Secret: "s", Listen: "l", NATS: "n", Job: "j", JoinTimeout: 90 * time.Second},
 		},
 	} {
 		got, err := read(c.variables)
@@ -61,8 +61,8 @@ func TestABadEnvironmentNamesItsCause(t *testing.T) {
 		"FAIRMATCH_RANK=pod-1 FAIRMATCH_SIZE=4":       `FAIRMATCH_RANK is "pod-1"`,
 		"FAIRMATCH_RANK=0 FAIRMATCH_SIZE=0":           `FAIRMATCH_SIZE is "0"`,
 		"FAIRMATCH_RANK=0 FAIRMATCH_SIZE=99999999999": `FAIRMATCH_SIZE is "99999999999"`,
-		"FAIRMATCH_TIMEOUT=30":                        `FAIRMATCH_TIMEOUT is "30"`,
-		"FAIRMATCH_TIMEOUT=0s":                        `FAIRMATCH_TIMEOUT is "0s"`,
+		"FAIRMATCH_JOIN_TIMEOUT=30":                   `FAIRMATCH_JOIN_TIMEOUT is "30"`,
+		"FAIRMATCH_JOIN_TIMEOUT=0s":                   `FAIRMATCH_JOIN_TIMEOUT is "0s"`,
 		"OMPI_COMM_WORLD_RANK=0":                      "OMPI_COMM_WORLD_SIZE is not set",
 		"PMI_FD=x PMI_RANK=0 PMI_SIZE=2":              `PMI_FD is "x"`,
 		"PMI_FD=5":                                    "PMI_RANK is not set",

@@ -9,7 +9,7 @@ const (
 	// maxTick bounds how long an acknowledgement waits for a frame to ride on.
 	maxTick = 25 * time.Millisecond
 
-	// heartbeats is how many a quiet rank sends in each Timeout.
+	// heartbeats is how many a quiet rank sends in each peer timeout.
 	heartbeats = 8
 )
 
@@ -22,7 +22,7 @@ type timers struct {
 }
 
 func (t *Transport) keepTime() {
-	period := min(maxTick, t.config.Timeout/(2*heartbeats))
+	period := min(maxTick, t.config.peerTimeout/(2*heartbeats))
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
 	for {
@@ -38,7 +38,7 @@ func (t *Transport) keepTime() {
 func (t *Transport) tick(period time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err := t.health.tick(period, t.config.ReconnectTimeout); err != nil {
+	if err := t.health.tick(period, t.config.reconnectTimeout); err != nil {
 		t.others(func(p *peer) { t.fail(p, err) })
 	}
 	for _, p := range t.contacts {
@@ -54,7 +54,7 @@ func (t *Transport) tick(period time.Duration) {
 
 // age runs p's timers, and returns an error if it is time to give up.
 func (t *Transport) age(p *peer, period time.Duration) error {
-	timeout := t.config.Timeout
+	timeout := t.config.peerTimeout
 	if !t.health.offline {
 		p.silent += period
 	}
@@ -70,7 +70,7 @@ func (t *Transport) age(p *peer, period time.Duration) error {
 	}
 	switch {
 	case p.silent > timeout:
-		return fmt.Errorf("nothing has come from it over NATS for %v", timeout)
+		return fmt.Errorf("it has been silent for %v", timeout)
 	case p.closing && time.Duration(p.stalled)*period > timeout:
 		return fmt.Errorf("it has taken nothing for %v", timeout)
 	}

@@ -7,9 +7,9 @@ import (
 )
 
 // Close delivers what Send has accepted, tells every rank that this one has
-// left, and disconnects. It gives up on a peer that takes nothing for
-// [Config.Timeout], and returns an error if that peer may have missed packets.
-// Closing again returns the same result.
+// left, and disconnects. It gives up on a peer that takes nothing for the peer
+// timeout, and returns an error if that peer may have missed packets. Closing
+// again returns the same result.
 func (t *Transport) Close() error { return t.close() }
 
 func (t *Transport) leave() error {

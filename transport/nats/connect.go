@@ -46,11 +46,11 @@ func (h *health) explain(err error) error {
 }
 
 func (t *Transport) connect(ctx context.Context) error {
-	servers, hosts, err := parseServers(t.config.URL)
+	servers, hosts, err := parseServers(t.config.url)
 	if err != nil {
 		return err
 	}
-	options, err := t.options(servers)
+	options, err := t.clientOptions(servers)
 	if err != nil {
 		return err
 	}
@@ -89,16 +89,16 @@ func dial(ctx context.Context, options natsgo.Options) (*natsgo.Conn, error) {
 	}
 }
 
-func (t *Transport) options(servers []string) (natsgo.Options, error) {
+func (t *Transport) clientOptions(servers []string) (natsgo.Options, error) {
 	c := &t.config
 	o := natsgo.GetDefaultOptions()
-	o.Name = fmt.Sprintf("%s rank %d", t.subjects, c.Rank)
-	o.Timeout = max(o.Timeout, c.Timeout/2)
+	o.Name = fmt.Sprintf("%s rank %d", t.subjects, c.rank)
+	o.Timeout = max(o.Timeout, c.peerTimeout/2)
 	o.MaxReconnect, o.ReconnectWait, o.ReconnectJitterTLS = -1, 100*time.Millisecond, o.ReconnectJitter
 	// A server that hangs must be found out before the peers lose patience.
-	o.PingInterval = max(c.Timeout/8, 250*time.Millisecond)
+	o.PingInterval = max(c.peerTimeout/8, 250*time.Millisecond)
 	o.FlusherTimeout, o.ReconnectOnFlusherError = 3*o.PingInterval, true
-	for _, option := range c.Options {
+	for _, option := range c.client {
 		if option == nil {
 			continue
 		}
@@ -165,7 +165,7 @@ func (t *Transport) refuse(err error) {
 	}
 }
 
-// reconnected gives every peer a fresh Timeout, since it may have lost the same
+// reconnected gives every peer a fresh timeout, since it may have lost the same
 // server, and finds out what was lost.
 func (t *Transport) reconnected() {
 	t.mu.Lock()
@@ -197,7 +197,7 @@ func (t *Transport) subscribe(subject string, handler natsgo.MsgHandler) (*natsg
 func (t *Transport) disconnect() {
 	// Closing a socket with unread input can destroy the last frames written.
 	if t.conn.IsConnected() {
-		_ = t.conn.FlushTimeout(t.config.Timeout) // nothing more can be done for them
+		_ = t.conn.FlushTimeout(t.config.peerTimeout) // nothing more can be done for them
 	}
 	t.conn.Close()
 	t.callbacks.Wait()

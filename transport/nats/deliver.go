@@ -15,12 +15,12 @@ const turnPackets = 16
 // receive sorts frames by source, so that the order in which the server sent
 // them does not decide who is served. It drops all that is not a genuine frame.
 func (t *Transport) receive(m *natsgo.Msg) {
-	n, body, ok := t.opener.open(m.Data, t.config.Rank)
+	n, body, ok := t.opener.open(m.Data, t.config.rank)
 	if !ok {
 		return
 	}
-	f, ok := parseFrame(n, body, t.config.Size)
-	if !ok || f.src == t.config.Rank {
+	f, ok := parseFrame(n, body, t.config.size)
+	if !ok || f.src == t.config.rank {
 		return
 	}
 	t.mu.Lock()
@@ -81,7 +81,7 @@ func (t *Transport) serve(r pml.Receiver, p *peer) {
 	t.mu.Lock()
 
 	if err != nil {
-		t.fail(p, err)
+		t.dismiss(p, err)
 	} else if len(p.rest) > 0 || p.inbox.Len() > 0 {
 		t.toDeliver.add(p)
 		return
@@ -98,14 +98,20 @@ func (t *Transport) serve(r pml.Receiver, p *peer) {
 	t.mu.Lock()
 }
 
+// unpack delivers one turn's packets. An error is the end of p.
 func (p *peer) unpack(r pml.Receiver) error {
 	for range turnPackets {
 		packet, err := p.unpacker.next()
 		if packet == nil {
 			return err
 		}
-		if !p.unwanted {
-			p.unwanted = r.Deliver(p.rank, pml.ParseHeader(packet[lengthSize:]), packet[prefixSize:]) != nil
+		if p.unwanted {
+			continue
+		}
+		err = r.Deliver(p.rank, pml.ParseHeader(packet[lengthSize:]), packet[prefixSize:])
+		// A rank that has closed is about to say so to all.
+		if p.unwanted = errors.Is(err, pml.ErrClosed); err != nil && !p.unwanted {
+			return err
 		}
 	}
 	return nil

@@ -1,6 +1,8 @@
 package nats_test
 
 import (
+	"context"
+	"errors"
 	"net"
 	"os"
 	"os/exec"
@@ -11,15 +13,14 @@ import (
 
 	"github.com/fairmatch/fairmatch/internal/natstest"
 	"github.com/fairmatch/fairmatch/pml"
-	"github.com/fairmatch/fairmatch/transport/nats"
 )
 
 // hastyTimeout is short enough to wait for, and long enough for a busy machine.
 const hastyTimeout = time.Second
 
-const silence = "nothing has come from it over NATS for "
+const silence = "it has been silent for "
 
-func hasty(c *nats.Config) { c.Timeout = hastyTimeout }
+func hasty(c *config) { c.peerTimeout = hastyTimeout }
 
 func requireClosed(t *testing.T, err error, rank int) {
 	t.Helper()
@@ -42,8 +43,8 @@ func TestARankKilledInMidMessageIsNamed(t *testing.T) {
 	t.Parallel()
 	const urlVariable, size = "FAIRMATCH_TEST_VICTIM_URL", 16 << 20
 	ctx := patient(t)
-	job := func(url string) []nats.Config {
-		return configs(url, 4, func(c *nats.Config) { c.Secret, c.Timeout = "shared with the victim", 2*hastyTimeout })
+	job := func(url string) []config {
+		return configs(url, 4, func(c *config) { c.secret, c.peerTimeout = "shared with the victim", 2*hastyTimeout })
 	}
 	if url := os.Getenv(urlVariable); url != "" {
 		all, written := job(url)[3:], 0
@@ -84,7 +85,7 @@ func TestARankKilledInMidMessageIsNamed(t *testing.T) {
 }
 
 func TestAPeerThatClosesBeforeAnyTrafficEndsAReceive(t *testing.T) {
-	transports := join(t, configs(natstest.Start(t).URL(), 3, func(c *nats.Config) { c.Timeout = time.Hour }))
+	transports := join(t, configs(natstest.Start(t).URL(), 3, func(c *config) { c.peerTimeout = time.Hour }))
 	ranks := comms(t, transports[:2])
 	early, err := ranks[0].Irecv(2, 0, nil)
 	require.NoError(t, err)
@@ -122,4 +123,19 @@ func TestCloseNamesThePeerThatMissedPackets(t *testing.T) {
 	require.Equal(t, err, transports[0].Close())
 	require.ErrorIs(t, transports[0].Send(1, pml.Header{}, nil), pml.ErrClosed)
 	require.ErrorIs(t, transports[0].Start(nil), pml.ErrClosed)
+}
+
+// A refuser is a Receiver that objects to every packet.
+type refuser struct{ recorder }
+
+func (*refuser) Deliver(int, pml.Header, []byte) error { return errors.New("not to my taste") }
+
+// Heartbeats would otherwise keep the peer waiting for ever.
+func TestAPeerThatTheReceiverRefusesIsToldWhy(t *testing.T) {
+	transports := join(t, configs(natstest.Start(t).URL(), 2, func(c *config) { c.peerTimeout = time.Hour }))
+	require.NoError(t, transports[0].Start(new(refuser)))
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	_, err := comms(t, transports[1:])[0].Recv(ctx, 0, 0, nil)
+	requireFailed(t, err, 0, `it has given this rank up, saying "not to my taste"`)
 }

@@ -1,7 +1,7 @@
 // Package nats carries a job's messages over a NATS cluster that you already
 // run.
 //
-// Each rank calls [Join] with the same job name, secret and size, and gives the
+// Each rank calls [Join] with the same size and secret, and gives the
 // result to [pml.New]. Ranks need no address of their own: they only connect to
 // the servers.
 //

@@ -14,8 +14,8 @@ import (
 )
 
 // runRank is what each process of the job does.
-func runRank(ctx context.Context, url, secret string, rank int) error {
-	transport, err := nats.Join(ctx, nats.Config{URL: url, Job: "greeting", Secret: secret, Rank: rank, Size: 2})
+func runRank(ctx context.Context, url, secret string, rank, size int) error {
+	transport, err := nats.Join(ctx, url, rank, size, secret)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func Example() {
 
 	job, ctx := errgroup.WithContext(context.Background())
 	for rank := range 2 {
-		job.Go(func() error { return runRank(ctx, cluster.ClientURL(), "a long random text", rank) })
+		job.Go(func() error { return runRank(ctx, cluster.ClientURL(), "a long random text", rank, 2) })
 	}
 	if err := job.Wait(); err != nil {
 		fmt.Println(err)

@@ -72,7 +72,7 @@ func TestGarbageOnTheJobsSubjectsDoesNoHarm(t *testing.T) {
 	defer v.mu.Unlock()
 	require.Greater(t, len(v.seen), 200)
 	for _, m := range v.seen {
-		require.False(t, bytes.Contains(m.Data, []byte(text)) || bytes.Contains(m.Data, []byte(all[0].Secret)))
+		require.False(t, bytes.Contains(m.Data, []byte(text)) || bytes.Contains(m.Data, []byte(all[0].secret)))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	natsgo "github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
@@ -25,11 +26,30 @@ func patient(tb testing.TB) context.Context {
 	return ctx
 }
 
+// A config is the arguments of one call of Join. Zero leaves an option out.
+type config struct {
+	url, job, secret              string
+	rank, size                    int
+	client                        []natsgo.Option
+	peerTimeout, reconnectTimeout time.Duration
+}
+
+func (c config) join(ctx context.Context) (*nats.Transport, error) {
+	options := []nats.Option{nats.WithJob(c.job), nats.WithClient(c.client...)}
+	if c.peerTimeout != 0 {
+		options = append(options, nats.WithPeerTimeout(c.peerTimeout))
+	}
+	if c.reconnectTimeout != 0 {
+		options = append(options, nats.WithReconnectTimeout(c.reconnectTimeout))
+	}
+	return nats.Join(ctx, c.url, c.rank, c.size, c.secret, options...)
+}
+
 // configs describes a job with a fresh secret. Each function may change each rank's.
-func configs(url string, size int, change ...func(*nats.Config)) []nats.Config {
-	all, secret := make([]nats.Config, size), rand.Text()
+func configs(url string, size int, change ...func(*config)) []config {
+	all, secret := make([]config, size), rand.Text()
 	for rank := range all {
-		all[rank] = nats.Config{URL: url, Job: "test", Secret: secret, Rank: rank, Size: size}
+		all[rank] = config{url: url, job: "test", secret: secret, rank: rank, size: size}
 		for _, f := range change {
 			f(&all[rank])
 		}
@@ -38,11 +58,11 @@ func configs(url string, size int, change ...func(*nats.Config)) []nats.Config {
 }
 
 // tryJoin joins once for each configuration, all at the same time.
-func tryJoin(ctx context.Context, tb testing.TB, all []nats.Config) ([]*nats.Transport, []error) {
+func tryJoin(ctx context.Context, tb testing.TB, all []config) ([]*nats.Transport, []error) {
 	transports, errs := make([]*nats.Transport, len(all)), make([]error, len(all))
 	var wg sync.WaitGroup
 	for i, c := range all {
-		wg.Go(func() { transports[i], errs[i] = nats.Join(ctx, c) })
+		wg.Go(func() { transports[i], errs[i] = c.join(ctx) })
 	}
 	wg.Wait()
 	tb.Cleanup(func() {
@@ -56,7 +76,7 @@ func tryJoin(ctx context.Context, tb testing.TB, all []nats.Config) ([]*nats.Tra
 	return transports, errs
 }
 
-func join(tb testing.TB, all []nats.Config) []*nats.Transport {
+func join(tb testing.TB, all []config) []*nats.Transport {
 	tb.Helper()
 	transports, errs := tryJoin(patient(tb), tb, all)
 	require.NoError(tb, errors.Join(errs...))

@@ -9,22 +9,29 @@ import (
 	"time"
 
 	natsgo "github.com/nats-io/nats.go"
+
+	"github.com/fairmatch/fairmatch/internal/absent"
 )
 
 // Hellos are repeated, ever more slowly, since nobody may be listening yet.
 const firstHello, slowestHello = 4 * time.Millisecond, 250 * time.Millisecond
 
-// Join connects to NATS, and waits until every rank of the job has done so, in
-// any order. If ctx ends first, the error wraps ctx's and names the ranks that
-// are missing. Once Join has returned, ctx has no effect.
+// Join connects to NATS as one rank of a job of size ranks, and waits until every
+// rank has done so, in any order. If ctx ends first, the error wraps ctx's and
+// names the ranks that are missing. Once Join has returned, ctx has no effect.
 //
-// Give the transport to [pml.New], or close it.
-func Join(ctx context.Context, c Config) (*Transport, error) {
-	if err := c.settle(); err != nil {
-		return nil, fmt.Errorf("join over NATS: %w", err)
+// The url is a server, or several with commas between them. Credentials in it
+// never appear in an error. Every rank of the job needs the same secret, which
+// should be random and the job's own: [crypto/rand.Text] makes a good one.
+//
+// The caller must close the transport, or the [pml.Endpoint] that has taken it.
+func Join(ctx context.Context, url string, rank, size int, secret string, options ...Option) (*Transport, error) {
+	c, err := configure(url, rank, size, secret, options)
+	if err != nil {
+		return nil, err
 	}
 	t := newTransport(c)
-	err := t.connect(ctx)
+	err = t.connect(ctx)
 	if err == nil {
 		err = t.meet(ctx)
 		if close(t.joined); err != nil {
@@ -32,7 +39,7 @@ func Join(ctx context.Context, c Config) (*Transport, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("join job %q over NATS as rank %d of %d: %w", c.Job, c.Rank, c.Size, err)
+		return nil, fmt.Errorf("meet over NATS as job %q: %w", c.job, err)
 	}
 	t.workers.Go(t.publish)
 	t.workers.Go(t.keepTime)
@@ -61,17 +68,17 @@ func (t *Transport) meet(ctx context.Context) (err error) {
 	if l.sealer, err = newSealer(&t.config, token{}); err != nil {
 		return err
 	}
-	if t.config.Rank == 0 {
-		l.roll = newRoll(t.config.Size, l.self)
+	if t.config.rank == 0 {
+		l.roll = newRoll(t.config.size, l.self)
 		if err := l.prepare(l.self); err != nil || l.roll.complete() {
 			return err
 		}
 	}
-	sub, err := t.subscribe(t.subjects.lobby(t.config.Rank), l.receive)
+	sub, err := t.subscribe(t.subjects.lobby(t.config.rank), l.receive)
 	if err != nil {
 		return err
 	}
-	if t.config.Rank != 0 { // rank 0 stays, for those who miss the start
+	if t.config.rank != 0 { // rank 0 stays, for those who miss the start
 		defer sub.Unsubscribe() //nolint:errcheck // it fails only if there is no subscription left
 	}
 	for pause := firstHello; ; pause = min(pause*3/2, slowestHello) {
@@ -116,7 +123,7 @@ func (l *lobby) absences() string {
 	if l.roll != nil {
 		text = l.roll.absences()
 	} else if text == "" {
-		text = "rank 0 did not turn up, or has another secret, and only it can tell who else is missing"
+		text = fmt.Sprintf("%v, or has another secret, and only it can tell who else is missing", absent.Error([]int{0}, l.t.config.size))
 	}
 	if l.stranger != "" {
 		text += " (a process with " + l.stranger + " used the job's name)"
@@ -142,7 +149,7 @@ func (l *lobby) prepare(run token) (err error) {
 	if t.opener, err = newSealer(&t.config, run); err != nil {
 		return err
 	}
-	l.inbox, err = t.subscribe(t.subjects.inbox(run, t.config.Rank), func(m *natsgo.Msg) {
+	l.inbox, err = t.subscribe(t.subjects.inbox(run, t.config.rank), func(m *natsgo.Msg) {
 		if <-t.joined; l.err == nil && t.run == run {
 			t.receive(m)
 		}
@@ -152,7 +159,7 @@ func (l *lobby) prepare(run token) (err error) {
 
 func (l *lobby) send(kind noteKind, rank int, to token, text string) {
 	c := &l.t.config
-	n := note{kind: kind, rank: c.Rank, size: c.Size, timeout: c.Timeout, from: l.self, to: to, text: text}
+	n := note{kind: kind, rank: c.rank, size: c.size, timeout: c.peerTimeout, from: l.self, to: to, text: text}
 	// A note that cannot leave is made good by the next hello.
 	_ = l.t.conn.Publish(l.t.subjects.lobby(rank), l.sealer.seal(n.message(), rank))
 }
@@ -160,7 +167,7 @@ func (l *lobby) send(kind noteKind, rank int, to token, text string) {
 func (l *lobby) receive(m *natsgo.Msg) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, body, ok := l.sealer.open(m.Data, l.t.config.Rank)
+	_, body, ok := l.sealer.open(m.Data, l.t.config.rank)
 	if !ok {
 		if len(m.Data) >= bodyOffset+noteFields+tagSize {
 			l.stranger = "another secret"
@@ -222,12 +229,12 @@ func (l *lobby) admit(n *note) {
 	c := &l.t.config
 	var err error
 	switch {
-	case n.size != c.Size:
-		err = fmt.Errorf("rank %d has size %d, and rank 0 has %d: give every rank the same", n.rank, n.size, c.Size)
-	case n.timeout != c.Timeout:
-		err = fmt.Errorf("rank %d has Timeout %v, and rank 0 has %v: give every rank the same", n.rank, n.timeout, c.Timeout)
+	case n.size != c.size:
+		err = fmt.Errorf("rank %d is in a job of %d ranks, and rank 0 in one of %d: give every rank the same", n.rank, n.size, c.size)
+	case n.timeout != c.peerTimeout:
+		err = fmt.Errorf("rank %d has a peer timeout of %v, and rank 0 has %v: give every rank the same", n.rank, n.timeout, c.peerTimeout)
 	case !l.roll.seat(n.rank, n.from):
-		err = fmt.Errorf("two processes claim rank %d: give each run its own job name or secret", n.rank)
+		err = fmt.Errorf("two processes claim rank %d: give each run its own secret", n.rank)
 	}
 	switch {
 	case err != nil:

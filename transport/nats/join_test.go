@@ -29,7 +29,7 @@ func brief(t *testing.T) context.Context {
 }
 
 // joinAside starts to join, and returns a function that waits for the result.
-func joinAside(ctx context.Context, t *testing.T, all ...nats.Config) func() ([]*nats.Transport, []error) {
+func joinAside(ctx context.Context, t *testing.T, all ...config) func() ([]*nats.Transport, []error) {
 	var transports []*nats.Transport
 	var errs []error
 	done := make(chan struct{})
@@ -47,30 +47,30 @@ func TestJoinNamesTheMissing(t *testing.T) {
 	t.Parallel()
 	all := configs(natstest.Start(t).URL(), 10)
 	withoutDeadline := joinAside(patient(t), t, all[3])
-	_, errs := tryJoin(brief(t), t, []nats.Config{all[0], all[1], all[4]})
+	_, errs := tryJoin(brief(t), t, []config{all[0], all[1], all[4]})
 	require.ErrorIs(t, errs[0], context.DeadlineExceeded)
 	_, more := withoutDeadline()
 	for _, err := range append(errs, more...) {
-		require.ErrorContains(t, err, "ranks 2, 5-9 did not turn up")
+		require.ErrorContains(t, err, "ranks 2, 5-9 of 10 did not turn up")
 	}
 }
 
 func TestJoinKeepsOutAnotherSecret(t *testing.T) {
 	t.Parallel()
 	all := configs(natstest.Start(t).URL(), 2)
-	all[1].Secret = "wrong"
+	all[1].secret = "wrong"
 	_, errs := tryJoin(brief(t), t, all)
-	require.ErrorContains(t, errs[0], "rank 1 did not turn up (a process with another secret used the job's name)")
-	require.ErrorContains(t, errs[1], "rank 0 did not turn up, or has another secret")
+	require.ErrorContains(t, errs[0], "rank 1 of 2 did not turn up (a process with another secret used the job's name)")
+	require.ErrorContains(t, errs[1], "rank 0 of 2 did not turn up, or has another secret")
 }
 
 func TestJoinRefusesRanksThatDisagree(t *testing.T) {
 	url := natstest.Start(t).URL()
-	for want, change := range map[string]func(all []nats.Config) []nats.Config{
-		"rank 1 has size 4, and rank 0 has 3":       func(all []nats.Config) []nats.Config { all[1].Size = 4; return all },
-		"rank 1 has Timeout 1s, and rank 0 has 10s": func(all []nats.Config) []nats.Config { hasty(&all[1]); return all },
-		"two processes claim rank 1":                func(all []nats.Config) []nats.Config { return append(all, all[1]) },
-		"two processes claim rank 0":                func(all []nats.Config) []nats.Config { return append(all[:1], all[0]) },
+	for want, change := range map[string]func(all []config) []config{
+		"a job of 4 ranks, and rank 0 in one of 3": func(all []config) []config { all[1].size = 4; return all },
+		"a peer timeout of 1s, and rank 0 has 30s": func(all []config) []config { hasty(&all[1]); return all },
+		"two processes claim rank 1":               func(all []config) []config { return append(all, all[1]) },
+		"two processes claim rank 0":               func(all []config) []config { return append(all[:1], all[0]) },
 	} {
 		_, errs := tryJoin(patient(t), t, change(configs(url, 3)[:2]))
 		for _, err := range errs {
@@ -83,8 +83,8 @@ func TestARankMayGiveUpAndTryAgain(t *testing.T) {
 	t.Parallel()
 	all := configs(natstest.Start(t).URL(), 3)
 	host := joinAside(patient(t), t, all[0])
-	_, err := nats.Join(brief(t), all[1])
-	require.ErrorContains(t, err, "rank 2 did not turn up")
+	_, err := all[1].join(brief(t))
+	require.ErrorContains(t, err, "rank 2 of 3 did not turn up")
 	others := join(t, all[1:])
 	first, errs := host()
 	require.NoError(t, errs[0])
@@ -109,8 +109,8 @@ func TestJoinCanWaitForTheServerToo(t *testing.T) {
 	server := natstest.Start(t)
 	server.Stop()
 	failed := make(chan error, 1)
-	joining := joinAside(patient(t), t, configs(server.URL(), 2, func(c *nats.Config) {
-		c.Options = []natsgo.Option{natsgo.RetryOnFailedConnect(true), natsgo.ReconnectErrHandler(func(_ *natsgo.Conn, err error) {
+	joining := joinAside(patient(t), t, configs(server.URL(), 2, func(c *config) {
+		c.client = []natsgo.Option{natsgo.RetryOnFailedConnect(true), natsgo.ReconnectErrHandler(func(_ *natsgo.Conn, err error) {
 			select {
 			case failed <- err:
 			default:
@@ -156,22 +156,22 @@ func apart(t *testing.T, jobs [][]*nats.Transport) {
 
 func TestJobsNeverMix(t *testing.T) {
 	url := natstest.Start(t).URL()
-	together := func(t *testing.T, values []string, set func(*nats.Config, string)) {
-		var all []nats.Config
+	together := func(t *testing.T, values []string, set func(*config, string)) {
+		var all []config
 		for _, value := range values {
-			all = append(all, configs(url, 2, func(c *nats.Config) { set(c, value) })...)
+			all = append(all, configs(url, 2, func(c *config) { set(c, value) })...)
 		}
 		apart(t, slices.Collect(slices.Chunk(join(t, all), 2)))
 	}
 	t.Run("names that look like syntax", func(t *testing.T) {
 		names := []string{"a", "A", "*", ">", "a.b", "a%2Eb", "a.join", "a b", "a\r\nPING", "é", "\xff", strings.Repeat(".", 128)}
-		together(t, names, func(c *nats.Config, name string) { c.Job, c.Secret = name, "" })
+		together(t, names, func(c *config, name string) { c.job, c.secret = name, "shared" })
 	})
 	t.Run("one name and several secrets", func(t *testing.T) {
-		together(t, []string{"", "x", "y"}, func(c *nats.Config, secret string) { c.Secret = secret })
+		together(t, []string{"x", "y", "z"}, func(c *config, secret string) { c.secret = secret })
 	})
 	t.Run("a name used again while the last run lives", func(t *testing.T) {
-		all := configs(url, 2, func(c *nats.Config) { c.Secret = "" })
+		all := configs(url, 2)
 		apart(t, [][]*nats.Transport{join(t, all), join(t, all), join(t, all)})
 	})
 }
@@ -187,19 +187,19 @@ func TestCredentialsAndTLS(t *testing.T) {
 		own := &server.SubjectPermission{Allow: []string{"fairmatch.test.>"}}
 		o.Users = []*server.User{{Username: "ada", Password: "hunter2", Permissions: &server.Permissions{Publish: own, Subscribe: own}}}
 	}).URL()
-	trust := func(c *nats.Config) { c.Options = append(c.Options, natsgo.Secure(&tls.Config{RootCAs: roots})) }
+	trust := func(c *config) { c.client = append(c.client, natsgo.Secure(&tls.Config{RootCAs: roots})) }
 	as := func(credentials string) string { return strings.Replace(url, "//", "//"+credentials+"@", 1) }
 
 	all := configs(as("ada:hunter2"), 2, trust)
-	all[1].URL, all[1].Options = url, append(all[1].Options, natsgo.UserInfo("ada", "hunter2"))
+	all[1].url, all[1].client = url, append(all[1].client, natsgo.UserInfo("ada", "hunter2"))
 	transfer(t, comms(t, join(t, all)), 1<<20)
 
-	for want, c := range map[string]nats.Config{
+	for want, c := range map[string]config{
 		"Authorization Violation": configs(as("ada:hunter2!"), 2, trust)[0],
 		"certificate":             configs(as("ada:hunter2"), 2)[0],
-		"Permissions Violation":   configs(as("ada:hunter2"), 2, trust, func(c *nats.Config) { c.Job = "other" })[0],
+		"Permissions Violation":   configs(as("ada:hunter2"), 2, trust, func(c *config) { c.job = "other" })[0],
 	} {
-		_, err := nats.Join(patient(t), c)
+		_, err := c.join(patient(t))
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "hunter2")
 	}
@@ -213,43 +213,44 @@ func (d noDialing) Dial(_, address string) (net.Conn, error) {
 }
 
 func TestJoinRefusesABadConfigWithoutDialing(t *testing.T) {
-	refused := func(want string, change func(*nats.Config)) {
+	refused := func(want string, change func(*config)) {
 		t.Helper()
 		c := configs("nats://127.0.0.1:1", 2, change)[0]
-		c.Options = append(c.Options, natsgo.SetCustomDialer(noDialing{t}), natsgo.SkipHostLookup())
-		_, err := nats.Join(t.Context(), c)
+		c.client = append(c.client, natsgo.SetCustomDialer(noDialing{t}), natsgo.SkipHostLookup())
+		_, err := c.join(t.Context())
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "hunter")
 	}
-	refused("no name", func(c *nats.Config) { c.Job = "" })
-	refused("129 bytes", func(c *nats.Config) { c.Job = strings.Repeat("x", 129) })
-	refused("bad size 0", func(c *nats.Config) { c.Size = 0 })
-	refused("bad size 8193: want 1 to 8192", func(c *nats.Config) { c.Size = 8193 })
-	refused("bad rank 2: want 0 to 1", func(c *nats.Config) { c.Rank = 2 })
-	refused("bad rank -1", func(c *nats.Config) { c.Rank = -1 })
-	refused("bad Timeout 5ns", func(c *nats.Config) { c.Timeout = 5 })
-	refused("bad ReconnectTimeout -1s", func(c *nats.Config) { c.ReconnectTimeout = -time.Second })
-	refused("bad option", func(c *nats.Config) { c.Options = []natsgo.Option{natsgo.RootCAs("no such file")} })
+	refused("the secret is empty", func(c *config) { c.secret = "" })
+	refused("has 0 bytes", func(c *config) { c.job = "" })
+	refused("129 bytes", func(c *config) { c.job = strings.Repeat("x", 129) })
+	refused("bad number of ranks 0", func(c *config) { c.size = 0 })
+	refused("bad number of ranks 8193: want 1 to 8192", func(c *config) { c.size = 8193 })
+	refused("bad rank 2: want 0 to 1", func(c *config) { c.rank = 2 })
+	refused("bad rank -1", func(c *config) { c.rank = -1 })
+	refused("bad peer timeout 5ns", func(c *config) { c.peerTimeout = 5 })
+	refused("bad reconnect timeout -1s", func(c *config) { c.reconnectTimeout = -time.Second })
+	refused("bad option", func(c *config) { c.client = []natsgo.Option{natsgo.RootCAs("no such file")} })
 	for _, url := range []string{"", " , "} {
-		refused("no URL", func(c *nats.Config) { c.URL = url })
+		refused("no URL", func(c *config) { c.url = url })
 	}
 	for _, url := range []string{
 		"nats://", ":4222", "nats://hunter@", "http://hunter@127.0.0.1", "nats://a:hunter%@127.0.0.1",
 		"nats://a:hunter@127.0.0.1:port", "nats://hunter/2@127.0.0.1", "nats://hunter#2@127.0.0.1",
 		"nats://hunter?2@127.0.0.1", "nats://hunter,2@127.0.0.1", "nats://a:hunter,2@127.0.0.1",
 	} {
-		refused("bad URL", func(c *nats.Config) { c.URL = url })
+		refused("bad URL", func(c *config) { c.url = url })
 	}
 }
 
 func TestJoinReportsAnUnfitServer(t *testing.T) {
 	server := natstest.Start(t, maxPayload(511))
-	_, err := nats.Join(patient(t), configs(server.URL(), 1)[0])
+	_, err := configs(server.URL(), 1)[0].join(patient(t))
 	require.ErrorContains(t, err, "max_payload is 511: want at least 512")
 
 	host := strings.TrimPrefix(server.URL(), "nats://")
 	hangUp := tap{beforeWrite: func(conn net.Conn, _ []byte) bool { return conn.Close() == nil }}
-	_, err = nats.Join(patient(t), configs("nats://hunter2@"+host, 1, hangUp.install)[0])
+	_, err = configs("nats://hunter2@"+host, 1, hangUp.install)[0].join(patient(t))
 	require.ErrorContains(t, err, "connect to "+host)
 	require.NotContains(t, err.Error(), "hunter2")
 }
@@ -259,14 +260,14 @@ func TestJoinObeysItsContextWhileItConnects(t *testing.T) {
 	returned := make(chan struct{})
 	defer close(returned)
 	stuck := tap{afterRead: func() { cancel(); <-returned }}
-	_, err := nats.Join(ctx, configs(natstest.Start(t).URL(), 1, stuck.install)[0])
+	_, err := configs(natstest.Start(t).URL(), 1, stuck.install)[0].join(ctx)
 	require.ErrorIs(t, err, context.Canceled)
 }
 
 func TestSendAndStartRefuseMisuse(t *testing.T) {
 	transport := join(t, configs(natstest.Start(t).URL(), 2))[0]
 	require.NoError(t, transport.Start(new(recorder)))
-	require.ErrorContains(t, transport.Start(new(recorder)), "started already")
+	require.ErrorContains(t, transport.Start(new(recorder)), "already started")
 	for _, dst := range []int{-1, 0, 2} {
 		require.ErrorContains(t, transport.Send(dst, pml.Header{}, nil), "bad destination")
 	}

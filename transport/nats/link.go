@@ -2,6 +2,7 @@ package nats
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/fairmatch/fairmatch/internal/fifo"
 )
@@ -112,6 +113,9 @@ func (l *link) accept(f *frame) error {
 	l.speak = l.speak || f.flags&askFlag != 0
 	if l.ended {
 		return nil
+	}
+	if f.flags&dismissFlag != 0 {
+		return fmt.Errorf("it has given this rank up, saying %q", f.data)
 	}
 	if err := l.acknowledged(f); err != nil {
 		return err

@@ -15,7 +15,6 @@ import (
 
 	"github.com/fairmatch/fairmatch/internal/natstest"
 	"github.com/fairmatch/fairmatch/pml"
-	"github.com/fairmatch/fairmatch/transport/nats"
 )
 
 func pattern(size int) []byte {
@@ -47,8 +46,8 @@ func TestALargeMessageGetsThrough(t *testing.T) {
 
 func TestFramesShrinkForAServerThatAllowsLess(t *testing.T) {
 	large, small := natstest.Start(t), natstest.Start(t, maxPayload(2<<10))
-	ranks := comms(t, join(t, configs(natstest.URLs(large, small), 2, func(c *nats.Config) {
-		c.Options = []natsgo.Option{natsgo.DontRandomize()}
+	ranks := comms(t, join(t, configs(natstest.URLs(large, small), 2, func(c *config) {
+		c.client = []natsgo.Option{natsgo.DontRandomize()}
 	})))
 	transfer(t, ranks, 1<<20)
 	large.Stop()
@@ -88,9 +87,9 @@ func TestFloodingSendersTripNoSlowConsumerLimit(t *testing.T) {
 	const senders, packets = 64, 8
 	server := natstest.Start(t)
 	var troubles atomic.Int32
-	all := configs(server.URL(), 1+senders, func(c *nats.Config) {
-		c.Timeout = time.Minute
-		c.Options = []natsgo.Option{
+	all := configs(server.URL(), 1+senders, func(c *config) {
+		c.peerTimeout = time.Minute
+		c.client = []natsgo.Option{
 			natsgo.ErrorHandler(func(*natsgo.Conn, *natsgo.Subscription, error) { troubles.Add(1) }),
 			natsgo.ReconnectHandler(func(*natsgo.Conn) { troubles.Add(1) }),
 		}

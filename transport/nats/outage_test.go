@@ -13,7 +13,6 @@ import (
 
 	"github.com/fairmatch/fairmatch/internal/natstest"
 	"github.com/fairmatch/fairmatch/pml"
-	"github.com/fairmatch/fairmatch/transport/nats"
 )
 
 // A leak drops all that a rank writes while it is open.
@@ -25,7 +24,7 @@ type leak struct {
 	first     atomic.Value
 }
 
-func (l *leak) install(c *nats.Config) {
+func (l *leak) install(c *config) {
 	tap{beforeWrite: func(conn net.Conn, b []byte) bool {
 		l.first.CompareAndSwap(nil, conn)
 		drop := l.open.Load() && (!l.firstOnly || l.first.Load() == conn)
@@ -38,10 +37,10 @@ func (l *leak) install(c *nats.Config) {
 
 // millionAcross sends a million numbered messages from rank 1 to rank 0, and
 // calls mishap in the thick of them.
-func millionAcross(t *testing.T, all []nats.Config, mishap func()) {
+func millionAcross(t *testing.T, all []config, mishap func()) {
 	const messages = 1_000_000
 	var reconnects atomic.Int32
-	all[1].Options = append(all[1].Options, natsgo.ReconnectHandler(func(*natsgo.Conn) { reconnects.Add(1) }))
+	all[1].client = append(all[1].client, natsgo.ReconnectHandler(func(*natsgo.Conn) { reconnects.Add(1) }))
 	// A server may happen to stop with no frame in hand, so make sure of a loss.
 	doomed := leak{firstOnly: true}
 	doomed.install(&all[1])
@@ -96,7 +95,7 @@ func TestAMillionMessagesCrossARestart(t *testing.T) {
 func TestAMillionMessagesCrossTheLossOfOneServer(t *testing.T) {
 	servers := natstest.Cluster(t, 3)
 	// Each rank is told of its own server alone, and learns of the rest.
-	all := configs("", 2, func(c *nats.Config) { c.URL = servers[c.Rank].URL() })
+	all := configs("", 2, func(c *config) { c.url = servers[c.rank].URL() })
 	millionAcross(t, all, servers[1].Stop)
 }
 
@@ -147,9 +146,9 @@ func TestAnOutageIsNotHeldAgainstPeers(t *testing.T) {
 }
 
 func TestAServerThatStaysAwayFailsEveryPeer(t *testing.T) {
-	for want, change := range map[string]func(*nats.Config){
-		"this rank has had no NATS server for 200ms": func(c *nats.Config) { c.ReconnectTimeout = 200 * time.Millisecond },
-		"this rank's connection to NATS has closed":  func(c *nats.Config) { c.Options = []natsgo.Option{natsgo.NoReconnect()} },
+	for want, change := range map[string]func(*config){
+		"this rank has had no NATS server for 200ms": func(c *config) { c.reconnectTimeout = 200 * time.Millisecond },
+		"this rank's connection to NATS has closed":  func(c *config) { c.client = []natsgo.Option{natsgo.NoReconnect()} },
 	} {
 		server := natstest.Start(t)
 		ranks := comms(t, join(t, configs(server.URL(), 3, change)))
@@ -166,7 +165,7 @@ func TestARankLeavesAServerThatHangs(t *testing.T) {
 	t.Parallel()
 	// All that is written to the first connection vanishes, and it stays open.
 	hung := leak{firstOnly: true}
-	all := configs(natstest.Start(t).URL(), 2, func(c *nats.Config) { c.Timeout = 5 * time.Second })
+	all := configs(natstest.Start(t).URL(), 2, func(c *config) { c.peerTimeout = 5 * time.Second })
 	hung.install(&all[0])
 	ranks := comms(t, join(t, all))
 	exchange(t, ranks[0], ranks[1], "before")

@@ -22,13 +22,19 @@ func (t *Transport) publish() {
 		case p == nil:
 			t.toPublish.wake.Wait()
 			continue
+		case p.dismissal != "":
+			serial++
+			f := frame{src: t.config.rank, serial: serial, flags: dismissFlag}
+			message = append(f.begin(message), p.dismissal[:min(len(p.dismissal), limit)]...)
+			p.dismissal = ""
 		case p.failure != nil || !p.due():
 			continue
+		default:
+			serial++
+			message = p.link.next(message, t.config.rank, serial, limit)
+			p.quiet = 0
+			t.schedule(p)
 		}
-		serial++
-		message = p.link.next(message, t.config.Rank, serial, limit)
-		p.quiet = 0
-		t.schedule(p)
 
 		t.mu.Unlock()
 		message = t.sealer.seal(message, p.rank)

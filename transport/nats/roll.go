@@ -1,18 +1,12 @@
 package nats
 
-import (
-	"fmt"
-	"strconv"
-	"strings"
-)
-
-// maxSpans keeps a list of missing ranks within a note.
-const maxSpans = 20
+import "github.com/fairmatch/fairmatch/internal/absent"
 
 // A roll is rank 0's list of who has turned up.
 type roll struct {
 	seats []seat
 	taken int
+	list  []int // kept, since every hello is answered with one
 }
 
 type seat struct {
@@ -54,48 +48,23 @@ func (r *roll) absences() string { return r.absencesBeside(0) }
 // absencesBeside says who is missing, other than one rank. Those who gave up are
 // blamed only if nobody kept them waiting.
 func (r *roll) absencesBeside(present int) string {
-	if list := r.list(func(rank int) bool { return rank != present && r.seats[rank].holder == token{} }); list != "" {
-		return list + " did not turn up"
+	if ranks := r.find(present, func(s seat) bool { return s.holder == token{} }); len(ranks) > 0 {
+		return absent.Error(ranks, len(r.seats)).Error()
 	}
-	if list := r.list(func(rank int) bool { return rank != present && !r.seats[rank].taken }); list != "" {
-		return list + " gave up waiting"
+	if ranks := r.find(present, func(s seat) bool { return !s.taken }); len(ranks) > 0 {
+		return absent.Ranks(ranks, len(r.seats)) + " gave up waiting"
 	}
 	return "the last rank came too late"
 }
 
-// list names the chosen ranks, as in "rank 3" or "ranks 1, 2, 5-9".
-func (r *roll) list(chosen func(rank int) bool) string {
-	var spans []string
-	named, more := 0, 0
-	for first := 0; first < len(r.seats); first++ {
-		if !chosen(first) {
-			continue
-		}
-		if len(spans) == maxSpans {
-			more++
-			continue
-		}
-		last := first
-		for last+1 < len(r.seats) && chosen(last+1) {
-			last++
-		}
-		if last-first < 3 {
-			spans = append(spans, strconv.Itoa(first))
-			named++
-		} else {
-			spans = append(spans, fmt.Sprintf("%d-%d", first, last))
-			named += last - first + 1
-			first = last
+// find returns the ranks whose seats are chosen, other than one. The result is
+// valid until the next call.
+func (r *roll) find(present int, chosen func(seat) bool) []int {
+	r.list = r.list[:0]
+	for rank, s := range r.seats {
+		if rank != present && chosen(s) {
+			r.list = append(r.list, rank)
 		}
 	}
-	switch list := strings.Join(spans, ", "); {
-	case named == 0:
-		return ""
-	case named == 1:
-		return "rank " + list
-	case more == 0:
-		return "ranks " + list
-	default:
-		return fmt.Sprintf("ranks %s and %d more", list, more)
-	}
+	return r.list
 }

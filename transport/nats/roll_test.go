@@ -8,16 +8,16 @@ import (
 
 func TestTheRollNamesWhoIsMissing(t *testing.T) {
 	r := newRoll(9, token{1})
-	require.Equal(t, "ranks 1-8 did not turn up", r.absences())
-	require.Equal(t, "ranks 1, 2, 3, 5-8 did not turn up", r.absencesBeside(4))
+	require.Equal(t, "ranks 1-8 of 9 did not turn up", r.absences())
+	require.Equal(t, "ranks 1-3, 5-8 of 9 did not turn up", r.absencesBeside(4))
 	for rank := range 8 {
 		require.True(t, r.seat(rank, token{1}))
 	}
 	r.vacate(2, token{1})
-	require.Equal(t, "rank 8 did not turn up", r.absences())
+	require.Equal(t, "rank 8 of 9 did not turn up", r.absences())
 	r.seat(8, token{1})
 	r.seat(2, token{1}) // a late copy of its hello
-	require.Equal(t, "rank 2 gave up waiting", r.absences())
+	require.Equal(t, "rank 2 of 9 gave up waiting", r.absences())
 	require.True(t, r.seat(2, token{2}) && r.complete())
 }
 
@@ -28,6 +28,6 @@ func TestALongListOfTheMissingFitsInANote(t *testing.T) {
 			r.seat(rank, token{1})
 		}
 	}
-	require.Contains(t, r.absences(), "1096-1099 and 5673 more did not turn up")
+	require.Contains(t, r.absences(), "1096-1099 and 5673 more of 8192 did not turn up")
 	require.Less(t, len(r.absences()), maxText-100)
 }

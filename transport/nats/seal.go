@@ -33,8 +33,8 @@ type sealer struct {
 }
 
 // newSealer derives the key of a run or, from the zero token, of the lobby.
-func newSealer(c *Config, run token) (*sealer, error) {
-	key, err := hkdf.Key(sha256.New, []byte(c.Secret), run[:], fmt.Sprintf("fairmatch nats %d %s", version, c.Job), 16)
+func newSealer(c *config, run token) (*sealer, error) {
+	key, err := hkdf.Key(sha256.New, []byte(c.secret), run[:], fmt.Sprintf("fairmatch nats %d %s", version, c.job), 16)
 	if err != nil {
 		return nil, err
 	}

@@ -4,8 +4,6 @@ import (
 	"net"
 
 	natsgo "github.com/nats-io/nats.go"
-
-	"github.com/fairmatch/fairmatch/transport/nats"
 )
 
 // A tap comes between a rank and its socket, to delay, cut or watch the traffic.
@@ -15,7 +13,7 @@ type tap struct {
 	beforeWrite func(conn net.Conn, b []byte) (pass bool)
 }
 
-func (t tap) install(c *nats.Config) { c.Options = append(c.Options, natsgo.SetCustomDialer(t)) }
+func (t tap) install(c *config) { c.client = append(c.client, natsgo.SetCustomDialer(t)) }
 
 func (t tap) Dial(network, address string) (net.Conn, error) {
 	conn, err := net.Dial(network, address)

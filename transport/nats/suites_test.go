@@ -12,11 +12,10 @@ import (
 	"github.com/fairmatch/fairmatch/internal/natstest"
 	"github.com/fairmatch/fairmatch/internal/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
-	"github.com/fairmatch/fairmatch/transport/nats"
 	"github.com/fairmatch/fairmatch/transport/transporttest"
 )
 
-func jobsOn(t *testing.T, url string, change ...func(*nats.Config)) func(n int) ([]pml.Transport, error) {
+func jobsOn(t *testing.T, url string, change ...func(*config)) func(n int) ([]pml.Transport, error) {
 	return func(n int) ([]pml.Transport, error) {
 		transports, errs := tryJoin(patient(t), t, configs(url, n, change...))
 		all := make([]pml.Transport, n)
@@ -44,13 +43,13 @@ func TestRules(t *testing.T) {
 	url := natstest.Start(t).URL()
 	ruletest.Run(t, func(t *testing.T, n int) ([]pml.Transport, func(rank int)) {
 		conns := make([]chan *natsgo.Conn, n)
-		transports, err := jobsOn(t, url, func(c *nats.Config) {
+		transports, err := jobsOn(t, url, func(c *config) {
 			if strings.Contains(t.Name(), "Dies") {
 				hasty(c) // only silence tells of a death
 			}
 			connected := make(chan *natsgo.Conn, 1)
-			conns[c.Rank] = connected
-			c.Options = []natsgo.Option{natsgo.ConnectHandler(func(conn *natsgo.Conn) { connected <- conn })}
+			conns[c.rank] = connected
+			c.client = []natsgo.Option{natsgo.ConnectHandler(func(conn *natsgo.Conn) { connected <- conn })}
 		})(n)
 		require.NoError(t, err)
 		return transports, func(rank int) { (<-conns[rank]).Close() }

@@ -11,8 +11,8 @@ import (
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-// A Transport is one rank's connection to its job, and a [pml.Transport]. It is
-// safe for goroutines.
+// A Transport is one rank's end of a job over NATS. It implements
+// [pml.Transport], and is safe for goroutines.
 type Transport struct {
 	// Four goroutines do the work: the subscription's takes frames in, the
 	// deliverer feeds the Receiver, the publisher sends frames out, and the
@@ -30,7 +30,7 @@ type Transport struct {
 	settled              sync.Cond // a closing link may have finished
 
 	// The rest is fixed by the time that joined is closed.
-	config         Config
+	config         config
 	subjects       namespace
 	conn           *natsgo.Conn
 	run            token
@@ -46,15 +46,16 @@ type Transport struct {
 // A peer is what a rank keeps about another that it is in contact with.
 type peer struct {
 	link
-	rank    int
-	subject string
-	failure error
-	queued  [2]bool // in each rota
+	rank      int
+	subject   string
+	failure   error
+	dismissal string  // why it was given up, until it has been told
+	queued    [2]bool // in each rota
 	timers
 
 	// Only the deliverer uses these.
 	unpacker
-	unwanted bool // the Receiver has refused a packet
+	unwanted bool // the Receiver has closed
 	reported bool // Left has been called
 }
 
@@ -83,11 +84,11 @@ func (r *rota) take() *peer {
 	return p
 }
 
-func newTransport(c Config) *Transport {
+func newTransport(c config) *Transport {
 	t := &Transport{
 		config:    c,
-		subjects:  namespaceOf(c.Job),
-		peers:     make([]*peer, c.Size),
+		subjects:  namespaceOf(c.job),
+		peers:     make([]*peer, c.size),
 		joined:    make(chan struct{}),
 		refused:   make(chan error, 1),
 		stopClock: make(chan struct{}),
@@ -99,15 +100,14 @@ func newTransport(c Config) *Transport {
 }
 
 // Rank returns this rank's number.
-func (t *Transport) Rank() int { return t.config.Rank }
+func (t *Transport) Rank() int { return t.config.rank }
 
 // Size returns the number of ranks in the job.
-func (t *Transport) Size() int { return t.config.Size }
+func (t *Transport) Size() int { return t.config.size }
 
-var errClosed = fmt.Errorf("the NATS transport is %w", pml.ErrClosed)
+var errClosed = fmt.Errorf("the transport is %w", pml.ErrClosed)
 
-// Start begins delivery to r, with the packets that have come since [Join].
-// [pml.New] calls it.
+// Start is for [pml.New] to call. It gives r what has come so far.
 func (t *Transport) Start(r pml.Receiver) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -115,7 +115,7 @@ func (t *Transport) Start(r pml.Receiver) error {
 	case t.closing:
 		return errClosed
 	case t.started:
-		return errors.New("the NATS transport has been started already")
+		return errors.New("the transport is already started")
 	}
 	t.started = true
 	t.deliverer.Go(func() { t.deliver(r) })
@@ -124,11 +124,11 @@ func (t *Transport) Start(r pml.Receiver) error {
 
 // Send queues a copy of a packet, and keeps it until dst has it. It never waits.
 func (t *Transport) Send(dst int, h pml.Header, payload []byte) error {
-	if dst < 0 || dst >= t.config.Size || dst == t.config.Rank {
-		return fmt.Errorf("bad destination %d: want 0 to %d, other than this rank", dst, t.config.Size-1)
+	if dst < 0 || dst >= t.config.size || dst == t.config.rank {
+		return fmt.Errorf("bad destination %d: want 0 to %d, other than this rank, %d", dst, t.config.size-1, t.config.rank)
 	}
 	if len(payload) > pml.MaxPayload {
-		return fmt.Errorf("a packet of %d bytes is over the limit of %d", len(payload), pml.MaxPayload)
+		return fmt.Errorf("a payload of %d bytes is over the limit of %d", len(payload), pml.MaxPayload)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -140,7 +140,7 @@ func (t *Transport) Send(dst int, h pml.Header, payload []byte) error {
 	case p.failure != nil:
 		return p.failure
 	case p.ended:
-		return fmt.Errorf("rank %d is %w", dst, pml.ErrClosed)
+		return fmt.Errorf("the peer has %w", pml.ErrClosed)
 	case p.serial == 0 && p.out.empty():
 		p.probe() // the handshake
 	}
@@ -152,7 +152,7 @@ func (t *Transport) Send(dst int, h pml.Header, payload []byte) error {
 // peer returns the record of a rank, which it makes on first contact.
 func (t *Transport) peer(rank int) *peer {
 	if t.peers[rank] == nil {
-		t.peers[rank] = &peer{link: newLink(windowFor(t.config.Size)), rank: rank, subject: t.subjects.inbox(t.run, rank)}
+		t.peers[rank] = &peer{link: newLink(windowFor(t.config.size)), rank: rank, subject: t.subjects.inbox(t.run, rank)}
 		t.contacts = append(t.contacts, t.peers[rank])
 	}
 	return t.peers[rank]
@@ -161,7 +161,7 @@ func (t *Transport) peer(rank int) *peer {
 // others calls f for every other rank, in contact or not.
 func (t *Transport) others(f func(*peer)) {
 	for rank := range t.peers {
-		if rank != t.config.Rank {
+		if rank != t.config.rank {
 			f(t.peer(rank))
 		}
 	}
@@ -174,7 +174,7 @@ func (t *Transport) schedule(p *peer) {
 	}
 }
 
-// fail gives up on p. It is told nothing, so if it lives, it gives up in turn.
+// fail gives up on p. If it lives, the silence makes it give up in turn.
 func (t *Transport) fail(p *peer, cause error) {
 	if p.gone() {
 		return
@@ -183,4 +183,13 @@ func (t *Transport) fail(p *peer, cause error) {
 	p.out.release(p.out.end)
 	t.toDeliver.add(p)
 	t.settled.Broadcast()
+}
+
+// dismiss is fail, but tells p why, in one frame that is never resent.
+func (t *Transport) dismiss(p *peer, cause error) {
+	if !p.gone() {
+		t.fail(p, cause)
+		p.dismissal = cause.Error()
+		t.toPublish.add(p)
+	}
 }

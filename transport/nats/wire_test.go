@@ -23,7 +23,7 @@ func TestTheWireFormatIsFixed(t *testing.T) {
 	require.Equal(t, "03"+"01000000"+"02000000"+"0400000000000000"+"050000000000000000000000"+
 		"060000000000000000000000"+"78", hex.EncodeToString(n.message()[bodyOffset:]))
 
-	s, err := newSealer(&Config{Job: "job", Secret: "secret"}, token{1})
+	s, err := newSealer(&config{job: "job", secret: "secret"}, token{1})
 	require.NoError(t, err)
 	require.Equal(t, "01020000000000000000000000e420e81416f2d02892ed2bc58e4078c8b39f7f7f", hex.EncodeToString(s.seal(append(begin(nil, nonce{2}), "body"...), 3)))
 
@@ -64,7 +64,7 @@ type bench struct {
 }
 
 func newBench(t *testing.T) *bench {
-	b := &bench{Transport: newTransport(Config{Size: 3}), left: map[int]error{}}
+	b := &bench{Transport: newTransport(config{size: 3}), left: map[int]error{}}
 	var err error
 	b.opener, err = newSealer(&b.config, token{})
 	require.NoError(t, err)
@@ -102,6 +102,7 @@ var violations = map[string]frame{
 	"acknowledged":              {src: 1, serial: 2, received: prefixSize, consumed: 1},
 	"more than its window":      {src: 1, serial: 2, data: make([]byte, minWindow+1)},
 	"a packet of 4294967295":    {src: 1, serial: 2, data: bytes.Repeat([]byte{0xff}, prefixSize)},
+	`saying "why"`:              {src: 1, serial: 2, flags: dismissFlag, data: []byte("why")},
 	"in the middle of a packet": {src: 1, serial: 2, flags: finFlag, data: stream(nil)[:9]},
 }
 
