@@ -13,6 +13,9 @@ import (
 // The counts are per step, in steady state, and every step moves a message from
 // the sender to rank 0.
 func TestAllocations(t *testing.T) {
+	if underRace {
+		t.Skip("it has one goroutine, and so no race to find")
+	}
 	type conversation struct {
 		from, to            *pml.Comm
 		out, in             []byte

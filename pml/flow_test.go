@@ -74,8 +74,11 @@ func getNumber(b []byte) int    { return int(binary.LittleEndian.Uint32(b)) }
 
 func TestLoopingSendersStopAtTheBudgetAndLoseNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const each = 300 // 75 MiB in all, against a budget of 48
-		c := localJob(t, 1+senders)
+		each, limits := 300, pml.Limits{} // 75 MiB in all, against a budget of 48
+		if underRace {
+			each, limits = 30, pml.Limits{ReserveBytes: 8 * kibibyte, PoolBytes: 2 * mebibyte}
+		}
+		c := localJob(t, 1+senders, pml.WithLimits(limits))
 		loops := loopSends(t.Context(), c, each)
 		synctest.Wait()
 

@@ -18,6 +18,9 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+// underRace has the longest tests do less, since the race detector slows them tenfold.
+var underRace bool
+
 // large is over the default eager limit.
 const large = 20_000
 

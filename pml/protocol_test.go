@@ -294,7 +294,11 @@ func FuzzDeliver(f *testing.F) {
 }
 
 func TestSpoiltPacketsNeverPanic(t *testing.T) {
-	for seed := range uint64(200) {
+	seeds := uint64(200)
+	if underRace {
+		seeds = 30
+	}
+	for seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var script []byte
 		for range 3 {

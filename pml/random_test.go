@@ -2,6 +2,7 @@ package pml_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -20,7 +21,7 @@ import (
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-var programs = flag.Uint64("programs", 20, "how many random programs to run")
+var programs = flag.Uint64("programs", 0, "how many random programs to run (default 20, or 5 under the race detector)")
 
 // A random program has a goroutine that sends for each pair of ranks and each
 // communicator, and one that receives for each rank and communicator. They use
@@ -276,7 +277,11 @@ func requirePoolIsWhole(t *testing.T, c []*pml.Comm) {
 }
 
 func TestRandomPrograms(t *testing.T) {
-	for seed := range *programs {
+	usual := uint64(20)
+	if underRace {
+		usual = 5 // one on each kind of job
+	}
+	for seed := range cmp.Or(*programs, usual) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, 0))

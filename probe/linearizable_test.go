@@ -20,6 +20,9 @@ import (
 	"github.com/fairmatch/fairmatch/probe"
 )
 
+// underRace has the longest tests do less, since the race detector slows them tenfold.
+var underRace bool
+
 type message = probe.Message[int]
 
 // An input is a call. A probe's pattern is in its message's envelope.
@@ -167,7 +170,10 @@ func linearizable(t *testing.T, histories uint64, policy match.Policy, allowed r
 }
 
 func TestConcurrentHistoriesAreLinearizable(t *testing.T) {
-	const histories = 100
+	histories := uint64(100)
+	if underRace {
+		histories = 20
+	}
 	for name, tc := range map[string]struct {
 		policy  match.Policy
 		allowed rule
@@ -178,7 +184,7 @@ func TestConcurrentHistoriesAreLinearizable(t *testing.T) {
 		"round-robin": {policies.RoundRobin(), func([]message, message) bool { return true }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			require.EqualValues(t, histories, linearizable(t, histories, tc.policy, tc.allowed))
+			require.Equal(t, histories, linearizable(t, histories, tc.policy, tc.allowed))
 		})
 	}
 }

@@ -2,10 +2,9 @@ package ruletest
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/stretchr/testify/require"
 
@@ -210,32 +209,30 @@ func case08TheLastTagIsWantedFirst(t *trial) {
 	t.sendsComplete()
 }
 
-// A search would cost a hundred times as much at this depth. The best of many
-// tries is compared, with a margin that no busy machine can use up; the
-// benchmarks have the true figure.
+// Here the cost is what the policy is asked to do. Package pml's TestCase09 counts
+// every statement, which no transport changes.
 func case09UnrelatedMessagesDoNotSlowAReceive(t *trial) {
-	const depth, margin = 10_000, 10
-	c := t.open(2)
-	cost := func(source int) time.Duration {
-		best := time.Duration(math.MaxInt64)
-		for range 30 {
-			began := time.Now()
-			for range 10 {
-				send := t.started(c[0].Isend(0, depth, nil))
-				if _, err := c[0].Recv(t.ctx, source, depth, nil); err != nil {
-					t.Fatal(err)
-				}
-				send.Free()
-			}
-			best = min(best, time.Since(began))
+	const depth = 1000
+	policy := counted{calls: new(atomic.Int64)}
+	c := t.open(2, pml.WithPolicy(policy))
+	waiting := 0
+	pileUp := func(to int) {
+		for ; waiting < to; waiting++ {
+			t.isend(c[waiting%2], 0, waiting, waiting)
 		}
-		return max(best, time.Microsecond)
+		t.waiting(c[0], waiting)
 	}
-	directed, wild := cost(0), cost(pml.AnySource)
-	for tag := range depth {
-		t.isend(c[tag%2], 0, tag, tag)
+	cost := func(source int) int64 {
+		before := policy.calls.Load()
+		t.isend(c[1], 0, depth, depth)
+		t.waiting(c[0], waiting+1)
+		t.recv(c[0], source, depth, delivery{1, depth, depth})
+		return policy.calls.Load() - before
 	}
-	t.waiting(c[0], depth)
-	require.Less(t, cost(0), margin*directed)
-	require.Less(t, cost(pml.AnySource), margin*wild)
+	pileUp(2)
+	directed, wild := cost(1), cost(pml.AnySource)
+	require.Positive(t, directed)
+	pileUp(depth)
+	require.Equal(t, directed, cost(1))
+	require.Equal(t, wild, cost(pml.AnySource))
 }

@@ -20,6 +20,9 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+// underRace has the longest tests do less, since the race detector slows them tenfold.
+var underRace bool
+
 // A variant is the example's transport, with some of its methods replaced. It
 // also stands between that transport and its Receiver.
 type variant struct {
@@ -106,7 +109,7 @@ func onNth(v *variant, n int, fault func(deliver func() error) error) {
 }
 
 func TestRejectsATransportThat(t *testing.T) {
-	for _, tc := range []struct {
+	for i, tc := range []struct {
 		name, want string
 		change     func(v *variant)
 	}{
@@ -310,6 +313,9 @@ func TestRejectsATransportThat(t *testing.T) {
 		{"leaves a goroutine", "goroutines remain after Close", func(v *variant) { go func() { <-v.over }() }},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
+			if underRace && i >= 7 {
+				t.Skip("the first few are enough to find a race in the kit itself")
+			}
 			require.ErrorContains(t, verify(t, func(v *variant) pml.Transport { tc.change(v); return v }), tc.want)
 		})
 	}

@@ -1,0 +1,5 @@
+//go:build race
+
+package pml_test
+
+func init() { underRace = true }

@@ -1,0 +1,5 @@
+//go:build race
+
+package probe_test
+
+func init() { underRace = true }
