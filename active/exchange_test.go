@@ -30,7 +30,7 @@ func exchanging(ctx context.Context, t *testing.T, comms []*pml.Comm, f func(ran
 func TestExchangeOverTCP(t *testing.T) {
 	rounds := parcels(6, 30, rand.New(rand.NewPCG(1, 0)))
 	jobtest.Succeed(t, jobtest.TCP(t, 6), func(c *pml.Comm) error {
-		defer c.Endpoint().Close() // or a rank that finds a fault would leave the others waiting
+		defer func() { assert.NoError(t, c.Endpoint().Close()) }() // or a fault would leave the others waiting
 		return exchangeAll(t.Context(), c, rounds)
 	})
 }
