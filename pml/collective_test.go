@@ -289,7 +289,6 @@ func TestFree(t *testing.T) {
 
 // The sender cannot enter the creation until its send has ended.
 func TestAFreedCommunicatorRefusesWhileAnotherIsBeingCreated(t *testing.T) {
-	t.Skip("known fault")
 	onBothJobs(t, func(t *testing.T, job newJob) {
 		world := job(t, 2)
 		old := dupAll(t, world)
@@ -301,7 +300,6 @@ func TestAFreedCommunicatorRefusesWhileAnotherIsBeingCreated(t *testing.T) {
 }
 
 func TestAFreedCommunicatorsMessagesAreNotKeptAlive(t *testing.T) {
-	t.Skip("known fault")
 	const size = 16 << 10
 	world := localJob(t, 2)
 	before := memory().HeapAlloc

@@ -19,13 +19,14 @@ type Endpoint struct {
 	ring   *ring  // of a local rank, once it has shown that it waits often
 	clock  uint64 // counts completions, to order them
 
-	peers   table.Table[peer] // those in contact, by world rank
-	recent  *peer             // the one last looked up
-	budget  budget
-	spare   spares
-	habit   park.Habit
-	waits   int
-	awaited int // goroutines and channels that a delivery must wake
+	peers    table.Table[peer] // those in contact, by world rank
+	recent   *peer             // the one last looked up
+	budget   budget
+	spare    spares
+	habit    park.Habit
+	streamed uint32 // counts data packets in either direction
+	waits    int
+	awaited  int // goroutines and channels that a delivery must wake
 
 	world    *Comm
 	comms    map[commID]*Comm // all but world
@@ -103,7 +104,7 @@ func (ep *Endpoint) shutDown() error {
 	}
 	// What is queued may be the last step of a barrier that peers wait for.
 	ep.flush()
-	for ep.outbox.flushing {
+	for ep.outbox.flushing > 0 {
 		ep.quiet.Wait()
 	}
 	return ep.recorder.flush()

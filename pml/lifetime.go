@@ -17,14 +17,40 @@ const worldID commID = 0
 
 // creation is a rank's state for making communicators.
 //
-// No rank finishes a creation before all have entered it. So a packet with an
-// unknown id is early if this rank has a creation pending, and otherwise is for
-// a communicator that it has freed. No record of freed ones is needed.
+// No rank finishes a creation before all have entered it, and none is given its id
+// until then. So a packet with an unknown id is early only while this rank has a
+// creation pending, and only if the id is newer than any that it had from the same
+// leader when it last had none pending. Otherwise it is for a freed communicator.
 type creation struct {
 	led, finished int
 	pending       int
+	settled       map[int]commID      // the newest id, by leader, when pending was last 0
+	recent        map[commID]struct{} // the ids learnt since
 	early         []early
 	discarded     int // messages that came for freed communicators
+}
+
+func (id commID) leader() int { return int(id >> 33) }
+
+func (cr *creation) mayYetOpen(id commID) bool {
+	_, learnt := cr.recent[id]
+	return cr.pending > 0 && id > cr.settled[id.leader()] && !learnt
+}
+
+// finish ends a creation, whose verdict starts with its id if it got one.
+func (cr *creation) finish(verdict []byte, err error) {
+	if err == nil && len(verdict) >= 8 {
+		if cr.recent == nil {
+			cr.recent, cr.settled = map[commID]struct{}{}, map[int]commID{}
+		}
+		cr.recent[commID(binary.LittleEndian.Uint64(verdict))] = struct{}{}
+	}
+	if cr.pending--; cr.pending == 0 {
+		for id := range cr.recent {
+			cr.settled[id.leader()] = max(cr.settled[id.leader()], id)
+		}
+		clear(cr.recent)
+	}
 }
 
 // An early is a message, or a step of a collective, for an unknown communicator.
@@ -43,7 +69,7 @@ func (cr *creation) name(worldRank int, parts []byte) []byte {
 
 func (ep *Endpoint) keepEarly(e early) {
 	switch {
-	case ep.creation.pending > 0:
+	case ep.creation.mayYetOpen(e.header.commID()):
 		ep.creation.early = append(ep.creation.early, e)
 	case e.header.kind() != collectivePacket:
 		ep.creation.discarded++
@@ -54,7 +80,7 @@ func (ep *Endpoint) keepEarly(e early) {
 // finishCreating opens k's child, unless the collective failed with err.
 func (c *Comm) finishCreating(k *collective, verdict []byte, err error) error {
 	ep, child := c.ep, k.child
-	ep.creation.pending--
+	ep.creation.finish(verdict, err)
 	wanted := child.unusable == errCommUnborn && (k.op.kind == dupOp || k.own != nil) //nolint:errorlint // a state, never wrapped
 	if err == nil && wanted {
 		err = c.openChild(k, verdict)
@@ -143,6 +169,10 @@ func (c *Comm) Free() (left []Status, err error) {
 	for env, m := range c.engine.Unexpected(AnySource) {
 		left = append(left, statusOf(env, env.Size))
 		ep.discard(m, env.Size)
+	}
+	for _, st := range left {
+		// An op's old ticket may keep the engine alive, but must not keep these.
+		_, _, _, _ = c.engine.Take(st.Source, st.Tag)
 	}
 	c.engine, c.probes = nil, nil
 	ep.recorder.forget(c)

@@ -63,10 +63,11 @@ func (w *World) Close() error {
 
 // A localRank is the [Transport] of one rank of a World.
 type localRank struct {
-	world *World
-	rank  int
-	ep    *Endpoint
-	ring  atomic.Pointer[ring] // ep.ring, for senders, who do not hold its lock
+	world  *World
+	rank   int
+	ep     *Endpoint
+	ring   atomic.Pointer[ring] // ep.ring, for senders, who do not hold its lock
+	closed atomic.Bool
 }
 
 func (t *localRank) Rank() int            { return t.rank }
@@ -77,9 +78,10 @@ func (t *localRank) Send(dst int, h Header, payload []byte) error {
 	to := &t.world.ranks[dst]
 	if r := to.ring.Load(); r != nil && h.kind() == eagerPacket && len(payload) <= inlineBytes && r.offer(t.rank, h, payload) {
 		if r.unattended.Load() { // the receiver went to sleep meanwhile
-			to.ep.mu.Lock()
-			to.ep.drain()
-			to.ep.unlock()
+			to.ep.attend()
+		}
+		if t.closed.Load() { // the receiver may have heard so first
+			return errRankClosed
 		}
 		return nil
 	}
@@ -87,6 +89,7 @@ func (t *localRank) Send(dst int, h Header, payload []byte) error {
 }
 
 func (t *localRank) Close() error {
+	t.closed.Store(true)
 	if !t.world.closing.Load() {
 		for rank := range t.world.ranks {
 			(*inbound)(t.world.ranks[rank].ep).Left(t.rank, nil)

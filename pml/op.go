@@ -31,8 +31,8 @@ const (
 	held                      // in peer.held
 	leaving                   // in the transport, as an eager message
 	announced                 // in transfers.announced
-	streaming                 // in transfers.streams
-	pulling                   // in transfers.pulls
+	streaming                 // in transfers.streams, or being fetched
+	pulling                   // in transfers.pulls, or fetching
 	collecting                // in its communicator's collectives
 )
 

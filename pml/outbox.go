@@ -1,73 +1,110 @@
 package pml
 
-import (
-	"errors"
+import "errors"
 
-	"github.com/fairmatch/fairmatch/internal/fifo"
-)
-
-// The outbox holds what is to be sent once the lock can be let go.
+// The outbox holds the work that a call has caused, until the call lets go of the
+// lock and does it.
 //
-// One goroutine at a time empties it. That keeps its packets in order, and it
-// keeps two ranks that answer each other by direct call from recursing: the
-// inner call only queues, and the outer loop sends.
+// A peer is served by one goroutine at a time, the one that scheduled it. That
+// keeps its packets in order, and no call is kept busy by other peers' traffic.
+// It also keeps two ranks that answer each other by direct call from recursing:
+// the inner call only queues, and the outer loop sends.
 type outbox struct {
-	pending  bool // something is queued
-	flushing bool
-	control  fifo.Queue[packet] // the library's own traffic, which goes first
-	ready    fifo.Queue[*peer]  // peers with held sends or data, served in turn
+	pending  bool // there is something in ready or fetches
+	ready    peerList
+	fetches  opList // see fetch.go
+	flushing int    // goroutines
 }
 
+// A packet is the library's own traffic, queued for one peer.
 type packet struct {
-	to      *peer
 	header  Header
 	payload []byte
+	next    *packet
 }
 
 func (ep *Endpoint) queue(to *peer, h Header, payload []byte) {
-	ep.outbox.control.Push(packet{to, h, payload})
-	ep.outbox.pending = true
+	k := ep.spare.packet()
+	k.header, k.payload = h, payload
+	if last := to.lastPacket; last == nil {
+		k.next = k
+	} else {
+		k.next, last.next = last.next, k
+	}
+	to.lastPacket = k
+	ep.schedule(to)
 }
 
 // schedule gives p a turn, in case it has something that can now leave.
 func (ep *Endpoint) schedule(p *peer) {
 	if !p.scheduled {
 		p.scheduled = true
-		ep.outbox.ready.Push(p)
+		ep.outbox.ready.push(p)
 		ep.outbox.pending = true
 	}
 }
 
-// flush empties the outbox, unless another goroutine is doing so.
+// flush takes over what is in the outbox and does it, serving the peers in turn.
 func (ep *Endpoint) flush() {
 	out := &ep.outbox
-	if out.flushing {
-		return
-	}
-	out.flushing = true
+	ready, fetches := out.ready, out.fetches
+	*out = outbox{flushing: out.flushing + 1}
 	defer func() {
-		out.flushing = false
+		out.flushing--
 		ep.quiet.Broadcast()
 	}()
-	for out.pending {
-		if next, ok := out.control.Pop(); ok {
-			// If the peer has left, the transport reports that, and whatever
-			// depended on this packet fails then.
-			_ = ep.transmit(next.to, next.header, next.payload)
-			if next.header.kind() == helloPacket {
-				next.to.leading = false
-				ep.schedule(next.to)
-			}
-		} else if p, ok := out.ready.Pop(); ok {
-			p.scheduled = false
-			released := ep.releaseHeld(p)
-			if streamed := ep.stream(p); released || streamed {
-				ep.schedule(p)
-			}
+	for ready.head != nil {
+		if p := ready.pop(); ep.serve(p) {
+			ready.push(p)
 		} else {
-			out.pending = false
+			p.scheduled = false
 		}
 	}
+	for fetches.head != nil {
+		o := fetches.head
+		fetches.remove(o)
+		ep.fetch(o)
+	}
+}
+
+// serve sends p what is next, and reports whether there was anything. The
+// library's own traffic goes first.
+func (ep *Endpoint) serve(p *peer) bool {
+	if p.lastPacket == nil {
+		released := ep.releaseHeld(p)
+		return ep.stream(p) || released
+	}
+	k := p.lastPacket.next
+	if p.lastPacket.next = k.next; k == p.lastPacket {
+		p.lastPacket = nil
+	}
+	h, payload := k.header, k.payload
+	ep.spare.putPacket(k)
+	// If the peer has left, the transport reports that, and whatever depended on
+	// this packet fails then.
+	_ = ep.transmit(p, h, payload)
+	if h.kind() == helloPacket {
+		p.leading = false
+	}
+	return true
+}
+
+// A peerList is a queue of scheduled peers.
+type peerList struct{ head, tail *peer }
+
+func (l *peerList) push(p *peer) {
+	if p.next = nil; l.head == nil {
+		l.head = p
+	} else {
+		l.tail.next = p
+	}
+	l.tail = p
+}
+
+func (l *peerList) pop() *peer {
+	p := l.head
+	l.head = p.next
+	return p
 }
 
 // transmit sends one packet, with the lock let go meanwhile.

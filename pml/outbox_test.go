@@ -33,7 +33,6 @@ func fetchLong(t *testing.T, c []*pml.Comm, out, in []byte) (returned func() boo
 }
 
 func TestAReceiveReturnsWhileOthersKeepItsSenderBusy(t *testing.T) {
-	t.Skip("known fault")
 	const size, window, stream = mebibyte, 1000, 10_000
 	ctx, c, out := t.Context(), localJob(t, 3), make([]byte, 32*size)
 	for range stream {
@@ -52,7 +51,6 @@ func TestAReceiveReturnsWhileOthersKeepItsSenderBusy(t *testing.T) {
 }
 
 func TestCloseWaitsForACopyIntoItsBuffer(t *testing.T) {
-	t.Skip("known fault")
 	out, in, own := make([]byte, 16*mebibyte), make([]byte, 16*mebibyte), make([]byte, 16*mebibyte)
 	for range 10 {
 		t.Run("", func(t *testing.T) {

@@ -46,7 +46,6 @@ func TestAPolicysPanicLeavesNoRankLocked(t *testing.T) {
 }
 
 func TestAPolicysPanicLeavesNoBusyRankLocked(t *testing.T) {
-	t.Skip("known fault")
 	c := busyJob(t, 2, pml.WithPolicy(tripwire{}))
 	require.PanicsWithValue(t, "tripped", func() {
 		_, _ = c[1].Isend(0, 13, nil)

@@ -8,11 +8,13 @@ type peer struct {
 	rank int // in the world
 
 	// As a destination.
-	credit    [2]int // by resource
-	held      opList // sends that wait for credit, in order
-	dry       bool   // it has no bytes to grant, so send envelopes
-	leading   bool   // the greeting or a held send is on its way out, and must not be overtaken
-	scheduled bool   // it is in outbox.ready
+	credit     [2]int  // by resource
+	held       opList  // sends that wait for credit, in order
+	dry        bool    // it has no bytes to grant, so send envelopes
+	leading    bool    // the greeting or a held send is on its way out, and must not be overtaken
+	scheduled  bool    // it is in the outbox, or a goroutine has taken it from there
+	next       *peer   // while scheduled
+	lastPacket *packet // of a circular queue, so its next is the first
 
 	gone bool
 

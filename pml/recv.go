@@ -102,11 +102,11 @@ func (c *Comm) refuse(kind opKind, source, tag int) (Status, error) {
 	return nullStatus(), nil
 }
 
-// catchUp takes in what is in the ring, if that could change which message a
-// receive gets. A directed receive ends up with the same one either way, and is
-// faster if it leaves the ring's cache lines to the sender.
+// catchUp takes in what is in the ring, before a receive. If nothing waits, a
+// directed receive gets the same message either way and no policy has a say, so
+// it leaves the ring's cache lines to the sender.
 func (c *Comm) catchUp(source int) {
-	if source == AnySource {
+	if waiting, _ := c.engine.Len(); source == AnySource || waiting > 0 {
 		c.ep.drain()
 	}
 }

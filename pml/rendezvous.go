@@ -17,7 +17,8 @@ import (
 //	data(id) ...            ->            straight into the receive's buffer
 //	                        <- ack
 //
-// A peer's messages are streamed one after another, in the order pulled.
+// A peer's messages are streamed one after another, in the order pulled. See
+// fetch.go for ranks in one process.
 
 // streamWindow bounds the data that a transport holds for one peer.
 const streamWindow = 16 * MaxPayload
@@ -90,13 +91,21 @@ func (ep *Endpoint) pull(o *op, env match.Envelope, m message) {
 		return
 	}
 	o.id, o.size, o.moved, o.wanted = m.id(), env.Size, 0, min(env.Size, len(o.buf))
-	ep.queue(p, header(pullPacket, 0, 0, o.id, o.wanted), nil)
-	if o.wanted == 0 {
-		ep.received(o, env, 0)
+	o.state = pulling
+	if o.wanted > 0 && ep.neighbour(p.rank) != nil {
+		ep.outbox.fetches.push(o)
+		ep.outbox.pending = true
 		return
 	}
-	o.state = pulling
-	p.bulk().pulls.push(o)
+	if ep.queue(p, header(pullPacket, 0, 0, o.id, o.wanted), nil); o.wanted > 0 {
+		p.bulk().pulls.push(o)
+	} else {
+		ep.pulledAll(o)
+	}
+}
+
+func (ep *Endpoint) pulledAll(o *op) {
+	ep.received(o, match.Envelope{Source: o.status.Source, Tag: o.status.Tag, Size: o.size}, o.wanted)
 }
 
 // pulled is the sender's answer to a pull.
@@ -124,6 +133,7 @@ func (ep *Endpoint) stream(p *peer) bool {
 	}
 	o := t.streams.head
 	part := o.buf[o.moved:min(o.wanted, o.moved+MaxPayload)]
+	ep.streamed++
 	o.moved += len(part)
 	t.inFlight += len(part)
 	last := o.moved == o.wanted
@@ -169,13 +179,14 @@ func (ep *Endpoint) fill(p *peer, id uint32, n int, payload []byte, r io.Reader)
 		return cutOff(err)
 	}
 
+	ep.streamed++
 	if t.unacked += n; t.unacked >= streamWindow/4 {
 		ep.queue(p, header(ackPacket, 0, 0, 0, t.unacked), nil)
 		t.unacked = 0
 	}
 	if o.moved += n; o.moved == o.wanted {
 		t.pulls.remove(o)
-		ep.received(o, match.Envelope{Source: o.status.Source, Tag: o.status.Tag, Size: o.size}, o.moved)
+		ep.pulledAll(o)
 	}
 	return nil
 }

@@ -99,6 +99,13 @@ func (ep *Endpoint) drain() {
 	}
 }
 
+// attend is drain for a goroutine that does not hold the lock.
+func (ep *Endpoint) attend() {
+	ep.mu.Lock()
+	defer ep.unlock()
+	ep.drain()
+}
+
 // Matching a message never raises the count of those awaited, so this is not
 // entered again from within.
 func (ep *Endpoint) drainRing() {
@@ -110,10 +117,11 @@ func (ep *Endpoint) drainRing() {
 		if s.filled.Load() <= r.head {
 			return
 		}
+		r.head++
 		if p := ep.peer(int(s.source)); !p.gone {
 			_ = ep.admit(p, s.header, s.payload[:s.size]) // a local rank keeps to the protocol
 		}
-		if r.head++; r.head%freeEvery == 0 {
+		if r.head%freeEvery == 0 {
 			r.freed.Store(r.head)
 		}
 	}

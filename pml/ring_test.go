@@ -198,7 +198,6 @@ func TestASourceThatIsShortOfEnvelopesStillMakesProgress(t *testing.T) {
 }
 
 func TestASendToSelfDoesNotOvertakeWhatHasArrived(t *testing.T) {
-	t.Skip("known fault")
 	ctx, c := t.Context(), busyJob(t, 2)
 	r := must(c[0].Irecv(pml.AnySource, 0, nil))
 	require.NoError(t, c[1].Send(ctx, 0, 0, nil))
@@ -208,7 +207,6 @@ func TestASendToSelfDoesNotOvertakeWhatHasArrived(t *testing.T) {
 
 // Ray's loop: a wildcard probe, and then a receive from the source that it names.
 func TestADirectedReceiveMovesTheCursorPastWhatHasArrived(t *testing.T) {
-	t.Skip("known fault")
 	ctx, c := t.Context(), busyJob(t, 3)
 	must(c[1].Isend(0, 0, nil))
 	must(c[0].Probe(ctx, pml.AnySource, 0))
@@ -219,7 +217,6 @@ func TestADirectedReceiveMovesTheCursorPastWhatHasArrived(t *testing.T) {
 }
 
 func TestMaxWaitCountsFromArrival(t *testing.T) {
-	t.Skip("known fault")
 	const backlog = 100
 	ctx, c := t.Context(), busyJob(t, 3)
 	startSends(c[:2], backlog, 100)
@@ -231,7 +228,6 @@ func TestMaxWaitCountsFromArrival(t *testing.T) {
 }
 
 func TestASendThatRacesWithCloseArrivesOrFails(t *testing.T) {
-	t.Skip("known fault")
 	for range 50 {
 		c := busyJob(t, 2)
 		var sent atomic.Int64

@@ -3,7 +3,6 @@ package pml
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/fairmatch/fairmatch/match"
 )
@@ -46,7 +45,11 @@ func (c *Comm) Isend(dst, tag int, buf []byte) (*Request, error) {
 func (c *Comm) isend(r *Request, dst, tag int, buf []byte) (*Request, error) {
 	ep := c.ep
 	ep.mu.Lock()
-	ep.drain() // whatever that completes has completed before this request
+	if ep.ring.next().filled() { // whatever that completes must complete before r
+		ep.mu.Unlock()
+		ep.attend()
+		ep.mu.Lock()
+	}
 	p := c.eager(dst, tag, len(buf))
 	if p == nil {
 		return c.isendSlowly(r, sendOp, dst, tag, buf)
@@ -94,6 +97,7 @@ func (c *Comm) sendAndUnlock(p *peer, dst, tag int, buf []byte) error {
 	ep := c.ep
 	if dst == c.rank {
 		defer ep.unlock()
+		ep.drain()
 		if _, posted := c.engine.Len(); posted == 0 || !c.passThrough(dst, tag, buf) {
 			cost := storage(len(buf))
 			p.debit(cost)
@@ -130,8 +134,15 @@ func (c *Comm) sendSlowly(ctx context.Context, kind opKind, dst, tag int, buf []
 func (c *Comm) finishSend(ctx context.Context, o *op) error {
 	ep := c.ep
 	ep.wait(ctx, o)
-	for o.busy {
-		ep.quiet.Wait()
+	// The receiver may have seen the envelope, and then it cannot be taken back.
+	var kept []byte
+	for o.busy || kept == nil && o.pending() && o.state != held {
+		if o.busy {
+			ep.quiet.Wait()
+		} else {
+			buf := o.buf
+			ep.unlocked(func() { kept = append([]byte{}, buf...) })
+		}
 	}
 	err := o.err
 	switch o.state {
@@ -140,9 +151,7 @@ func (c *Comm) finishSend(ctx context.Context, o *op) error {
 		err = fmt.Errorf("%w: %s", notSent(o.kind, o.rank, o.tag, ctx.Err()), o.delay())
 		c.withdraw(o)
 	default:
-		// The receiver may have seen the envelope, so it cannot be taken back.
-		// The op now belongs to the library.
-		o.buf = slices.Clone(o.buf)
+		o.buf = kept // the op now belongs to the library
 		return fmt.Errorf("%w; %w", o.stalled(ctx), ErrInFlight)
 	}
 	ep.spare.putOp(o)

@@ -7,16 +7,22 @@ const (
 	spareBytes = 1 << 20
 	// spareWaiters covers as many goroutines blocked on one rank.
 	spareWaiters = 256
+	// spareWatches is the longest list of requests whose room a waiter keeps.
+	spareWatches = 1024
+	// sparePackets covers a grant of credit to each of 256 sources at once.
+	sparePackets = 256
 )
 
 // spares holds a rank's objects that are between uses, so that steady traffic
 // allocates nothing. Each kind is bounded.
 type spares struct {
-	ops     *op
-	nOps    int
-	waiters []*waiter
-	buffers []*buffer // a list for each size class
-	bytes   int
+	ops      *op
+	nOps     int
+	waiters  []*waiter
+	packets  *packet
+	nPackets int
+	buffers  []*buffer // a list for each size class
+	bytes    int
 }
 
 func (s *spares) op() *op {
@@ -50,8 +56,27 @@ func (s *spares) waiter() *waiter {
 
 func (s *spares) putWaiter(w *waiter) {
 	if len(s.waiters) < spareWaiters {
-		w.Reset()
+		if w.Reset(); cap(w.several) > spareWatches {
+			w.several = nil
+		}
 		s.waiters = append(s.waiters, w)
+	}
+}
+
+func (s *spares) packet() *packet {
+	k := s.packets
+	if k == nil {
+		return new(packet)
+	}
+	s.packets = k.next
+	s.nPackets--
+	return k
+}
+
+func (s *spares) putPacket(k *packet) {
+	if s.nPackets < sparePackets {
+		k.payload, k.next, s.packets = nil, s.packets, k
+		s.nPackets++
 	}
 }
 

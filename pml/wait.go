@@ -100,7 +100,13 @@ func (ep *Endpoint) park(ctx context.Context, w *waiter) {
 		return
 	}
 	if ep.habit.Spins() {
-		paid := ep.spin(w)
+		paid := false
+		for range streamingSpins {
+			streamed := ep.streamed
+			if paid = ep.spin(w); paid || ep.poller == nil || streamed == ep.streamed {
+				break
+			}
+		}
 		if ep.habit.Record(paid); paid {
 			ep.considerRing()
 			return
@@ -154,5 +160,10 @@ func (ep *Endpoint) unlocked(f func()) {
 	f()
 }
 
-// networkPollsPerRound is small because each poll may be a system call.
-const networkPollsPerRound = 32
+// streamingSpins is how many spins a wait may make in a row while data keeps
+// moving. A large message outlasts one spin, but its parts come well within one.
+const streamingSpins = 16
+
+// networkPollsPerRound makes a round of system calls outlast a round trip on
+// loopback. The yield after it wakes an idle thread, which costs about as much.
+const networkPollsPerRound = 256
