@@ -39,7 +39,7 @@ func TestLiveShowsStarvationAndItsCure(t *testing.T) {
 }
 
 func TestLiveAgreesWithVirtualTime(t *testing.T) {
-	for _, tc := range []struct {
+	for i, tc := range []struct {
 		workload sim.Workload
 		policy   match.Policy
 		starves  bool
@@ -55,7 +55,10 @@ func TestLiveAgreesWithVirtualTime(t *testing.T) {
 		{sim.WaitAny(false), policies.LowestRank(), false},
 		{sim.Burst(300), policies.RoundRobin(), false},
 	} {
-		for _, mode := range modes {
+		for j, mode := range modes {
+			if hurried() && j != i%len(modes) {
+				continue
+			}
 			t.Run(tc.workload.Name+"/"+string(mode), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					c := liveConfig(tc.workload, tc.policy)

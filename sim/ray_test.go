@@ -2,8 +2,6 @@ package sim_test
 
 import (
 	"fmt"
-	"runtime/debug"
-	"slices"
 	"testing"
 	"time"
 
@@ -33,15 +31,6 @@ func countIntervals(r sim.Result) (asking, answering int) {
 		asking, answering = asking+min(1, i.OwnRequests), answering+min(1, i.Replies)
 	}
 	return asking, answering
-}
-
-// long marks a test of one goroutine that the race detector would make slow, with
-// nothing to find.
-func long(t *testing.T) {
-	info, ok := debug.ReadBuildInfo()
-	if testing.Short() || ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("skipped under -short and -race")
-	}
 }
 
 func TestRayStarvesRank255AndRoundRobinCuresIt(t *testing.T) {

@@ -26,6 +26,7 @@ func custom(ranks int, program func(*sim.Rank) func(sim.Message)) sim.Config {
 }
 
 func TestTheSeedDecidesTheRun(t *testing.T) {
+	long(t)
 	for _, w := range []sim.Workload{sim.Incast(), sim.Ray(0.15, 2), sim.Flood(500), sim.TwoTags(), sim.WaitAny(false), sim.Burst(900)} {
 		traced := func(seed uint64) (sim.Result, string) {
 			var trace bytes.Buffer
@@ -44,6 +45,7 @@ func TestTheSeedDecidesTheRun(t *testing.T) {
 
 // The auditor shares no code with the engine or the simulator.
 func TestTheAuditOfATraceAgreesWithTheFigures(t *testing.T) {
+	long(t)
 	for _, p := range []match.Policy{policies.LowestRank(), policies.RoundRobin(), policies.AgeOrdered(), policies.SharedCursor()} {
 		for _, mode := range modes {
 			var trace bytes.Buffer

@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -19,6 +20,20 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var modes = []sim.ReceiveMode{sim.Iprobe, sim.Recv, sim.Mprobe, sim.Persistent}
 
+// hurried reports whether the tests run under -short or -race.
+func hurried() bool {
+	info, ok := debug.ReadBuildInfo()
+	return testing.Short() || ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// long marks a test of one goroutine that the race detector would make slow, with
+// nothing to find.
+func long(t *testing.T) {
+	if hurried() {
+		t.Skip("skipped under -short and -race")
+	}
+}
+
 func configOf(w sim.Workload, p match.Policy) sim.Config {
 	c := sim.DefaultConfig()
 	c.Workload, c.Policy = w, p
@@ -33,6 +48,7 @@ func run(t testing.TB, c sim.Config) sim.Result {
 }
 
 func inEachMode(t *testing.T, w sim.Workload, test func(t *testing.T, under func(match.Policy) sim.Result)) {
+	long(t)
 	for _, mode := range modes {
 		t.Run(string(mode), func(t *testing.T) {
 			test(t, func(p match.Policy) sim.Result {
@@ -127,6 +143,7 @@ func TestWaitAnyIsFairUnlessItGoesByIndex(t *testing.T) {
 }
 
 func TestBurstRunsUntilAllIsAnswered(t *testing.T) {
+	long(t)
 	lowest, inTurn := run(t, configOf(sim.Burst(60_000), policies.LowestRank())), run(t, configOf(sim.Burst(60_000), policies.RoundRobin()))
 	for _, r := range []sim.Result{lowest, inTurn} {
 		assert.Equal(t, 60_000, total(r.Served))

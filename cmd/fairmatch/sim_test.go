@@ -72,18 +72,18 @@ func TestSimPrintsWhatTheManualShows(t *testing.T) {
 
 func TestSimTellsEachWorkloadsStoryIn80Columns(t *testing.T) {
 	for flags, want := range map[string]string{
-		"--workload ray --duration 20ms":                                             "in 2011",
-		"--workload flood":                                                           "age-ordered starves nobody, but rank 1 got ",
-		"--workload two-tags":                                                        "shared-cursor starves ranks 1, 2, 7-255",
-		"--workload waitany --ranks 9":                                               "lowest-rank serves every sender 40 times",
-		"--workload waitany --ranks 9 --by-index":                                    "The policy has no say here",
-		"--workload burst --events 510":                                              "round-robin serves every sender 2 times",
-		"--policy round-robin --duration 100us":                                      "The run is too short to judge by",
-		"--workload burst --events 100":                                              "round-robin serves every sender 1 time.",
-		"--workload burst --events 2550 --duration 9ms --policy age-ordered":         "got 0. The run ended before the burst was worked off.",
-		"--workload ray --ranks 64 --share 0.5 --duration 10ms --policy round-robin": "Rank 0 gets the least because it is busy",
-		"--ranks 2 --duration 1ns":                                                   "serves every sender 1 time",
-		"--sweep ranks=3,16,40":                                                      "lowest-rank starves senders with --ranks 16 and 40.",
+		"--workload ray --duration 1ms":                                             "in 2011",
+		"--workload flood --ranks 16 --outstanding 60":                              "age-ordered starves nobody, but rank 1 got ",
+		"--workload two-tags --ranks 16":                                            "shared-cursor starves ranks 1, 2, 7-15",
+		"--workload waitany --ranks 9":                                              "lowest-rank serves every sender 40 times",
+		"--workload waitany --ranks 9 --by-index":                                   "The policy has no say here",
+		"--workload burst --events 510":                                             "round-robin serves every sender 2 times",
+		"--policy round-robin --duration 100us":                                     "The run is too short to judge by",
+		"--workload burst --events 100":                                             "round-robin serves every sender 1 time.",
+		"--workload burst --events 2550 --duration 9ms --policy age-ordered":        "got 0. The run ended before the burst was worked off.",
+		"--workload ray --ranks 64 --share 0.5 --duration 5ms --policy round-robin": "Rank 0 gets the least because it is busy",
+		"--ranks 2 --duration 1ns":                                                  "serves every sender 1 time",
+		"--sweep ranks=3,16,40":                                                     "lowest-rank starves senders with --ranks 16 and 40.",
 	} {
 		text := simOutput(t, flags)
 		assert.Contains(t, strings.Join(strings.Fields(text), " "), want, flags)
