@@ -68,6 +68,10 @@ func (j Job) Run(ctx context.Context) (status int, err error) {
 	return s.status, nil
 }
 
+// echoTime tells a second Ctrl-C from one interrupt that comes twice, as from
+// timeout(1), which signals both its child and its group.
+const echoTime = 100 * time.Millisecond
+
 // A phase is how far a job has come towards being killed. It only advances.
 type phase int
 
@@ -86,7 +90,7 @@ type supervisor struct {
 	phase    phase
 	graceEnd <-chan time.Time
 	status   int
-	asked    bool // to stop, by a signal
+	asked    time.Time // when a signal first asked the job to stop, if one has
 
 	console  sync.Mutex     // held for each write to Stdout or Stderr
 	writeErr error          // under console
@@ -123,7 +127,7 @@ func (s *supervisor) flush() error {
 	go func() { s.writers.Wait(); close(flushed) }()
 	var limit <-chan time.Time
 	for {
-		if s.asked && limit == nil {
+		if !s.asked.IsZero() && limit == nil {
 			limit = time.After(3 * lingerTime) // a rank's children can take two
 		}
 		select {
@@ -157,11 +161,13 @@ func (s *supervisor) signaled(sig os.Signal) {
 		suspend(s.signalAll)
 	case !stops(sig):
 		s.signalAll(sig)
-	case s.asked && sig == os.Interrupt:
-		s.kill()
-	default:
-		s.asked = true
+	case s.asked.IsZero():
+		s.asked = time.Now()
 		s.stop(sig)
+	case sig != os.Interrupt:
+		s.stop(sig)
+	case time.Since(s.asked) >= echoTime:
+		s.kill()
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -278,16 +279,28 @@ func TestASignalThatWasIgnoredStaysIgnored(t *testing.T) {
 func TestASecondInterruptKills(t *testing.T) {
 	t.Parallel()
 	signals := make(chan os.Signal, 2)
-	job := shellJob(1, `trap '' INT`+idle)
+	job := shellJob(1, `trap 'echo caught' INT`+idle)
 	job.Signals, job.Stderr = signals, io.Discard
 	job.Stdout = writerFunc(func(b []byte) (int, error) {
-		signals <- os.Interrupt
+		time.Sleep(echoTime)
 		signals <- os.Interrupt
 		return len(b), nil
 	})
 	status, err := job.Run(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, 128+9, status)
+}
+
+func TestAnInterruptThatComesTwiceAtOnceCountsOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &supervisor{}
+		s.signaled(os.Interrupt)
+		s.signaled(os.Interrupt)
+		assert.Equal(t, stopping, s.phase)
+		time.Sleep(echoTime)
+		s.signaled(os.Interrupt)
+		assert.Equal(t, killed, s.phase)
+	})
 }
 
 func TestSuspendingTheSupervisorSuspendsTheRanks(t *testing.T) {
