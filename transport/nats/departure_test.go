@@ -41,7 +41,8 @@ func requireFailed(t *testing.T, err error, rank int, cause string) {
 // rank 1, and has no traffic with rank 2.
 func TestARankKilledInMidMessageIsNamed(t *testing.T) {
 	t.Parallel()
-	const urlVariable, size = "FAIRMATCH_TEST_VICTIM_URL", 16 << 20
+	const urlVariable = "FAIRMATCH_TEST_VICTIM_URL"
+	size := max(16<<20/shrink, 4<<20)
 	ctx := patient(t)
 	job := func(url string) []config {
 		return configs(url, 4, func(c *config) { c.secret, c.peerTimeout = "shared with the victim", 2*hastyTimeout })

@@ -19,6 +19,9 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+// shrink divides the heaviest loads.
+var shrink = 1
+
 // patient returns a context that ends only if the test has hung.
 func patient(tb testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)

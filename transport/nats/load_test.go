@@ -36,7 +36,7 @@ func transfer(t *testing.T, ranks []*pml.Comm, size int) {
 }
 
 func TestALargeMessageGetsThrough(t *testing.T) {
-	for _, c := range []struct{ size, maxPayload int }{{64 << 20, 1 << 20}, {64 << 20, 1 << 10}, {1 << 20, 512}} {
+	for _, c := range []struct{ size, maxPayload int }{{64 << 20 / shrink, 1 << 20}, {64 << 20 / shrink, 1 << 10}, {1 << 20, 512}} {
 		t.Run(fmt.Sprintf("%d MiB with max_payload %d", c.size>>20, c.maxPayload), func(t *testing.T) {
 			server := natstest.Start(t, maxPayload(int32(c.maxPayload)))
 			transfer(t, comms(t, join(t, configs(server.URL(), 2))), c.size)
@@ -84,6 +84,9 @@ func (r *recorder) await(t *testing.T, packets int) {
 
 // The senders bypass pml's credit, and offer twice what either limit allows.
 func TestFloodingSendersTripNoSlowConsumerLimit(t *testing.T) {
+	if shrink > 1 {
+		t.Skip("a smaller flood could not reach the limits")
+	}
 	const senders, packets = 64, 8
 	server := natstest.Start(t)
 	var troubles atomic.Int32

@@ -38,7 +38,7 @@ func (l *leak) install(c *config) {
 // millionAcross sends a million numbered messages from rank 1 to rank 0, and
 // calls mishap in the thick of them.
 func millionAcross(t *testing.T, all []config, mishap func()) {
-	const messages = 1_000_000
+	messages := uint64(1_000_000 / shrink)
 	var reconnects atomic.Int32
 	all[1].client = append(all[1].client, natsgo.ReconnectHandler(func(*natsgo.Conn) { reconnects.Add(1) }))
 	// A server may happen to stop with no frame in hand, so make sure of a loss.
@@ -50,7 +50,7 @@ func millionAcross(t *testing.T, all []config, mishap func()) {
 	group, ctx := errgroup.WithContext(patient(t))
 	group.Go(func() error {
 		var number [8]byte
-		for i := range uint64(messages) {
+		for i := range messages {
 			if i == messages/3 {
 				doomed.open.Store(true)
 				close(underWay)
@@ -64,7 +64,7 @@ func millionAcross(t *testing.T, all []config, mishap func()) {
 	wrong := 0
 	group.Go(func() error {
 		var number [8]byte
-		for i := range uint64(messages) {
+		for i := range messages {
 			if _, err := ranks[0].Recv(ctx, 1, 0, number[:]); err != nil {
 				return err
 			}
@@ -113,10 +113,11 @@ func TestTheLastFrameIsResentThoughNothingFollowsIt(t *testing.T) {
 }
 
 func TestALargeMessageSurvivesCutConnections(t *testing.T) {
+	size := max(16<<20/shrink, 2<<20)
 	var written, cuts atomic.Int64
 	all := configs(natstest.Start(t).URL(), 2)
 	tap{beforeWrite: func(conn net.Conn, b []byte) bool {
-		if written.Add(int64(len(b))) < 3<<20 || cuts.Load() == 4 {
+		if written.Add(int64(len(b))) < int64(size/6) || cuts.Load() == 4 {
 			return true
 		}
 		written.Store(0)
@@ -124,7 +125,7 @@ func TestALargeMessageSurvivesCutConnections(t *testing.T) {
 		_, _ = conn.Write(b[:len(b)/2])
 		return conn.Close() != nil
 	}}.install(&all[0])
-	transfer(t, comms(t, join(t, all)), 16<<20)
+	transfer(t, comms(t, join(t, all)), size)
 	require.EqualValues(t, 4, cuts.Load())
 }
 
