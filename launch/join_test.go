@@ -163,7 +163,7 @@ func TestThePeerTimeoutReachesEachTransport(t *testing.T) {
 	t.Parallel()
 	for name, variables := range transports(t) {
 		_, err := joinWith(t.Context(), variables+" RANK=0 SIZE=2 JOIN_TIMEOUT=5s", WithPeerTimeout(-time.Hour))
-		assert.ErrorContains(t, err, "-1h0m0s", name)
+		assert.EqualError(t, err, "join as rank 0 of 2: bad peer timeout -1h0m0s: want at least 10ms", name)
 	}
 }
 

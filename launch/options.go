@@ -46,7 +46,7 @@ func WithNATS(options ...natsgo.Option) Option {
 // on either transport. All ranks must agree on it. The default is 30 seconds.
 func WithPeerTimeout(d time.Duration) Option {
 	return func(c *config) {
-		c.tcp = append(c.tcp, tcp.WithTimeout(d))
+		c.tcp = append(c.tcp, tcp.WithPeerTimeout(d))
 		c.nats = append(c.nats, nats.WithPeerTimeout(d))
 	}
 }

@@ -35,6 +35,9 @@ func TestTransportPromises(t *testing.T) {
 		transporttest.Check(t, jobsOn(t, natstest.Start(t).URL()))
 	})
 	t.Run("a cluster with a small max_payload", func(t *testing.T) {
+		if shrink > 1 {
+			t.Skip("too slow under the race detector")
+		}
 		transporttest.Check(t, jobsOn(t, natstest.URLs(natstest.Cluster(t, 3, maxPayload(8<<10))...)))
 	})
 }

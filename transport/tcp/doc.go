@@ -9,7 +9,7 @@
 //
 // Two ranks share one connection, opened when either first needs it. A peer has
 // failed when that connection breaks, cannot be made, or stays silent for the
-// timeout; there is no reconnecting.
+// peer timeout; there is no reconnecting.
 //
 // A rank listens on loopback unless given [WithAddress]. Both ends of each
 // connection prove that they know the secret, without sending it. What follows

@@ -23,6 +23,7 @@ func flooder(c *pml.Comm) error {
 }
 
 func TestAnIncastOf16ProcessesStarvesUnderLowestRankAndNotUnderRoundRobin(t *testing.T) {
+	heavy(t)
 	const senders, share = 15, 300
 	incast := func(policy match.Policy) []int {
 		transport, _ := spawn(t, "default", slices.Repeat([]string{"flooder"}, senders)...)

@@ -144,3 +144,12 @@ func (in inbox) next(t *testing.T) event {
 		return event{}
 	}
 }
+
+var underRace bool
+
+// heavy skips a test that would show the race detector no path that others miss.
+func heavy(t *testing.T) {
+	if underRace {
+		t.Skip("too slow under the race detector")
+	}
+}

@@ -27,13 +27,13 @@ func WithAddress(address string) Option {
 	return func(c *config) { c.address = address }
 }
 
-// WithTimeout sets how long a peer may be silent before it counts as failed. It
-// also bounds the making of a connection, and [Transport.Close]. The default is
-// 30 seconds.
+// WithPeerTimeout sets how long a peer may be silent before it counts as failed.
+// It also bounds the making of a connection, and [Transport.Close]. The default
+// is 30 seconds.
 //
 // Heartbeats keep an idle or busy rank from looking silent, even to a peer whose
 // timeout is shorter.
-func WithTimeout(d time.Duration) Option {
+func WithPeerTimeout(d time.Duration) Option {
 	return func(c *config) { c.timeout = d }
 }
 
@@ -67,7 +67,7 @@ func configure(rank, size int, secret string, options []Option) (c config, err e
 	case c.address == "":
 		return c, errors.New(`the address to listen on is empty: want "host:port"`)
 	case c.timeout < minTimeout:
-		return c, fmt.Errorf("bad timeout %v: want at least %v", c.timeout, minTimeout)
+		return c, fmt.Errorf("bad peer timeout %v: want at least %v", c.timeout, minTimeout)
 	case c.encrypt:
 		c.tls, err = settleTLS(c.tls)
 	}

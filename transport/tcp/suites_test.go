@@ -13,7 +13,7 @@ import (
 // quietJob has no heartbeats within a test's time. They would get a connection
 // going again after a lost wake-up, and so hide it.
 func quietJob(t *testing.T, size int, kind string) []*tcp.Transport {
-	return newJob(t, size, append(kinds[kind], tcp.WithTimeout(time.Hour))...)
+	return newJob(t, size, append(kinds[kind], tcp.WithPeerTimeout(time.Hour))...)
 }
 
 func transports(job []*tcp.Transport) (ts []pml.Transport) {
@@ -35,6 +35,9 @@ func TestPromises(t *testing.T) {
 func TestRules(t *testing.T) {
 	for _, kind := range []string{"default", "tls"} {
 		t.Run(kind, func(t *testing.T) {
+			if kind == "tls" {
+				heavy(t)
+			}
 			ruletest.Run(t, func(t *testing.T, size int) ([]pml.Transport, func(int)) {
 				job := quietJob(t, size, kind)
 				return transports(job), func(rank int) { job[rank].Kill() }

@@ -143,8 +143,8 @@ func (t *Transport) Poll() { t.reactor.poll() }
 func (t *Transport) Rest() { t.reactor.rest() }
 
 // Close sends what is queued, and waits until each connected peer has had it,
-// for the timeout at most. Its error names the peers that ran out that time.
-// Closing again returns the same result.
+// for the peer timeout at most. Its error names the peers that ran out that
+// time. Closing again returns the same result.
 func (t *Transport) Close() error { return t.close() }
 
 func (t *Transport) shutDown() error {
@@ -167,7 +167,7 @@ func (t *Transport) shutDown() error {
 		case <-patience.Done():
 		}
 		if cause := context.Cause(l.life); cause == nil || errors.Is(cause, errSilent) {
-			errs = append(errs, fmt.Errorf("close: rank %d did not take its last packets within %v", l.rank, t.timeout))
+			errs = append(errs, fmt.Errorf("close: rank %d may have missed the last packets: it did not take them within %v", l.rank, t.timeout))
 		}
 	}
 	t.end()

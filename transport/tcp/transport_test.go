@@ -31,7 +31,7 @@ func TestListenNamesBadInput(t *testing.T) {
 		"listen on is empty":      {0, 2, "s", []tcp.Option{tcp.WithAddress("")}},
 		"missing port":            {0, 2, "s", []tcp.Option{tcp.WithAddress("127.0.0.1")}},
 		busy:                      {0, 2, "s", []tcp.Option{tcp.WithAddress(busy)}},
-		"bad timeout 0s":          {0, 2, "s", []tcp.Option{tcp.WithTimeout(0)}},
+		"bad peer timeout 0s":     {0, 2, "s", []tcp.Option{tcp.WithPeerTimeout(0)}},
 		"has no certificate":      {0, 2, "s", []tcp.Option{tcp.WithTLS(new(tls.Config))}},
 	} {
 		_, err := tcp.Listen(args.rank, args.size, args.secret, args.options...)
@@ -173,7 +173,7 @@ func TestHeartbeatsKeepAnIdlePeerAliveWhateverItsOwnTimeout(t *testing.T) {
 	t.Parallel()
 	eachKind(t, func(t *testing.T, kind string) {
 		t.Parallel()
-		job := []*tcp.Transport{listen(t, 0, 2, append(kinds[kind], tcp.WithTimeout(brief))...), listen(t, 1, 2, kinds[kind]...)}
+		job := []*tcp.Transport{listen(t, 0, 2, append(kinds[kind], tcp.WithPeerTimeout(brief))...), listen(t, 1, 2, kinds[kind]...)}
 		introduce(t, job...)
 		c := openAll(t, job)
 		exchange(t, c[0], c[1])
@@ -200,6 +200,7 @@ func TestLargePayloadsAreReadByTheReceiver(t *testing.T) {
 }
 
 func TestAMessageOf64MiBGetsThrough(t *testing.T) {
+	heavy(t)
 	out := noise(64 << 20)
 	eachKind(t, func(t *testing.T, kind string) {
 		c, in := openAll(t, newJob(t, 2, kinds[kind]...)), make([]byte, len(out))

@@ -149,7 +149,7 @@ func TestAStrangerIsDroppedAndTheJobGoesOn(t *testing.T) {
 		"absurd size":     falseClaim(wrongSize, 1<<32-1, 2, 0),
 	} {
 		t.Run(name, func(t *testing.T) {
-			job := newJob(t, 3, tcp.WithTimeout(2*patience)) // so it is not the timeout that drops it
+			job := newJob(t, 3, tcp.WithPeerTimeout(2*patience)) // so it is not the timeout that drops it
 			c := openAll(t, job)
 			exchange(t, c[1], c[0])
 			w := dial(t, job[0])
@@ -163,7 +163,7 @@ func TestAStrangerIsDroppedAndTheJobGoesOn(t *testing.T) {
 
 func TestASlowStrangerIsDropped(t *testing.T) {
 	t.Parallel()
-	job := newJob(t, 2, tcp.WithTimeout(brief))
+	job := newJob(t, 2, tcp.WithPeerTimeout(brief))
 	silent, dripping := dial(t, job[0]), dial(t, job[0])
 	var err error
 	for _, b := range slices.Concat(greeting(1), words(2, 1, 0), noise(32)) {
@@ -178,7 +178,7 @@ func TestASlowStrangerIsDropped(t *testing.T) {
 
 func TestACrowdOfStrangersIsBoundedAndDoesNotShutOutAPeer(t *testing.T) {
 	const crowd = 400
-	job := newJob(t, 2, tcp.WithTimeout(patience/2))
+	job := newJob(t, 2, tcp.WithPeerTimeout(patience/2))
 	c := openAll(t, job)
 	goroutines, memory := runtime.NumGoroutine(), inUse()
 	var wires []wire
@@ -220,7 +220,7 @@ func TestAPeerThatBreaksTheProtocolIsNamed(t *testing.T) {
 
 func TestAPeerThatTheReceiverRefusesIsToldAndCannotStay(t *testing.T) {
 	plainKinds(t, func(t *testing.T, options ...tcp.Option) {
-		job := newJob(t, 2, append(options, tcp.WithTimeout(brief))...)
+		job := newJob(t, 2, append(options, tcp.WithPeerTimeout(brief))...)
 		c := open(t, job[0])
 		w := joinAs(t, 1, job[0])
 		var flood sync.WaitGroup
@@ -239,7 +239,7 @@ func TestAPeerThatTheReceiverRefusesIsToldAndCannotStay(t *testing.T) {
 
 func TestASilentPeerIsNamed(t *testing.T) {
 	plainKinds(t, func(t *testing.T, options ...tcp.Option) {
-		job := newJob(t, 3, append(options, tcp.WithTimeout(brief))...)
+		job := newJob(t, 3, append(options, tcp.WithPeerTimeout(brief))...)
 		in := start(t, job[0])
 		joinAs(t, 1, job[0])
 		joinAs(t, 2, job[0]).write(packetOf(noise(pml.MaxPayload))[:1000])
@@ -251,7 +251,7 @@ func TestASilentPeerIsNamed(t *testing.T) {
 
 func TestAPeerThatIsSlowWithALargePacketIsNotSilent(t *testing.T) {
 	plainKinds(t, func(t *testing.T, options ...tcp.Option) {
-		job := newJob(t, 2, append(options, tcp.WithTimeout(brief))...)
+		job := newJob(t, 2, append(options, tcp.WithPeerTimeout(brief))...)
 		in, payload := start(t, job[0]), noise(pml.MaxPayload)
 		w := joinAs(t, 1, job[0])
 		for part := range slices.Chunk(packetOf(payload), len(payload)/20) {
@@ -264,7 +264,7 @@ func TestAPeerThatIsSlowWithALargePacketIsNotSilent(t *testing.T) {
 
 func TestAPeerThatStallsInAPacketHoldsUpNobody(t *testing.T) {
 	plainKinds(t, func(t *testing.T, options ...tcp.Option) {
-		job := newJob(t, 3, append(options, tcp.WithTimeout(2*patience))...)
+		job := newJob(t, 3, append(options, tcp.WithPeerTimeout(2*patience))...)
 		in := start(t, job[0])
 		stalled, other := joinAs(t, 1, job[0]), joinAs(t, 2, job[0])
 		stalled.write(packetOf(noise(pml.MaxPayload))[:100_000])
@@ -310,7 +310,7 @@ func TestADialerSaysWhatIsWrongWithTheListener(t *testing.T) {
 		"do not have the same secret":                                  slices.Concat(greeting(1), noise(64), []byte{welcome}),
 		"no answer within 1s":                                          nil,
 	} {
-		transport, accept := standIn(t, 0, tcp.WithTimeout(brief))
+		transport, accept := standIn(t, 0, tcp.WithPeerTimeout(brief))
 		in := start(t, transport)
 		require.NoError(t, transport.Send(1, pml.Header{}, []byte("for rank 1 alone")))
 		w := accept()
@@ -334,12 +334,12 @@ func TestADialerThatIsCutOffTriesAgain(t *testing.T) {
 
 func TestCloseGivesUpOnAPeerThatDoesNotRead(t *testing.T) {
 	plainKinds(t, func(t *testing.T, options ...tcp.Option) {
-		job := newJob(t, 2, append(options, tcp.WithTimeout(brief))...)
+		job := newJob(t, 2, append(options, tcp.WithPeerTimeout(brief))...)
 		start(t, job[0])
 		joinAs(t, 1, job[0])
 		for payload, i := make([]byte, pml.MaxPayload), 0; i < 64; i++ {
 			require.NoError(t, job[0].Send(1, pml.Header{}, payload))
 		}
-		assert.EqualError(t, job[0].Close(), "close: rank 1 did not take its last packets within 1s")
+		assert.EqualError(t, job[0].Close(), "close: rank 1 may have missed the last packets: it did not take them within 1s")
 	})
 }

@@ -1,0 +1,5 @@
+//go:build race
+
+package tcp_test
+
+func init() { underRace = true }
