@@ -25,7 +25,10 @@ const (
 // redialPause spaces the attempts on a listener that has put the dialer off.
 const redialPause = 50 * time.Millisecond
 
-var errCrossed = errors.New("it is dialing this rank")
+var (
+	errCrossed  = errors.New("it is dialing this rank")
+	errNoAnswer = errors.New("no answer")
+)
 
 // call returns the link to dst, which it starts to dial if there is none.
 func (t *Transport) call(dst int) (*link, error) {
@@ -93,7 +96,7 @@ func (l *link) dial(ctx context.Context) (session, error) {
 		}
 		switch {
 		case expired(ctx):
-			return session{}, fmt.Errorf("connect to %s: no answer within %v", address, t.timeout)
+			return session{}, fmt.Errorf("connect to %s: %w within %v", address, errNoAnswer, t.timeout)
 		case !cutShort(err) && !errors.Is(err, errCrossed):
 			return session{}, fmt.Errorf("connect to %s: %w", address, err)
 		}

@@ -166,7 +166,7 @@ func (t *Transport) shutDown() error {
 		case <-l.life.Done():
 		case <-patience.Done():
 		}
-		if cause := context.Cause(l.life); cause == nil || errors.Is(cause, errSilent) {
+		if cause := context.Cause(l.life); cause == nil || errors.Is(cause, errSilent) || errors.Is(cause, errNoAnswer) {
 			errs = append(errs, fmt.Errorf("close: rank %d may have missed the last packets: it did not take them within %v", l.rank, t.timeout))
 		}
 	}

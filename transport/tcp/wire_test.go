@@ -343,3 +343,14 @@ func TestCloseGivesUpOnAPeerThatDoesNotRead(t *testing.T) {
 		assert.EqualError(t, job[0].Close(), "close: rank 1 may have missed the last packets: it did not take them within 1s")
 	})
 }
+
+// The dial began before Close did, so it is the first to run out of time.
+func TestCloseNamesAPeerThatNeverAnswered(t *testing.T) {
+	t.Parallel()
+	transport, accept := standIn(t, 0, tcp.WithPeerTimeout(2*brief))
+	start(t, transport)
+	require.NoError(t, transport.Send(1, pml.Header{}, []byte("last words")))
+	accept().read(28)
+	time.Sleep(brief / 10)
+	assert.ErrorContains(t, transport.Close(), "close: rank 1 may have missed the last packets")
+}
