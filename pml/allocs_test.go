@@ -10,7 +10,7 @@ import (
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-// The counts are per step, in steady state, and every step moves a message from
+// The counts are the most for a step, in steady state, and every step moves a message from
 // the sender to rank 0.
 func TestAllocations(t *testing.T) {
 	if underRace {
@@ -59,7 +59,8 @@ func TestAllocations(t *testing.T) {
 			status(c.to.Recv(ctx, pml.AnySource, 1, c.in))
 			status(c.sendInit.Wait(ctx))
 		}},
-		{"Isend and Irecv", 2, false, func(c *conversation) {
+		// One handle for the send, and a share of a slab for the receive.
+		{"Isend and Irecv", 1.1, false, func(c *conversation) {
 			var err error
 			c.receiveReq, err = c.to.Irecv(pml.AnySource, 1, c.in)
 			check(err)
@@ -94,7 +95,7 @@ func TestAllocations(t *testing.T) {
 						}
 					})
 					require.NoError(t, failed)
-					require.Equal(t, s.allocs*float64(run), allocs)
+					require.LessOrEqual(t, allocs, s.allocs*float64(run))
 				})
 			}
 		}

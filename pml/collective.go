@@ -105,7 +105,7 @@ func (c *Comm) enter(kind opKind, own []byte, child *Comm) (*Request, error) {
 		c.ep.creation.pending++
 	}
 	c.advance(k)
-	return new(Request).init(c.ep, o), nil
+	return c.ep.newRequest(o), nil
 }
 
 func (c *Comm) collective(number uint32) *collective {

@@ -23,6 +23,8 @@ type Endpoint struct {
 	recent   *peer             // the one last looked up
 	budget   budget
 	spare    spares
+	slab     []Request
+	slabUsed int
 	habit    park.Habit
 	streamed uint32 // counts data packets in either direction
 	waits    int

@@ -62,7 +62,7 @@ func (c *Comm) mprobe(ctx context.Context, source, tag int, msg *Message) (*Mess
 	}
 	o := c.newOp(mprobeOp, source, tag, nil)
 	c.mprobes++
-	c.start(o)
+	c.startReceive(o)
 	st, err := c.finishReceive(ctx, o)
 	c.mprobes--
 	if err != nil {
@@ -107,7 +107,7 @@ func (m *Message) Irecv(buf []byte) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	return new(Request).init(m.comm.ep, o), nil
+	return m.comm.ep.newRequest(o), nil
 }
 
 // start works on a freed communicator too, since the message has left it.
@@ -123,8 +123,7 @@ func (m *Message) start(buf []byte) (*op, error) {
 	c.ep.drain()
 	o := c.newOp(recvOp, st.Source, st.Tag, buf)
 	if st.Source == ProcNull {
-		o.status = st
-		c.ep.complete(o, nil)
+		c.ep.completeNull(o)
 	} else {
 		c.ep.matched(o, match.Envelope{Source: st.Source, Tag: st.Tag, Size: st.Count}, m.message)
 		m.message = message{}

@@ -94,6 +94,13 @@ func (ep *Endpoint) complete(o *op, err error) {
 	}
 }
 
+// completeNull ends an op that names ProcNull.
+func (ep *Endpoint) completeNull(o *op) {
+	ep.drain() // whatever that completes has completed before o
+	o.status = nullStatus()
+	ep.complete(o, nil)
+}
+
 // fail is complete with an error that is yet to be put in context. For a busy
 // op it takes effect in relax.
 func (ep *Endpoint) fail(o *op, cause error) {

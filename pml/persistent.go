@@ -30,7 +30,7 @@ func (c *Comm) persistent(kind opKind, rank, tag int, buf []byte) (*Request, err
 	}
 	o := c.newOp(kind, rank, tag, buf)
 	o.persistent = true
-	return new(Request).init(c.ep, o), nil
+	return c.ep.newRequest(o), nil
 }
 
 // Start begins a persistent request that is inactive or was cancelled. It never
@@ -47,7 +47,11 @@ func (r *Request) Start() error {
 	}
 	o.status, o.err = emptyStatus(), nil
 	r.setStatus(o.status)
-	o.comm.start(o)
+	if o.kind.sends() {
+		o.comm.startSend(o)
+	} else {
+		o.comm.startReceive(o)
+	}
 	return nil
 }
 

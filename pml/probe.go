@@ -14,22 +14,40 @@ func (c *Comm) Iprobe(source, tag int) (st Status, found bool, err error) {
 	ep := c.ep
 	ep.mu.Lock()
 	defer ep.unlock()
-	for first := true; ; first = false {
+	if !c.canReceive(source, tag) {
+		return c.refuseProbe(source, tag)
+	}
+	ep.drain()
+	_, env, found, err := c.engine.Probe(source, tag)
+	if ep.recorder != nil && err == nil {
+		ep.recorder.probe(c, source, tag, env, found)
+	}
+	switch {
+	case found:
+		return statusOf(env, env.Size), true, nil
+	case err != nil || source != AnySource || ep.poller != nil:
+		return c.probeAgain(source, tag, err)
+	}
+	return emptyStatus(), false, nil
+}
+
+// probeAgain is the rest of an Iprobe that has found nothing.
+func (c *Comm) probeAgain(source, tag int, err error) (st Status, found bool, _ error) {
+	st = emptyStatus()
+	if err == nil && c.ep.poll() {
 		if !c.canReceive(source, tag) {
-			st, err = c.refuse(probeOp, source, tag)
-			return st, err == nil, err
+			return c.refuseProbe(source, tag)
 		}
-		ep.drain()
 		if st, found, err = c.probe(source, tag); found {
 			return st, true, nil
 		}
-		if err != nil || source != AnySource {
-			err = c.missed(probeOp, source, tag, err)
-		}
-		if err != nil || !first || !ep.poll() {
-			return st, false, err
-		}
 	}
+	return st, false, c.missed(probeOp, source, tag, err)
+}
+
+func (c *Comm) refuseProbe(source, tag int) (Status, bool, error) {
+	st, err := c.refuse(probeOp, source, tag)
+	return st, err == nil, err
 }
 
 // Probe is Iprobe, but waits for a message until ctx ends. Another goroutine

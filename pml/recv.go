@@ -40,7 +40,7 @@ func (c *Comm) Recv(ctx context.Context, source, tag int, buf []byte) (Status, e
 		if found {
 			ep.pull(o, env, m)
 		} else {
-			c.post(o)
+			c.startReceive(o)
 		}
 		st, err = c.finishReceive(ctx, o)
 	}
@@ -50,10 +50,6 @@ func (c *Comm) Recv(ctx context.Context, source, tag int, buf []byte) (Status, e
 // Irecv starts a Recv, and never blocks. The library owns buf until the request
 // completes.
 func (c *Comm) Irecv(source, tag int, buf []byte) (*Request, error) {
-	return c.irecv(new(Request), source, tag, buf)
-}
-
-func (c *Comm) irecv(r *Request, source, tag int, buf []byte) (*Request, error) {
 	c.ep.mu.Lock()
 	defer c.ep.unlock()
 	if !c.canReceive(source, tag) {
@@ -62,8 +58,8 @@ func (c *Comm) irecv(r *Request, source, tag int, buf []byte) (*Request, error) 
 		}
 	}
 	o := c.newOp(recvOp, source, tag, buf)
-	c.start(o)
-	return r.init(c.ep, o), nil
+	c.startReceive(o)
+	return c.ep.newRequest(o), nil
 }
 
 // Sendrecv sends out and receives into in, at the same time, so that a ring of
@@ -81,8 +77,8 @@ func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, out []byte, sourc
 		return emptyStatus(), err
 	}
 	receive, send := c.newOp(recvOp, source, recvTag, in), c.newOp(sendOp, dst, sendTag, out)
-	c.start(receive)
-	c.start(send)
+	c.startReceive(receive)
+	c.startSend(send)
 	sendErr := c.finishSend(ctx, send)
 	if sendErr != nil && ctx.Err() == nil && receive.state == posted {
 		// The message that it waits for may be the answer to the one that failed.
@@ -106,14 +102,25 @@ func (c *Comm) refuse(kind opKind, source, tag int) (Status, error) {
 // directed receive gets the same message either way and no policy has a say, so
 // it leaves the ring's cache lines to the sender.
 func (c *Comm) catchUp(source int) {
-	if waiting, _ := c.engine.Len(); source == AnySource || waiting > 0 {
-		c.ep.drain()
+	if c.ep.ring != nil {
+		c.catchUpWithRing(source)
 	}
 }
 
-// post starts a receive or a blocked matched probe.
-func (c *Comm) post(o *op) {
+func (c *Comm) catchUpWithRing(source int) {
+	if waiting, _ := c.engine.Len(); source == AnySource || waiting > 0 {
+		c.ep.drainRing()
+	}
+}
+
+// startReceive starts a receive or a blocking matched probe.
+func (c *Comm) startReceive(o *op) {
 	ep := c.ep
+	if o.rank == ProcNull {
+		ep.completeNull(o)
+		return
+	}
+	c.catchUp(o.rank)
 	m, env, ticket, err := c.engine.Post(o.rank, o.tag, o)
 	if err != nil {
 		ep.fail(o, err)
@@ -129,6 +136,9 @@ func (c *Comm) post(o *op) {
 		return
 	}
 	o.state, o.ticket = posted, ticket
+	if c.departed == 0 && (ep.local != nil || o.rank == AnySource && c.lookout) {
+		return // nobody has left, and this rank would hear if they did
+	}
 	if err := c.expect(o.rank); err != nil {
 		c.withdraw(o)
 		ep.fail(o, err)

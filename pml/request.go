@@ -12,36 +12,27 @@ type Request struct {
 	ep *Endpoint
 	// op is nil for a send that completed as it began, and once a success has
 	// been collected, unless the request is persistent.
-	op    *op
-	order uint64 // without an op: when it completed, or 0 once collected
+	op *op
 
-	// The status that was last collected, packed to keep requests small.
+	// The status that was last collected, packed to keep requests at 32 bytes. For
+	// a send that has no op and is yet to be collected, count is when it
+	// completed, negated.
 	source, tag int32
-	count       int
+	count       int64
 }
 
-// init fills in a new request. Isend and Irecv make theirs in a wrapper that is
-// small enough to be inlined, and nothing in the library points at a request, so
-// one that the caller does not store stays on the caller's stack.
-func (r *Request) init(ep *Endpoint, o *op) *Request {
+// requestsPerSlab is the most requests that are allocated together, which takes
+// about 30 ns off each. Slabs start at one, so a quiet rank has no room to spare.
+const requestsPerSlab = 64
+
+func (ep *Endpoint) newRequest(o *op) *Request {
+	if ep.slabUsed == len(ep.slab) {
+		ep.slab, ep.slabUsed = make([]Request, min(2*len(ep.slab)+1, requestsPerSlab)), 0
+	}
+	r := &ep.slab[ep.slabUsed]
+	ep.slabUsed++
 	r.ep, r.op, r.source, r.tag = ep, o, AnySource, AnyTag
 	return r
-}
-
-// start begins a send, receive or matched probe whose arguments are good.
-func (c *Comm) start(o *op) {
-	switch {
-	case o.rank == ProcNull:
-		c.ep.drain()
-		o.status = nullStatus()
-		c.ep.complete(o, nil)
-	case o.kind.sends():
-		c.ep.drain()
-		c.startSend(o)
-	default:
-		c.catchUp(o.rank)
-		c.post(o)
-	}
 }
 
 // Wait waits for the request to complete, and returns its result. If ctx ends
@@ -138,7 +129,7 @@ func (r *Request) Cancel() bool {
 func (r *Request) Free() {
 	r.ep.mu.Lock()
 	defer r.ep.unlock()
-	r.op, r.order = &op{err: errRequestFreed}, 0
+	r.op = &op{err: errRequestFreed}
 	r.setStatus(emptyStatus())
 }
 
@@ -150,7 +141,7 @@ func (r *Request) completion() uint64 {
 	if r.op != nil && r.op.state == done {
 		return r.op.order
 	}
-	return r.order
+	return uint64(max(-r.count, 0))
 }
 
 // collect makes a request that is not pending inactive, and returns its result.
@@ -158,7 +149,7 @@ func (r *Request) collect() (Status, error) {
 	o := r.op
 	switch {
 	case o == nil:
-		r.order = 0
+		r.count = max(r.count, 0)
 		return r.status(), nil
 	case o.state == inactive && o.persistent:
 		return emptyStatus(), nil
@@ -178,9 +169,9 @@ func (r *Request) collect() (Status, error) {
 }
 
 func (r *Request) status() Status {
-	return Status{Source: int(r.source), Tag: int(r.tag), Count: r.count}
+	return Status{Source: int(r.source), Tag: int(r.tag), Count: int(max(r.count, 0))}
 }
 
 func (r *Request) setStatus(st Status) {
-	r.source, r.tag, r.count = int32(st.Source), int32(st.Tag), st.Count
+	r.source, r.tag, r.count = int32(st.Source), int32(st.Tag), int64(st.Count)
 }

@@ -40,9 +40,10 @@ type ring struct {
 }
 
 const (
-	cacheLine = 64
-	ringSlots = 128
-	freeEvery = 16
+	cacheLine  = 64
+	ringSlots  = 128
+	freeEvery  = 16
+	claimAhead = 8
 
 	// ringAfter is how many waits must end while spinning before a rank gets a
 	// ring. Ranks that are simulated, or mostly asleep, are spared its 8 KiB.
@@ -71,10 +72,22 @@ func (r *ring) offer(source int, h Header, payload []byte) bool {
 		s := &r.slots[r.tail%ringSlots]
 		r.tail++
 		s.source, s.size, s.header = int32(source), int32(copy(s.payload[:], payload)), h
+		if r.tail%claimAhead == 0 {
+			r.claim()
+		}
 		s.filled.Store(r.tail)
 	}
 	r.senders.Unlock()
 	return room
+}
+
+// claim writes to the next few free slots. The receiver's core has had their
+// lines since the last lap, and this takes them back all at once; the atomic store
+// that fills a slot would wait for each by itself.
+func (r *ring) claim() {
+	for at := r.tail; at < min(r.tail+claimAhead, r.limit); at++ {
+		r.slots[at%ringSlots].size = 0
+	}
 }
 
 // A position is a place in the ring that can be watched without the lock.

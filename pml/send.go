@@ -39,6 +39,8 @@ func (c *Comm) Ssend(ctx context.Context, dst, tag int, buf []byte) error {
 // Isend starts a Send, and never blocks. The library owns buf until the request
 // completes.
 func (c *Comm) Isend(dst, tag int, buf []byte) (*Request, error) {
+	// This much is inlined, so a request that completes at once, and that the
+	// caller does not store, stays on the caller's stack.
 	return c.isend(new(Request), dst, tag, buf)
 }
 
@@ -52,10 +54,10 @@ func (c *Comm) isend(r *Request, dst, tag int, buf []byte) (*Request, error) {
 	}
 	p := c.eager(dst, tag, len(buf))
 	if p == nil {
-		return c.isendSlowly(r, sendOp, dst, tag, buf)
+		return c.isendSlowly(sendOp, dst, tag, buf)
 	}
 	ep.clock++
-	r.init(ep, nil).order = ep.clock
+	r.ep, r.source, r.tag, r.count = ep, AnySource, AnyTag, -int64(ep.clock)
 	if err := c.sendAndUnlock(p, dst, tag, buf); err != nil {
 		return nil, err
 	}
@@ -66,18 +68,18 @@ func (c *Comm) isend(r *Request, dst, tag int, buf []byte) (*Request, error) {
 // request completes.
 func (c *Comm) Issend(dst, tag int, buf []byte) (*Request, error) {
 	c.ep.mu.Lock()
-	return c.isendSlowly(new(Request), ssendOp, dst, tag, buf)
+	return c.isendSlowly(ssendOp, dst, tag, buf)
 }
 
 // isendSlowly is a non-blocking send that needs an op. It releases the lock.
-func (c *Comm) isendSlowly(r *Request, kind opKind, dst, tag int, buf []byte) (*Request, error) {
+func (c *Comm) isendSlowly(kind opKind, dst, tag int, buf []byte) (*Request, error) {
 	defer c.ep.unlock()
 	if err := c.objection(kind, dst, tag); err != nil {
 		return nil, err
 	}
 	o := c.newOp(kind, dst, tag, buf)
-	c.start(o)
-	return r.init(c.ep, o), nil
+	c.startSend(o)
+	return c.ep.newRequest(o), nil
 }
 
 // eager returns the destination of a send that can leave whole and at once,
@@ -125,7 +127,7 @@ func (c *Comm) sendSlowly(ctx context.Context, kind opKind, dst, tag int, buf []
 		return err
 	}
 	o := c.newOp(kind, dst, tag, buf)
-	c.start(o)
+	c.startSend(o)
 	return c.finishSend(ctx, o)
 }
 
@@ -161,6 +163,11 @@ func (c *Comm) finishSend(ctx context.Context, o *op) error {
 // startSend sends o now if it can, and otherwise holds it behind earlier sends.
 func (c *Comm) startSend(o *op) {
 	ep := c.ep
+	if o.rank == ProcNull {
+		ep.completeNull(o)
+		return
+	}
+	ep.drain()
 	if err := c.expect(o.rank); err != nil {
 		ep.fail(o, err)
 		return
