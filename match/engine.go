@@ -107,19 +107,18 @@ func (e *Engine[M, R]) Take(source, tag int) (value M, env Envelope, found bool,
 // with the zero Ticket. Otherwise r joins the posted queue, for a later Arrive
 // to return, and the ticket can cancel it. Its errors are Probe's.
 func (e *Engine[M, R]) Post(source, tag int, r R) (value M, env Envelope, ticket Ticket[M, R], err error) {
-	var m *message[M, R]
 	if e.waiting > 0 || !askable(source) || !askable(tag) {
-		m, err = e.find(source, tag)
+		m, err := e.find(source, tag)
+		if err != nil {
+			return value, env, ticket, err
+		}
+		if m != nil {
+			value, env = m.value, m.envelope()
+			e.dequeue(m)
+			return value, env, ticket, nil
+		}
 	}
-	switch {
-	case err != nil:
-	case m == nil:
-		ticket = e.post(source, tag, r)
-	default:
-		value, env = m.value, m.envelope()
-		e.dequeue(m)
-	}
-	return value, env, ticket, err
+	return value, env, e.post(source, tag, r), nil
 }
 
 // Cancel withdraws a posted receive and returns its value. It returns false if

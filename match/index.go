@@ -91,6 +91,14 @@ func (x *index[M, R]) existingLane(source, tag int) *lane[M, R] {
 	return l
 }
 
+// recentPattern returns the pattern of tag if that is the recent lane's, or nil.
+func (x *index[M, R]) recentPattern(tag int) *pattern[M, R] {
+	if x.recentKey>>32 == uint64(tag) {
+		return x.recent.pattern
+	}
+	return nil
+}
+
 func (x *index[M, R]) source(rank int) *source[M, R] {
 	s := x.sources.Get(uint64(rank))
 	if s == nil {

@@ -67,9 +67,7 @@ func (e *Engine[M, R]) post(source, tag int, value R) Ticket[M, R] {
 	case source != AnySource:
 		r.list = &e.source(source).posted
 	case tag != AnyTag:
-		if e.recentKey != noLane && int(e.recent.tag) == tag {
-			r.pattern = e.recent.pattern
-		} else {
+		if r.pattern = e.recentPattern(tag); r.pattern == nil {
 			r.pattern = e.pattern(tag)
 		}
 		r.list = &r.pattern.posted

@@ -77,7 +77,11 @@ func (e *Engine[M, R]) find(source, tag int) (*message[M, R], error) {
 			return s.head, nil
 		}
 	case tag != AnyTag:
-		if p := e.patterns.Get(uint64(tag)); p != nil && p.candidates > 0 {
+		p := e.recentPattern(tag)
+		if p == nil {
+			p = e.patterns.Get(uint64(tag))
+		}
+		if p != nil && p.candidates > 0 {
 			return e.chooseLane(p, tag)
 		}
 	default:
@@ -88,7 +92,10 @@ func (e *Engine[M, R]) find(source, tag int) (*message[M, R], error) {
 
 func (e *Engine[M, R]) chooseLane(p *pattern[M, R], tag int) (*message[M, R], error) {
 	source := p.chooser.Choose()
-	l := e.existingLane(source, tag)
+	l := e.recent
+	if e.recentKey != laneKey(source, tag) {
+		l = e.existingLane(source, tag)
+	}
 	if l == nil || l.head == nil || l.source.rank != source {
 		return nil, &ChoiceError{Policy: policyName(e.policy), Tag: tag, Source: source}
 	}
