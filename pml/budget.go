@@ -79,7 +79,7 @@ func (ep *Endpoint) topUp(p *peer, r resource) {
 	if !a.short && ep.low(p, r) {
 		a.short = true
 		pool.short.Push(p)
-		ep.updateRing()
+		ep.barIfShort(p)
 	}
 
 	// A sender with too few bytes for a message waits for more, unless it has
@@ -126,7 +126,7 @@ func (ep *Endpoint) settle(p *peer, r resource, freed int) {
 		next, _ := pool.short.Pop()
 		next.account[r].short = false
 		ep.topUp(next, r)
-		ep.updateRing()
+		ep.barIfShort(next)
 	}
 }
 

@@ -77,7 +77,7 @@ func (t *localRank) Start(Receiver) error { return nil }
 func (t *localRank) Send(dst int, h Header, payload []byte) error {
 	to := &t.world.ranks[dst]
 	if r := to.ring.Load(); r != nil && h.kind() == eagerPacket && len(payload) <= inlineBytes && r.offer(t.rank, h, payload) {
-		if r.unattended.Load() { // the receiver went to sleep meanwhile
+		if !r.open(t.rank) { // the receiver has just gone to sleep, or run short
 			to.ep.attend()
 		}
 		if t.closed.Load() { // the receiver may have heard so first

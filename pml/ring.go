@@ -17,10 +17,8 @@ import (
 //   - while the rank has anyone to wake, the ring is unattended, and senders
 //     deliver for themselves;
 //   - it holds at most half a reserve, so a sender is topped up before it runs
-//     out; and it is unattended while the budget cannot do that.
+//     out; and it is barred to a source for which the budget cannot do that.
 type ring struct {
-	slots [ringSlots]slot
-
 	// The senders' cache line. Their lock keeps the slots filling in order, so
 	// that one who is descheduled cannot hide the messages of those after it.
 	senders sync.Mutex
@@ -29,8 +27,10 @@ type ring struct {
 	_       [cacheLine - 24]byte
 
 	// The line that senders read, and the receiver seldom writes.
+	slots      *[ringSlots]slot // apart, since a large object with pointers is not aligned
+	barred     []atomic.Uint64  // a bit for each source
 	unattended atomic.Bool
-	_          [cacheLine - 4]byte
+	_          [cacheLine - 36]byte
 
 	freed atomic.Uint64 // head, rounded down to freeEvery
 	_     [cacheLine - 8]byte
@@ -59,9 +59,14 @@ type slot struct {
 	_       [cacheLine - 56]byte
 }
 
+// open reports whether a source may leave a message in the ring.
+func (r *ring) open(source int) bool {
+	return !r.unattended.Load() && r.barred[source/64].Load()&(1<<(source%64)) == 0
+}
+
 // offer reports whether the ring took the message.
 func (r *ring) offer(source int, h Header, payload []byte) bool {
-	if r.unattended.Load() || !r.senders.TryLock() {
+	if !r.open(source) || !r.senders.TryLock() {
 		return false
 	}
 	if r.tail == r.limit {
@@ -152,9 +157,19 @@ func (ep *Endpoint) await(change int) {
 }
 
 func (ep *Endpoint) updateRing() {
-	unattended := ep.awaited > 0 || ep.budget[envelopes].short.Len() > 0
+	unattended := ep.awaited > 0
 	if r := ep.ring; r != nil && r.unattended.Load() != unattended {
 		r.unattended.Store(unattended)
+	}
+}
+
+// barIfShort keeps p out of the ring while it waits for a loan of envelopes.
+func (ep *Endpoint) barIfShort(p *peer) {
+	if ep.ring != nil {
+		word, bit := &ep.ring.barred[p.rank/64], uint64(1)<<(p.rank%64)
+		if old := word.Load(); (old&bit != 0) != p.account[envelopes].short {
+			word.Store(old ^ bit)
+		}
 	}
 }
 
@@ -164,7 +179,10 @@ func (ep *Endpoint) considerRing() {
 		return
 	}
 	if ep.waits++; ep.waits == ringAfter {
-		ep.ring = new(ring)
+		ep.ring = &ring{slots: new([ringSlots]slot), barred: make([]atomic.Uint64, (ep.size+63)/64)}
+		for p := range ep.peers.Values() {
+			ep.barIfShort(p)
+		}
 		ep.updateRing()
 		ep.local.ring.Store(ep.ring)
 	}

@@ -47,7 +47,7 @@ func (s *roundRobin) Open(tag int) match.Chooser {
 type turns struct {
 	scheduler *roundRobin
 	waiting   rankSet
-	cursor    uint
+	cursor    uint32
 	borrowed  bool // from the spares
 }
 
@@ -63,13 +63,13 @@ func (c *turns) Remove(taken match.Candidate) {
 }
 
 func (c *turns) Choose() int {
-	source := c.waiting.from(c.cursor)
-	c.cursor = uint(source)
+	source := c.waiting.from(uint(c.cursor))
+	c.cursor = uint32(source)
 	return source
 }
 
 func (c *turns) moveOn(served int) {
-	if c.cursor == uint(served) {
+	if c.cursor == uint32(served) {
 		c.cursor++
 	}
 }
