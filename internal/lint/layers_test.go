@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -42,11 +41,9 @@ func layerOf(pkg string) int {
 // than the standard library. The module's own are named from its root.
 func dependencies(t *testing.T) map[string][]string {
 	t.Helper()
-	list := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"/...")
-	out, err := list.Output()
-	require.NoError(t, err)
+	out := goTool(t, "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"/...")
 	all := map[string][]string{}
-	for line := range strings.Lines(string(out)) {
+	for line := range strings.Lines(out) {
 		var paths []string
 		for path := range strings.FieldsSeq(line) {
 			if host, _, _ := strings.Cut(path, "/"); strings.Contains(host, ".") {
