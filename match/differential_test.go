@@ -36,6 +36,7 @@ type pair struct {
 	t       require.TestingT
 	engine  *match.Engine[int, int]
 	spy     *spy
+	bare    bool
 	twin    *twin
 	values  int
 	tickets []issued
@@ -46,9 +47,14 @@ type issued struct {
 	value  int
 }
 
-func newPair(t require.TestingT, policy match.Policy, naive naivePolicy) *pair {
+// A spy hides that a scheduler is memoryless. So a bare pair has none, and compares
+// only answers and figures, with the engine's shortcut in use.
+func newPair(t require.TestingT, policy match.Policy, naive naivePolicy, bare bool) *pair {
 	s := newSpy(policy)
-	return &pair{t: t, engine: match.New[int, int](s), spy: s, twin: newTwin(naive)}
+	if !bare {
+		policy = s
+	}
+	return &pair{t: t, engine: match.New[int, int](policy), spy: s, bare: bare, twin: newTwin(naive)}
 }
 
 // An answer is comparable, which spares each operation the cost of reflection.
@@ -66,6 +72,10 @@ func answerOf(m *waiting) answer {
 }
 
 func (p *pair) agree(op string, want, got answer, err error) {
+	if p.bare {
+		p.twin.told = nil
+		p.spy.told = nil
+	}
 	if err != nil || want != got || !slices.Equal(p.twin.told, p.spy.told) {
 		require.NoError(p.t, err, op)
 		require.Equal(p.t, want, got, op)
@@ -126,7 +136,7 @@ func (p *pair) cancel(age int) {
 // mislead has the policy name a source with no candidate. The twin is left alone,
 // since the operations must have no effect.
 func (p *pair) mislead(source, tag int) {
-	if p.twin.oldest(match.AnySource, tag) == nil || source != match.AnySource && p.twin.oldest(source, tag) != nil {
+	if p.bare || p.twin.oldest(match.AnySource, tag) == nil || source != match.AnySource && p.twin.oldest(source, tag) != nil {
 		return
 	}
 	p.spy.lie = &source
@@ -243,7 +253,7 @@ func TestEngineAgreesWithItsTwin(t *testing.T) {
 			t.Run(c.name+"/"+name, func(t *testing.T) {
 				t.Parallel()
 				rapid.Check(t, func(t *rapid.T) {
-					p := newPair(t, c.policy, c.naive())
+					p := newPair(t, c.policy, c.naive(), rapid.Bool().Draw(t, "bare"))
 					body := rapid.SliceOfN(operations(rapid.SampledFrom(mixes).Draw(t, "mix"), cast.sources, cast.tags), 1, 12)
 					for range rapid.IntRange(4, 16).Draw(t, "loops") {
 						ops := body.Draw(t, "body")
@@ -275,7 +285,7 @@ func TestEngineAgreesWithItsTwinAsItsCachesTurnOver(t *testing.T) {
 			t.Parallel()
 			for seed, stride := range strides {
 				body := rapid.SliceOfN(operations(mixes[seed/2%2], []int{0, 1, 300}, []int{0, 1, 5}), 8, 10).Example(seed)
-				p := newPair(t, c.policy, c.naive())
+				p := newPair(t, c.policy, c.naive(), seed%2 == 1)
 				for lap := range laps {
 					for i, op := range body {
 						// Some steps stay put, and the rest come back to where they were.
@@ -303,7 +313,7 @@ func TestEngineAgreesWithItsTwinAsItsCachesTurnOver(t *testing.T) {
 // into use by then, it must stay.
 func TestWhatWaitsSurvivesAChurnOfOtherTags(t *testing.T) {
 	c := everyPolicy[0]
-	p := newPair(t, c.policy, c.naive())
+	p := newPair(t, c.policy, c.naive(), true)
 	visit := func(source, tag int) {
 		p.arrive(match.Envelope{Source: source, Tag: tag})
 		p.take(source, tag)
@@ -356,7 +366,7 @@ func TestEngineAgreesWithItsTwinOnManySourcesAtOnce(t *testing.T) {
 	for _, c := range everyPolicy {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			p := newPair(t, c.policy, c.naive())
+			p := newPair(t, c.policy, c.naive(), true)
 			for i := range 300 {
 				p.arrive(match.Envelope{Source: i * i * 7919 % 3001, Tag: i % 2, Size: i % 100})
 			}
@@ -369,7 +379,7 @@ func TestEngineAgreesWithItsTwinOnManySourcesAtOnce(t *testing.T) {
 // be taken for another.
 func TestWildChoicesAreRefused(t *testing.T) {
 	c := everyPolicy[0]
-	p := newPair(t, c.policy, c.naive())
+	p := newPair(t, c.policy, c.naive(), true)
 	p.arrive(match.Envelope{Source: 0, Tag: 0})
 	p.arrive(match.Envelope{Source: 1, Tag: 0})
 	for _, source := range []int{-1, -2, 2, math.MinInt, math.MaxInt, math.MaxInt>>31 + 2} {

@@ -6,8 +6,9 @@ package match
 // Invariant: no waiting message fits a posted receive.
 type Engine[M, R any] struct {
 	index[M, R]
-	policy    Policy
-	scheduler Scheduler
+	policy     Policy
+	scheduler  Scheduler
+	memoryless bool
 
 	waiting, maxWaiting int // unexpected messages, now and at the peak
 	posted              int
@@ -27,7 +28,10 @@ const spareLimit = 4096
 // New returns an empty engine that chooses among sources by policy, which
 // must not be nil.
 func New[M, R any](policy Policy) *Engine[M, R] {
-	return &Engine[M, R]{index: index[M, R]{recentKey: noLane}, policy: policy, scheduler: policy.NewScheduler()}
+	e := &Engine[M, R]{policy: policy, scheduler: policy.NewScheduler()}
+	e.recentKey = noLane
+	_, e.memoryless = e.scheduler.(Memoryless)
+	return e
 }
 
 // Arrive hands the engine a message. If a posted receive fits, the earliest

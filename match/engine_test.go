@@ -34,7 +34,7 @@ var pastMaxTag = func(n int) int { return n + 1 }(match.MaxTag)
 
 func TestBadArgumentsAreNamedAndChangeNothing(t *testing.T) {
 	c := everyPolicy[0]
-	p := newPair(t, c.policy, c.naive())
+	p := newPair(t, c.policy, c.naive(), false)
 	p.arrive(match.Envelope{Source: 0, Tag: 0})
 	p.post(match.AnySource, 1)
 

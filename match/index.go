@@ -61,6 +61,9 @@ type pattern[M, R any] struct {
 	answered   uint64 // the arrival number of the latest answer
 	candidates int32
 	lanes      int32
+	// While unopened, the one candidate is from lone, and there is no chooser.
+	lone     int32
+	unopened bool
 }
 
 func laneKey(source, tag int) uint64 { return uint64(tag)<<32 | uint64(source) }

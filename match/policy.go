@@ -26,13 +26,27 @@ type Scheduler interface {
 	Open(tag int) Chooser
 }
 
+// A Memoryless scheduler promises that each of its choosers starts afresh and
+// affects no other, and that calling Choose twice in a row does no more than
+// calling it once.
+//
+// A message that comes to an idle pattern and goes again before any other then
+// makes no difference, and the engine does not report it. If another comes, the
+// engine opens the chooser and catches it up, so no answer changes. This saves
+// about a third of the engine's time while queues are short.
+type Memoryless interface {
+	Scheduler
+	// Memoryless marks the type. It is never called.
+	Memoryless()
+}
+
 // A Chooser picks among the sources that have a message waiting for one
 // pattern.
 //
 // It is told of every change as it happens, whether or not anyone asks for
 // its pattern, and whichever kind of receive caused the change. A message
 // belongs to two patterns. Its tag's chooser hears of it first, and then
-// AnyTag's, if it is its source's oldest.
+// AnyTag's, if it is its source's oldest. [Memoryless] has the one exception.
 type Chooser interface {
 	// Add reports the candidate of a source that had none.
 	Add(c Candidate)

@@ -38,10 +38,11 @@ func (e *Engine[M, R]) enqueue(l *lane[M, R], size int, value M) {
 	} else {
 		p := l.pattern
 		l.head, l.unpassed = m, p.choices
-		if p.candidates++; p.candidates == 1 {
-			p.chooser = e.scheduler.Open(int(l.tag))
+		if p.candidates++; p.candidates == 1 && e.memoryless {
+			p.lone, p.unopened = int32(s.rank), true
+		} else {
+			e.add(p, int(l.tag), m)
 		}
-		p.chooser.Add(m.candidate(s.rank))
 	}
 	l.tail = m
 
@@ -50,12 +51,43 @@ func (e *Engine[M, R]) enqueue(l *lane[M, R], size int, value M) {
 	} else {
 		p := &e.anyTag
 		s.head, s.unpassed, s.oldestAt = m, p.choices, e.received
-		if p.candidates++; p.candidates == 1 {
-			p.chooser = e.scheduler.Open(AnyTag)
+		if p.candidates++; p.candidates == 1 && e.memoryless {
+			p.lone, p.unopened = int32(s.rank), true
+		} else {
+			e.add(p, AnyTag, m)
 		}
-		p.chooser.Add(m.candidate(s.rank))
 	}
 	s.tail = m
+}
+
+// add tells a pattern's chooser of a new candidate, which has been counted.
+func (e *Engine[M, R]) add(p *pattern[M, R], tag int, m *message[M, R]) {
+	switch {
+	case p.candidates == 1:
+		p.chooser = e.scheduler.Open(tag)
+	case p.unopened && tag == AnyTag:
+		e.openLate(p, tag, e.sources.Get(uint64(p.lone)).head)
+	case p.unopened:
+		e.openLate(p, tag, e.lanes.Get(laneKey(int(p.lone), tag)).head)
+	}
+	p.chooser.Add(m.candidate(m.lane.source.rank))
+}
+
+// openLate gives a pattern the chooser that it would have had by now, if the
+// scheduler had been told of its lone candidate.
+func (e *Engine[M, R]) openLate(p *pattern[M, R], tag int, lone *message[M, R]) {
+	p.chooser, p.unopened = e.scheduler.Open(tag), false
+	p.chooser.Add(lone.candidate(int(p.lone)))
+	if p.answered == lone.arrival {
+		p.chooser.Choose()
+	}
+}
+
+func (p *pattern[M, R]) choose() (source int) {
+	if p.unopened {
+		return int(p.lone)
+	}
+	return p.chooser.Choose()
 }
 
 // find returns the message that answers a probe or receive, or nil.
@@ -91,7 +123,7 @@ func (e *Engine[M, R]) find(source, tag int) (*message[M, R], error) {
 }
 
 func (e *Engine[M, R]) chooseLane(p *pattern[M, R], tag int) (*message[M, R], error) {
-	source := p.chooser.Choose()
+	source := p.choose()
 	l := e.recent
 	if e.recentKey != laneKey(source, tag) {
 		l = e.existingLane(source, tag)
@@ -104,7 +136,7 @@ func (e *Engine[M, R]) chooseLane(p *pattern[M, R], tag int) (*message[M, R], er
 }
 
 func (e *Engine[M, R]) chooseSource() (*message[M, R], error) {
-	source := e.anyTag.chooser.Choose()
+	source := e.anyTag.choose()
 	s := e.sources.Get(uint64(source))
 	if s == nil || s.head == nil {
 		return nil, &ChoiceError{Policy: policyName(e.policy), Tag: AnyTag, Source: source}
@@ -127,7 +159,6 @@ func (p *pattern[M, R]) answer(m *message[M, R], unpassed *uint64) {
 func (e *Engine[M, R]) dequeue(m *message[M, R]) {
 	l := m.lane
 	s, p := l.source, l.pattern
-	taken := m.candidate(s.rank)
 	e.waiting--
 	e.received++
 	s.tally.served++
@@ -135,11 +166,17 @@ func (e *Engine[M, R]) dequeue(m *message[M, R]) {
 	s.tally.passed(p.choices - l.unpassed)
 	if l.head = m.next; l.head != nil {
 		l.unpassed = p.choices
-		p.chooser.Replace(taken, l.head.candidate(s.rank))
+		if p.unopened {
+			e.openLate(p, int(l.tag), m)
+		}
+		p.chooser.Replace(m.candidate(s.rank), l.head.candidate(s.rank))
 	} else {
 		l.tail = nil
-		p.chooser.Remove(taken)
-		p.candidates--
+		if p.candidates--; p.unopened {
+			p.unopened = false
+		} else {
+			p.chooser.Remove(m.candidate(s.rank))
+		}
 		e.retireIfIdle(l)
 	}
 
@@ -156,10 +193,14 @@ func (e *Engine[M, R]) dequeue(m *message[M, R]) {
 		s.tally.waited(e.received - 1 - s.oldestAt)
 		if s.head = m.newer; s.head != nil {
 			s.unpassed, s.oldestAt = p.choices, e.received
-			p.chooser.Replace(taken, s.head.candidate(s.rank))
+			if p.unopened {
+				e.openLate(p, AnyTag, m)
+			}
+			p.chooser.Replace(m.candidate(s.rank), s.head.candidate(s.rank))
+		} else if p.candidates--; p.unopened {
+			p.unopened = false
 		} else {
-			p.chooser.Remove(taken)
-			p.candidates--
+			p.chooser.Remove(m.candidate(s.rank))
 		}
 	}
 

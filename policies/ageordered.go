@@ -15,6 +15,8 @@ type ageOrdered struct {
 	nodes nodePool[int]
 }
 
+func (*ageOrdered) Memoryless() {}
+
 func (s *ageOrdered) Open(int) match.Chooser {
 	c := s.get()
 	c.scheduler = s

@@ -16,31 +16,19 @@ import "github.com/fairmatch/fairmatch/match"
 //  3. The cursor moves on only when that source's oldest message for the
 //     pattern is taken, by whatever receive.
 func RoundRobin() match.Policy {
-	return builtin{"round-robin", func() match.Scheduler {
-		s := new(roundRobin)
-		s.resident[0].scheduler, s.resident[1].scheduler = s, s
-		return s
-	}}
+	return builtin{"round-robin", func() match.Scheduler { return new(roundRobin) }}
 }
 
 type roundRobin struct {
 	spares[turns]
 	bitmaps bitmapPool
-	// A message that arrives alone opens two patterns, its tag's and AnyTag's.
-	// These two choosers serve them without a trip through the spares.
-	resident [2]turns
 }
 
-func (s *roundRobin) Open(tag int) match.Chooser {
-	c := &s.resident[0]
-	if tag == match.AnyTag {
-		c = &s.resident[1]
-	}
-	if c.waiting.len > 0 {
-		c = s.get()
-		c.scheduler, c.borrowed = s, true
-	}
-	c.cursor = 0
+func (*roundRobin) Memoryless() {}
+
+func (s *roundRobin) Open(int) match.Chooser {
+	c := s.get()
+	c.scheduler, c.cursor = s, 0
 	return c
 }
 
@@ -48,7 +36,6 @@ type turns struct {
 	scheduler *roundRobin
 	waiting   rankSet
 	cursor    uint32
-	borrowed  bool // from the spares
 }
 
 func (c *turns) Add(m match.Candidate) { c.waiting.add(m.Source, &c.scheduler.bitmaps) }
@@ -57,7 +44,7 @@ func (c *turns) Replace(taken, _ match.Candidate) { c.moveOn(taken.Source) }
 
 func (c *turns) Remove(taken match.Candidate) {
 	c.moveOn(taken.Source)
-	if c.waiting.remove(taken.Source); c.borrowed && c.waiting.len == 0 {
+	if c.waiting.remove(taken.Source); c.waiting.len == 0 {
 		c.scheduler.put(c)
 	}
 }

@@ -5,7 +5,7 @@ import "github.com/fairmatch/fairmatch/match"
 // LowestRank always takes the lowest waiting rank, as Open MPI did in 2011. It
 // promises nothing: a few busy low ranks starve all the others.
 func LowestRank() match.Policy {
-	return builtin{"lowest-rank", func() match.Scheduler { return new(scan) }}
+	return builtin{"lowest-rank", func() match.Scheduler { return new(fixedScan) }}
 }
 
 // SharedCursor takes the next waiting rank after the last one answered, as
@@ -25,6 +25,11 @@ type scan struct {
 	start   uint
 	moves   bool
 }
+
+// A fixedScan is a scan that never moves.
+type fixedScan struct{ scan }
+
+func (*fixedScan) Memoryless() {}
 
 func (s *scan) Open(int) match.Chooser {
 	c := s.get()

@@ -90,6 +90,8 @@ type weighted struct {
 	accounts table.Table[account]
 }
 
+func (*weighted) Memoryless() {}
+
 func (s *weighted) Open(tag int) match.Chooser {
 	c := s.get()
 	c.scheduler, c.tag, c.round, c.cursor = s, tag, 0, 0
