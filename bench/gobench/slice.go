@@ -28,7 +28,7 @@ func newSliceBox(depth int) *sliceBox {
 
 func (b *sliceBox) send(source, tag int) {
 	b.mu.Lock()
-	b.waiting = append(b.waiting, letter{source: source, tag: tag})
+	b.waiting = append(b.waiting, letter{source, tag, word{}})
 	b.mu.Unlock()
 	b.arrived.Broadcast()
 }
