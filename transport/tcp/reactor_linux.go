@@ -37,15 +37,16 @@ type reactor struct {
 	gateMu sync.Mutex
 	shut   atomic.Bool
 
-	mu      sync.Mutex // held for a round
-	byFD    map[int32]*socket
-	events  [128]unix.EpollEvent
-	stopped bool
+	mu        sync.Mutex // held for a round
+	byFD      map[int32]*socket
+	events    [128]unix.EpollEvent
+	postponed time.Time
+	stopped   bool
 }
 
-// tick bounds how long a packet waits after the last poller has left. Each costs
-// the waking of a thread.
-const tick = 250 * time.Microsecond
+// tick bounds how long a packet waits after the last poller has left. Pollers put it
+// off twice in each, and a shorter one costs them a fifth of their speed.
+const tick = time.Millisecond
 
 func startReactor(wanted bool) (*reactor, error) {
 	if !wanted {
@@ -149,9 +150,30 @@ func (r *reactor) poll() {
 	}
 	defer r.mu.Unlock()
 	r.polled.Store(true)
-	if r.serve() && !r.shut.Load() {
+	served := r.serve()
+	if r.shut.Load() {
+		r.postponeTick()
+	} else if served {
 		r.setGate(true)
 	}
+}
+
+// postponeTick spares the caretaker from looking in while a poller is at work. It
+// would take that poller's core, or its peer's. It needs r.mu.
+func (r *reactor) postponeTick() {
+	if time.Since(r.postponed) < tick/2 {
+		return
+	}
+	r.postponed = time.Now()
+	r.gateMu.Lock()
+	defer r.gateMu.Unlock()
+	if r.shut.Load() {
+		_ = unix.TimerfdSettime(r.ticker, 0, everyTick(), nil)
+	}
+}
+
+func everyTick() *unix.ItimerSpec {
+	return &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(tick)), Interval: unix.NsecToTimespec(int64(tick))}
 }
 
 func (r *reactor) rest() {
@@ -170,8 +192,7 @@ func (r *reactor) setGate(shut bool) {
 	var alarm unix.ItimerSpec
 	if shut {
 		_ = watch(r.gate, unix.EPOLL_CTL_MOD, r.sockets, 0)
-		alarm.Value = unix.NsecToTimespec(int64(tick))
-		alarm.Interval = alarm.Value
+		alarm = *everyTick()
 	} else {
 		_ = watch(r.gate, unix.EPOLL_CTL_MOD, r.sockets, unix.EPOLLIN)
 		// Go's poller is sure to hear only of what becomes ready from now on.
