@@ -53,7 +53,7 @@ func build(ctx context.Context, dir string, s settings) ([]contender, error) {
 	for group, names := range map[string]string{
 		"matching": "^(unexpected|anysource|anytag|probemiss|posted|persistent|engine)$",
 		"local":    "^(latency|rate|bandwidth)$",
-		"scale":    "^(backlog/.*|tags|fanin)$",
+		"scale":    "^(backlog/.*|tags|fanin|crowded)$",
 	} {
 		all = append(all,
 			contender{group, ours, []string{gobench, "fairmatch", names}},

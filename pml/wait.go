@@ -100,14 +100,16 @@ func (ep *Endpoint) park(ctx context.Context, w *waiter) {
 		return
 	}
 	if ep.habit.Spins() {
+		var spin park.Spin
 		paid := false
 		for range streamingSpins {
 			streamed := ep.streamed
-			if paid = ep.spin(w); paid || ep.poller == nil || streamed == ep.streamed {
+			spin = park.Spin{}
+			if paid = ep.spin(&spin, w); paid || ep.poller == nil || streamed == ep.streamed {
 				break
 			}
 		}
-		if ep.habit.Record(paid); paid {
+		if ep.habit.Record(&spin, paid); paid {
 			ep.considerRing()
 			return
 		}
@@ -122,8 +124,7 @@ func (ep *Endpoint) park(ctx context.Context, w *waiter) {
 
 // spin makes the rank's progress itself for a moment, and reports whether that
 // woke w.
-func (ep *Endpoint) spin(w *waiter) bool {
-	var spin park.Spin
+func (ep *Endpoint) spin(spin *park.Spin, w *waiter) bool {
 	for more := true; more && !w.Woken(); ep.drain() {
 		next := ep.ring.next()
 		ep.unlock()

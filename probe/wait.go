@@ -43,13 +43,14 @@ func (b *Mailbox[M]) await(ctx context.Context, source, tag int, take bool) (Mes
 	_, _, ticket, _ := queue.Post(source, tag, w) // look has shown that nothing fits
 	spins := b.habit.Spins()
 	b.mu.Unlock()
-	paid := spins && new(park.Spin).Until(park.PollsPerRound, w.Woken)
+	var spin park.Spin
+	paid := spins && spin.Until(park.PollsPerRound, w.Woken)
 	if !paid {
 		w.Sleep(ctx)
 	}
 	b.mu.Lock()
 	if spins {
-		b.habit.Record(paid)
+		b.habit.Record(&spin, paid)
 	}
 
 	if _, withdrawn := queue.Cancel(ticket); withdrawn {

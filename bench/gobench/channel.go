@@ -28,8 +28,15 @@ func channelCases() []Case {
 				}
 			})
 		}),
-		plain("latency", 0, 2, func() func(int) { return channelStream(1) }),
-		plain("rate", 0, window, func() func(int) { return channelStream(window) }),
+		plain("latency", 0, 2, func() func(int) { return together(channelStream(1)...) }),
+		plain("rate", 0, window, func() func(int) { return together(channelStream(window)...) }),
+		plain("crowded", manyRanks, manyRanks, func() func(int) {
+			var each []func()
+			for range manyRanks / 2 {
+				each = append(each, channelStream(1)...)
+			}
+			return together(each...)
+		}),
 		plain("bandwidth", 0, 1, func() func(int) {
 			out, in := make([]byte, large), make([]byte, large)
 			data, ack := make(chan []byte, 1), make(chan struct{}, 1)
@@ -45,9 +52,10 @@ func channelCases() []Case {
 	}
 }
 
-func channelStream(count int) func(int) {
+// channelStream returns the steps of a sender and of its receiver.
+func channelStream(count int) []func() {
 	data, ack := make(chan word, count), make(chan word, 1)
-	return together(func() {
+	return []func(){func() {
 		for range count {
 			data <- word{}
 		}
@@ -57,7 +65,7 @@ func channelStream(count int) func(int) {
 			<-data
 		}
 		ack <- word{}
-	})
+	}}
 }
 
 // selectCases have a channel for each source, which is how a Go program keeps one

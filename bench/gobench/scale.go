@@ -11,6 +11,7 @@ import (
 const (
 	manyTags    = 60000
 	manySenders = 255
+	manyRanks   = 64
 	// backlog is how many messages each backlogged source keeps waiting: enough
 	// that its queue never empties.
 	backlog = 2
@@ -30,6 +31,7 @@ func scaleCases() (cases []Case) {
 	return append(cases,
 		Case{Key: Key{"tags", manyTags}, Prepare: distinctTags},
 		Case{Key: Key{"fanin", manySenders}, Ops: manySenders, Prepare: fanIn},
+		Case{Key: Key{"crowded", manyRanks}, Ops: manyRanks, Prepare: crowded},
 	)
 }
 
@@ -65,6 +67,22 @@ func distinctTags() (func(int), func()) {
 		must(c.Recv(ctx, 0, tag-manyTags, buf))
 		tag++
 	}), func() { check(world.Close()) }
+}
+
+// crowded is the latency case in more pairs than there are cores, where a rank that
+// spins keeps its partner waiting.
+func crowded() (func(int), func()) {
+	var worlds []*pml.World
+	var each []func()
+	for range manyRanks / 2 {
+		world := must(pml.NewLocal(2))
+		worlds, each = append(worlds, world), append(each, roundTrip(world.Comm(0)), roundTrip(world.Comm(1)))
+	}
+	return together(each...), func() {
+		for _, world := range worlds {
+			check(world.Close())
+		}
+	}
 }
 
 // fanIn has a goroutine for each sender, and one that receives from them all.

@@ -2,7 +2,9 @@ package park
 
 import (
 	"context"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -56,7 +58,7 @@ func TestASpinIsBounded(t *testing.T) {
 		never := func() bool { polls++; return false }
 		var still Spin
 		require.False(t, still.Until(10, never))
-		require.Equal(t, 10*maxRounds, polls, "where the clock stands still")
+		require.Equal(t, 11*maxRounds, polls, "where the clock stands still")
 		require.False(t, still.Until(10, func() bool { return true }), "the allowance is used up")
 
 		polls = 0
@@ -74,7 +76,7 @@ func TestAHabitDiesOutAndComesBack(t *testing.T) {
 	spins := func(waits int, paid bool) (n int) {
 		for range waits {
 			if h.Spins() {
-				h.Record(paid)
+				h.Record(new(Spin), paid)
 				n++
 			}
 		}
@@ -89,4 +91,40 @@ func TestAHabitDiesOutAndComesBack(t *testing.T) {
 	require.Equal(t, 10, spins(10*(longestGap+1), false))
 	spins(longestGap, true)
 	require.Equal(t, 100, spins(100, true))
+}
+
+func TestAnswersThatNeedThisCoreAreMisses(t *testing.T) {
+	for _, c := range []struct {
+		name           string
+		cores, hogs    int
+		wantSpinningOn bool
+	}{
+		{"one core", 1, 0, false},
+		{"more goroutines than cores", 2, 8, false},
+		{"cores to spare", 64, 0, true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(c.cores))
+			var stop atomic.Bool
+			var hogs sync.WaitGroup
+			for range c.hogs {
+				hogs.Go(func() {
+					for !stop.Load() {
+						runtime.Gosched()
+					}
+				})
+			}
+			defer hogs.Wait()
+			defer stop.Store(true)
+
+			var h Habit
+			for range 100 {
+				var s Spin
+				polls := 0
+				require.True(t, s.Until(1, func() bool { polls++; return polls == 2 })) // the poll after the yield
+				h.Record(&s, true)
+			}
+			require.Equal(t, c.wantSpinningOn, h.Spins())
+		})
+	}
 }

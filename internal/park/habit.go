@@ -1,0 +1,63 @@
+package park
+
+import (
+	"runtime"
+	"runtime/metrics"
+)
+
+const (
+	// After this many misses, only one wait in 1<<(maxMisses-freeMisses) spins.
+	freeMisses, maxMisses = 2, 12
+
+	// An answer may fall in a yield by chance, but seldom this many in a row.
+	suspectYields = 4
+)
+
+// A Habit learns whether spinning pays. Each miss doubles the number of waits
+// that go straight to sleep, so spinning dies out when answers are slow or
+// ranks outnumber cores, and comes back when that changes. The zero Habit
+// spins. It is not safe for goroutines.
+type Habit struct {
+	misses, skip, yields int32
+	busy                 *[2]metrics.Sample // kept, since reading them makes them escape
+}
+
+// Spins reports whether the wait that is beginning should spin.
+func (h *Habit) Spins() bool {
+	if h.skip > 0 {
+		h.skip--
+		return false
+	}
+	return true
+}
+
+// Record notes whether s ended its wait.
+//
+// Answers that keep coming during a yield are from a goroutine that shares this
+// core. With no core to spare, spinning only holds it up, so they are misses. With
+// one to spare, spinning on is what moves one of the two there.
+func (h *Habit) Record(s *Spin, ended bool) {
+	if !s.byYielding {
+		h.yields = 0
+	} else if h.yields = min(h.yields+1, suspectYields); h.yields == suspectYields && h.coresAreScarce() {
+		ended = false
+	}
+	if ended {
+		h.misses = max(h.misses-1, 0)
+		return
+	}
+	h.misses = min(h.misses+1, maxMisses)
+	h.skip = 1 << h.misses >> freeMisses
+}
+
+func (h *Habit) coresAreScarce() bool {
+	cores := runtime.GOMAXPROCS(0)
+	if cores == 1 {
+		return true
+	}
+	if h.busy == nil {
+		h.busy = &[2]metrics.Sample{{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}}
+	}
+	metrics.Read(h.busy[:])
+	return h.busy[0].Value.Uint64()+h.busy[1].Value.Uint64() > uint64(cores)
+}
