@@ -3,6 +3,7 @@ package pml_test
 import (
 	"context"
 	"fmt"
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -95,7 +96,11 @@ func TestAllocations(t *testing.T) {
 						}
 					})
 					require.NoError(t, failed)
-					require.LessOrEqual(t, allocs, s.allocs*float64(run))
+					most := s.allocs
+					if size == 1<<20 {
+						most = math.Ceil(most) // a large buffer's handle is not in a slab
+					}
+					require.LessOrEqual(t, allocs, most*float64(run))
 				})
 			}
 		}

@@ -2,9 +2,11 @@ package pml_test
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"weak"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -182,4 +184,20 @@ func TestGoroutinesThatShareAListCollectEachRequestOnce(t *testing.T) {
 			require.EqualValues(t, 1, collected[i].Load())
 		}
 	})
+}
+
+// Requests are allocated together, so one that lives keeps its neighbours alive.
+func TestADroppedRequestDoesNotKeepALargeBuffer(t *testing.T) {
+	c := localJob(t, 2)
+	var buffers []weak.Pointer[byte]
+	for range 8 {
+		out, in := make([]byte, 1<<20), make([]byte, 1<<20)
+		buffers = append(buffers, weak.Make(&out[0]), weak.Make(&in[0]))
+		must(c[1].Irecv(0, 0, in))
+		must(c[0].Isend(1, 0, out))
+	}
+	runtime.GC()
+	for i, b := range buffers {
+		require.True(t, b.Value() == nil, "buffer %d is still held", i)
+	}
 }

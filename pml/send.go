@@ -54,7 +54,7 @@ func (c *Comm) isend(r *Request, dst, tag int, buf []byte) (*Request, error) {
 	}
 	p := c.eager(dst, tag, len(buf))
 	if p == nil {
-		return c.isendSlowly(sendOp, dst, tag, buf)
+		return c.isendSlowly(r, sendOp, dst, tag, buf)
 	}
 	ep.clock++
 	r.ep, r.source, r.tag, r.count = ep, AnySource, AnyTag, -int64(ep.clock)
@@ -68,18 +68,19 @@ func (c *Comm) isend(r *Request, dst, tag int, buf []byte) (*Request, error) {
 // request completes.
 func (c *Comm) Issend(dst, tag int, buf []byte) (*Request, error) {
 	c.ep.mu.Lock()
-	return c.isendSlowly(ssendOp, dst, tag, buf)
+	return c.isendSlowly(new(Request), ssendOp, dst, tag, buf)
 }
 
 // isendSlowly is a non-blocking send that needs an op. It releases the lock.
-func (c *Comm) isendSlowly(kind opKind, dst, tag int, buf []byte) (*Request, error) {
+func (c *Comm) isendSlowly(r *Request, kind opKind, dst, tag int, buf []byte) (*Request, error) {
 	defer c.ep.unlock()
 	if err := c.objection(kind, dst, tag); err != nil {
 		return nil, err
 	}
 	o := c.newOp(kind, dst, tag, buf)
 	c.startSend(o)
-	return c.ep.newRequest(o), nil
+	r.ep, r.op, r.source, r.tag = c.ep, o, AnySource, AnyTag
+	return r, nil
 }
 
 // eager returns the destination of a send that can leave whole and at once,
