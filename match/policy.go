@@ -26,8 +26,9 @@ type Scheduler interface {
 	Open(tag int) Chooser
 }
 
-// A Memoryless scheduler promises that each of its choosers starts afresh and
-// affects no other, and that calling Choose twice in a row does no more than
+// A Memoryless scheduler promises that each of its choosers starts afresh,
+// affects no other, and goes only by the calls that it gets, never by a clock or
+// other changing state; and that calling Choose twice in a row does no more than
 // calling it once.
 //
 // A message that comes to an idle pattern and goes again before any other then
