@@ -116,10 +116,15 @@ func compile(ctx context.Context, prefix, program string) error {
 	return err
 }
 
+// isolated wraps a command, so that it runs in a network namespace of its own.
+func isolated(args ...string) []string {
+	return slices.Concat([]string{"unshare", "--map-root-user", "--net", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, args)
+}
+
 func (c contender) run(ctx context.Context, isolate bool, r *results) error {
 	args := c.args
 	if isolate {
-		args = slices.Concat([]string{"unshare", "--map-root-user", "--net", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, args)
+		args = isolated(args...)
 	}
 	out, err := output(exec.CommandContext(ctx, args[0], args[1:]...))
 	if err != nil {

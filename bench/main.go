@@ -14,7 +14,9 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -24,6 +26,7 @@ type settings struct {
 	turns          int
 	only, chart    string
 	isolate        bool
+	extra          []string // arguments that are not flags
 }
 
 func main() {
@@ -35,6 +38,7 @@ func main() {
 	flag.StringVar(&s.chart, "chart", "", "write a chart to this PNG or SVG `file`")
 	flag.BoolVar(&s.isolate, "isolate", true, "run each contender in a network namespace of its own, since MPI's launchers listen on every interface")
 	flag.Parse()
+	s.extra = flag.Args()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, s)
@@ -44,7 +48,8 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, s settings) error {
+// check finds now what would otherwise fail after minutes of timing.
+func (s settings) check() error {
 	only := strings.Split(s.only, ",")
 	for _, group := range only {
 		if !slices.Contains(groups, group) {
@@ -53,6 +58,49 @@ func run(ctx context.Context, s settings) error {
 	}
 	if s.turns < 1 {
 		return fmt.Errorf("bad -turns %d: want 1 or more", s.turns)
+	}
+	if len(s.extra) > 0 {
+		return fmt.Errorf("unexpected argument %q: want only flags; -only picks groups", s.extra[0])
+	}
+	for _, peer := range [][2]string{{"-openmpi", s.openMPI}, {"-mpich", s.mpich}} {
+		if name, prefix := peer[0], peer[1]; prefix != "" {
+			for _, program := range []string{"mpicc", "mpirun"} {
+				if _, err := os.Stat(filepath.Join(prefix, "bin", program)); err != nil {
+					return fmt.Errorf("bad %s %q: want a directory that has bin/%s: %w", name, prefix, program, err)
+				}
+			}
+		}
+	}
+	if s.chart == "" {
+		return nil
+	}
+	if !slices.Contains(only, "matching") {
+		return errors.New("-chart needs the matching group: add it to -only")
+	}
+	if ext := strings.ToLower(filepath.Ext(s.chart)); ext != ".png" && ext != ".svg" {
+		return fmt.Errorf("bad -chart %q: want a name that ends in .png or .svg", s.chart)
+	}
+	if _, err := os.Stat(filepath.Dir(s.chart)); err != nil {
+		return fmt.Errorf("bad -chart %q: %w", s.chart, err)
+	}
+	return nil
+}
+
+func run(ctx context.Context, s settings) error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	if s.isolate {
+		probe := isolated("true")
+		if _, err := output(exec.CommandContext(ctx, probe[0], probe[1:]...)); err != nil {
+			return fmt.Errorf("cannot make a network namespace; -isolate=false does without: %w", err)
+		}
+	}
+	if s.openMPI == "" {
+		fmt.Fprintln(os.Stderr, "Open MPI is left out: -openmpi gives its prefix")
+	}
+	if s.mpich == "" {
+		fmt.Fprintln(os.Stderr, "MPICH is left out: -mpich gives its prefix")
 	}
 	dir, err := os.MkdirTemp("", "fairmatch-bench")
 	if err != nil {
@@ -64,6 +112,7 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
+	only := strings.Split(s.only, ",")
 	all = slices.DeleteFunc(all, func(c contender) bool { return !slices.Contains(only, c.group) })
 
 	var r results

@@ -26,9 +26,12 @@ func (r *results) writeTimes(w io.Writer) {
 		}
 		time := func(columns ...column) string { return r.best(at, columns...).String() }
 		speedUp, target := r.speedUp(at), speedUps[at]
+		if speedUp == nil {
+			target = 0 // alone, it would read as met
+		}
 		cells = append(cells, []string{
 			"`" + at.name + "`", number(float64(at.depth)), time(ours), time(openMPI), time(mpich), time(openMPISingle, mpichSingle),
-			speedUp.spread(), verdict(target, speedUp != nil && speedUp.median() < target),
+			speedUp.spread(), verdict(target, target > 0 && speedUp.median() < target),
 			time(channel), time(mutexSlice), time(reflectSelect), time(bareNATS),
 		})
 	}

@@ -28,7 +28,7 @@ func TestRatiosPairTheTimesOfOneTurn(t *testing.T) {
 | Case       | Depth | fairmatch | Open MPI | MPICH | Speed-up     | Target         |
 | ---        | --:   | --:       | --:      | --:   | --:          | --:            |
 | 'posted'   | 0     | 200       | 900      | 300   | 1.15 (1.1–3) | 1.2 **missed** |
-| 'rate/tcp' | 0     | 1,500     |          |       |              | 10             |
+| 'rate/tcp' | 0     | 1,500     |          |       |              |                |
 
 `, "\n"+strings.ReplaceAll(out.String(), "`", "'"))
 }
