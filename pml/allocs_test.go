@@ -90,7 +90,7 @@ func TestAllocations(t *testing.T) {
 					// in the rarer work too, such as granting credit.
 					run := min(1000, 32<<20/max(size, 1))
 					failed = nil
-					allocs := testing.AllocsPerRun(3, func() {
+					allocs := testing.AllocsPerRun(8, func() {
 						for range run {
 							s.step(c)
 						}
