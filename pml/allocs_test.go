@@ -3,7 +3,6 @@ package pml_test
 import (
 	"context"
 	"fmt"
-	"math"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -96,11 +95,7 @@ func TestAllocations(t *testing.T) {
 						}
 					})
 					require.NoError(t, failed)
-					most := s.allocs
-					if size == 1<<20 {
-						most = math.Ceil(most) // a large buffer's handle is not in a slab
-					}
-					require.LessOrEqual(t, allocs, most*float64(run))
+					require.LessOrEqual(t, allocs, s.allocs*float64(run))
 				})
 			}
 		}

@@ -89,6 +89,9 @@ func (o *op) counterpart() int {
 func (ep *Endpoint) complete(o *op, err error) {
 	ep.clock++
 	o.state, o.err, o.order = done, err, ep.clock
+	if !o.persistent {
+		o.buf = nil // a request that is dropped lives as long as its slab
+	}
 	if o.watches != nil {
 		ep.fire(o)
 	}

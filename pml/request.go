@@ -25,14 +25,7 @@ type Request struct {
 // about 30 ns off each. Slabs start at one, so a quiet rank has no room to spare.
 const requestsPerSlab = 64
 
-// slabBuffer is the longest buffer whose request goes in a slab. A request that is
-// dropped uncollected keeps its buffer for as long as any of its slab lives.
-const slabBuffer = 64 << 10
-
 func (ep *Endpoint) newRequest(o *op) *Request {
-	if len(o.buf) > slabBuffer {
-		return &Request{ep: ep, op: o, source: AnySource, tag: AnyTag}
-	}
 	if ep.slabUsed == len(ep.slab) {
 		ep.slab, ep.slabUsed = make([]Request, min(2*len(ep.slab)+1, requestsPerSlab)), 0
 	}
@@ -166,11 +159,9 @@ func (r *Request) collect() (Status, error) {
 	st, err := o.status, o.err
 	r.setStatus(st)
 	o.state = inactive
-	if !o.persistent {
-		if o.buf = nil; err == nil {
-			r.op = nil
-			r.ep.spare.putOp(o)
-		}
+	if !o.persistent && err == nil {
+		r.op = nil
+		r.ep.spare.putOp(o)
 	}
 	return st, err
 }
