@@ -4,8 +4,8 @@ package absent
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
+
+	"github.com/fairmatch/fairmatch/internal/explain"
 )
 
 // maxParts keeps an error to a line or two in a job of any size.
@@ -22,23 +22,9 @@ func Ranks(ranks []int, size int) string {
 	if len(ranks) == 1 {
 		return fmt.Sprintf("rank %d of %d", ranks[0], size)
 	}
-	var parts []string
-	for len(ranks) > 0 && len(parts) < maxParts {
-		n := 1
-		for n < len(ranks) && ranks[n] == ranks[0]+n {
-			n++
-		}
-		part := strconv.Itoa(ranks[0])
-		if n > 2 {
-			part += "-" + strconv.Itoa(ranks[n-1])
-		} else {
-			n = 1
-		}
-		parts, ranks = append(parts, part), ranks[n:]
-	}
-	list := strings.Join(parts, ", ")
-	if len(ranks) > 0 {
-		list += fmt.Sprintf(" and %d more", len(ranks))
+	list, more := explain.Ranges(ranks, maxParts)
+	if more > 0 {
+		list += fmt.Sprintf(" and %d more", more)
 	}
 	return fmt.Sprintf("ranks %s of %d", list, size)
 }

@@ -83,3 +83,23 @@ func List(noun string, numbers []int) string {
 	}
 	return list
 }
+
+// Ranges gives sorted ranks as "2, 5, 6, 9-255", in at most that many parts, and
+// the number of ranks that it has left out.
+func Ranges(ranks []int, most int) (list string, more int) {
+	var parts []string
+	for len(ranks) > 0 && len(parts) < most {
+		n := 1
+		for n < len(ranks) && ranks[n] == ranks[0]+n {
+			n++
+		}
+		part := strconv.Itoa(ranks[0])
+		if n > 2 {
+			part += "-" + strconv.Itoa(ranks[n-1])
+		} else {
+			n = 1
+		}
+		parts, ranks = append(parts, part), ranks[n:]
+	}
+	return strings.Join(parts, ", "), len(ranks)
+}

@@ -2,13 +2,14 @@
 package prose
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/fairmatch/fairmatch/internal/explain"
 )
 
 // Int writes 10200 as "10,200".
@@ -51,20 +52,9 @@ func List(words []string) string {
 // Ranges writes sorted ranks as "2, 5, 6, 9-255", and after that many parts
 // counts the rest.
 func Ranges(ranks []int, most int) string {
-	var parts []string
-	for len(ranks) > 0 {
-		if len(parts) == most {
-			return strings.Join(parts, ", ") + " and " + Int(len(ranks)) + " more"
-		}
-		n := 1
-		for n < len(ranks) && ranks[n] == ranks[0]+n {
-			n++
-		}
-		if n > 2 {
-			parts, ranks = append(parts, fmt.Sprintf("%d-%d", ranks[0], ranks[n-1])), ranks[n:]
-		} else {
-			parts, ranks = append(parts, strconv.Itoa(ranks[0])), ranks[1:]
-		}
+	list, more := explain.Ranges(ranks, most)
+	if more > 0 {
+		list += " and " + Int(more) + " more"
 	}
-	return strings.Join(parts, ", ")
+	return list
 }
