@@ -18,6 +18,7 @@ func (c *Comm) Iprobe(source, tag int) (st Status, found bool, err error) {
 		return c.refuseProbe(source, tag)
 	}
 	ep.drain()
+	// This repeats c.probe, since the call would add a tenth to a miss.
 	_, env, found, err := c.engine.Probe(source, tag)
 	if ep.recorder != nil && err == nil {
 		ep.recorder.probe(c, source, tag, env, found)

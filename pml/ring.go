@@ -157,9 +157,8 @@ func (ep *Endpoint) await(change int) {
 }
 
 func (ep *Endpoint) updateRing() {
-	unattended := ep.awaited > 0
-	if r := ep.ring; r != nil && r.unattended.Load() != unattended {
-		r.unattended.Store(unattended)
+	if unattended := ep.awaited > 0; ep.ring.unattended.Load() != unattended {
+		ep.ring.unattended.Store(unattended)
 	}
 }
 

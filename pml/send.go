@@ -39,8 +39,8 @@ func (c *Comm) Ssend(ctx context.Context, dst, tag int, buf []byte) error {
 // Isend starts a Send, and never blocks. The library owns buf until the request
 // completes.
 func (c *Comm) Isend(dst, tag int, buf []byte) (*Request, error) {
-	// This much is inlined, so a request that completes at once, and that the
-	// caller does not store, stays on the caller's stack.
+	// This much is inlined, so a request that the caller does not store stays on
+	// the caller's stack.
 	return c.isend(new(Request), dst, tag, buf)
 }
 
