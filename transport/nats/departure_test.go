@@ -50,7 +50,7 @@ func TestARankKilledInMidMessageIsNamed(t *testing.T) {
 	if url := os.Getenv(urlVariable); url != "" {
 		all, written := job(url)[3:], 0
 		tap{beforeWrite: func(conn net.Conn, b []byte) bool {
-			if written += len(b); written > size/2 {
+if written += len(b); written > size/2 {
 				_, _ = conn.Write(b[:len(b)/2])
 				self, _ := os.FindProcess(os.Getpid())
 				_ = self.Kill()
@@ -58,7 +58,11 @@ func TestARankKilledInMidMessageIsNamed(t *testing.T) {
 			}
 			return true
 		}}.install(&all[0])
-		t.Fatal("outlived its send:", comms(t, join(t, all))[0].Send(ctx, 0, 0, make([]byte, size)))
+		// Send may return while the transport still holds the data. To end the
+		// test then would close the rank in order, before it is killed.
+		require.NoError(t, comms(t, join(t, all))[0].Send(ctx, 0, 0, make([]byte, size)))
+		<-ctx.Done()
+		t.Fatal("outlived its send")
 	}
 
 	url := natstest.Start(t).URL()
