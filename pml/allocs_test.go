@@ -7,13 +7,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
 // The counts are the most for a step, in steady state, and every step moves a message from
 // the sender to rank 0.
 func TestAllocations(t *testing.T) {
-	if underRace {
+	if jobtest.Race() {
 		t.Skip("it has one goroutine, and so no race to find")
 	}
 	type conversation struct {

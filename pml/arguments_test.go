@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/internal/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/policies"
@@ -58,7 +59,7 @@ func eachCall(ctx context.Context, c *pml.Comm, check func(name string, err erro
 }
 
 func TestABadRankOrTagIsNamedWithWhatIsAllowed(t *testing.T) {
-	c := localJob(t, 3)[0]
+	c := jobtest.Local(t, 3)[0]
 	ranks, tags := []int{3, -3, math.MaxInt, math.MinInt}, []int{-2, math.MinInt}
 	if beyond := int64(pml.MaxTag) + 1; beyond <= math.MaxInt {
 		ranks, tags = append(ranks, int(2*beyond)), append(tags, int(beyond), int(2*beyond), math.MaxInt)
@@ -95,7 +96,7 @@ func TestARankThatIsNotInTheWorld(t *testing.T) {
 }
 
 func TestAnEndedContextStartsNothing(t *testing.T) {
-	c := localJob(t, 1)[0]
+	c := jobtest.Local(t, 1)[0]
 	require.NoError(t, c.Send(t.Context(), 0, 0, nil))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -145,7 +146,7 @@ func TestLimitsLeftAtZeroFitTheOthers(t *testing.T) {
 	} {
 		want := defaults
 		want.EagerBytes, want.ReserveBytes = eagerAndReserve[0], eagerAndReserve[1]
-		assert.Equal(t, want, localJob(t, 1, pml.WithLimits(given))[0].Endpoint().Limits())
+		assert.Equal(t, want, jobtest.Local(t, 1, pml.WithLimits(given))[0].Endpoint().Limits())
 	}
 }
 

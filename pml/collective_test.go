@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/internal/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/policies"
@@ -167,8 +168,8 @@ func TestErrorsGiveRanksInTheCallersCommunicator(t *testing.T) {
 		recv, send := must(c[1].Irecv(2, 0, nil)), must(c[1].Issend(2, 0, nil))
 		_, changed := c[3].Departed()
 		require.NoError(t, world[0].Endpoint().Close())
-		requireNamesPeer(t, errOf(recv.Wait(t.Context())), 2)
-		requireNamesPeer(t, errOf(send.Wait(t.Context())), 2)
+		jobtest.RequireLeft(t, errOf(recv.Wait(t.Context())), 2)
+		jobtest.RequireLeft(t, errOf(send.Wait(t.Context())), 2)
 		gone, _ := c[1].Departed()
 		require.Equal(t, []*pml.PeerError{{Rank: 2}}, gone)
 
@@ -184,7 +185,7 @@ func TestErrorsGiveRanksInTheCallersCommunicator(t *testing.T) {
 }
 
 func TestEachCommunicatorHasItsOwnPolicy(t *testing.T) {
-	world := localJob(t, 3)
+	world := jobtest.Local(t, 3)
 	lowest := createAll(t, world, func(c *pml.Comm) (*pml.Comm, *pml.Request, error) { return c.Idup(policies.LowestRank()) })
 	oldest := createAll(t, lowest, func(c *pml.Comm) (*pml.Comm, *pml.Request, error) { return c.Isplit(0, 0, policies.AgeOrdered()) })
 	served := func(c []*pml.Comm) (sources []int) {
@@ -301,7 +302,7 @@ func TestAFreedCommunicatorRefusesWhileAnotherIsBeingCreated(t *testing.T) {
 
 func TestAFreedCommunicatorsMessagesAreNotKeptAlive(t *testing.T) {
 	const size = 16 << 10
-	world := localJob(t, 2)
+	world := jobtest.Local(t, 2)
 	before := memory().HeapAlloc
 	c := dupAll(t, world)
 	r := must(c[0].Irecv(1, 0, make([]byte, size)))

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/internal/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
 )
@@ -94,7 +95,7 @@ func TestAWildcardOutlivesAllButTheLastPeer(t *testing.T) {
 		require.False(t, found)
 		require.NoError(t, err)
 		_, _, err = c[2].Improbe(3, 0)
-		requireNamesPeer(t, err, 3)
+		jobtest.RequireLeft(t, err, 3)
 		must(c[2].Isend(2, 0, nil))
 		must(c[2].Recv(t.Context(), pml.AnySource, 0, nil))
 	})
@@ -130,7 +131,7 @@ func TestADepartureEndsSendsAndReceivesAtEveryStage(t *testing.T) {
 	for name, r := range stages {
 		_, _, err := r.Test()
 		require.ErrorIs(t, err, io.EOF, name)
-		requireNamesPeer(t, err, 1)
+		jobtest.RequireLeft(t, err, 1)
 	}
 	require.Equal(t, pml.PeerSnapshot{Rank: 1, Left: "rank 1 has failed: EOF"}, peerAt(c, 1))
 }
@@ -224,11 +225,11 @@ func TestASendWaitsForTheTransportEvenAfterItsContextEnds(t *testing.T) {
 }
 
 func TestRecvNewOfAMessageWhoseSenderHasLeft(t *testing.T) {
-	c := localJob(t, 2)
+	c := jobtest.Local(t, 2)
 	must(c[1].Isend(0, 5, make([]byte, large)))
 	require.NoError(t, c[1].Endpoint().Close())
 	buf, st, err := pml.RecvNew[byte](t.Context(), c[0], pml.AnySource, pml.AnyTag)
-	requireNamesPeer(t, err, 1)
+	jobtest.RequireLeft(t, err, 1)
 	require.Nil(t, buf)
 	require.Equal(t, pml.Status{Source: 1, Tag: 5}, st)
 }

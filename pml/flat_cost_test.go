@@ -9,12 +9,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 )
 
 // Cost is counted in statements executed, by the coverage counters of a build of
 // testdata/receives. Unlike a time, that is the same on a busy machine.
 func TestCase09_CostIsFlatInStatementsExecuted(t *testing.T) {
-	if underRace {
+	if jobtest.Race() {
 		t.Skip("it runs another binary, which the race detector does not see")
 	}
 	const (

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/policies"
@@ -29,7 +30,7 @@ func memory() (stats runtime.MemStats) {
 func BenchmarkLoopingSenders(b *testing.B) {
 	const each = 2000 // 500 MiB in all
 	for b.Loop() {
-		c := localJob(b, 1+senders)
+		c := jobtest.Local(b, 1+senders)
 		loops := loopSends(b.Context(), c, each)
 		var s pml.Snapshot
 		running := func(p pml.PeerSnapshot) bool { return p.Envelopes < each && peerAt(c[p.Rank], 0).Announced == 0 }
@@ -50,7 +51,7 @@ func BenchmarkLoopingSenders(b *testing.B) {
 func BenchmarkIsendFlood(b *testing.B) {
 	const each = 20_000
 	for b.Loop() {
-		c := localJob(b, 1+senders)
+		c := jobtest.Local(b, 1+senders)
 		before := memory().HeapAlloc
 		last := startSends(c, each, kibibyte)
 		s := c[0].Endpoint().Snapshot()
@@ -79,7 +80,7 @@ func BenchmarkEnvelopeMemory(b *testing.B) {
 		}{{"one-tag", 1, 1, 1}, {"own-tags", n, 1, 1}, {"last-1-of-32", n, 32, 1}, {"last-2-of-32", n, 32, 2}} {
 			b.Run(fmt.Sprint(policy, "/", shape.name), func(b *testing.B) {
 				for b.Loop() {
-					c, buf := localJob(b, 2+shape.sharers*apart, pml.WithPolicy(policy)), make([]byte, size)
+					c, buf := jobtest.Local(b, 2+shape.sharers*apart, pml.WithPolicy(policy)), make([]byte, size)
 					before := memory().HeapAlloc
 					for i := range n {
 						for sharer := range shape.sharers {
@@ -128,7 +129,7 @@ func BenchmarkRoundTripBesideAHeldSource(b *testing.B) {
 					require.NoError(b, echo.Wait())
 				}
 			}
-			usual, flooded := localJob(b, 3), localJob(b, 3)
+			usual, flooded := jobtest.Local(b, 3), jobtest.Local(b, 3)
 			buf := make([]byte, kibibyte)
 			for range 140_000 {
 				must(flooded[1].Isend(0, 0, buf))
@@ -156,7 +157,7 @@ func bounce(b *testing.B, c *pml.Comm, peer, trips, size int, serves bool) (err 
 func BenchmarkGoroutinesToOnePeer(b *testing.B) {
 	const n = 80_000
 	stream := func(goroutines int) func() {
-		c, ctx := localJob(b, 2), b.Context()
+		c, ctx := jobtest.Local(b, 2), b.Context()
 		return func() {
 			var sending errgroup.Group
 			for range goroutines {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/internal/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
 )
@@ -75,10 +76,10 @@ func getNumber(b []byte) int    { return int(binary.LittleEndian.Uint32(b)) }
 func TestLoopingSendersStopAtTheBudgetAndLoseNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		each, limits := 300, pml.Limits{} // 75 MiB in all, against a budget of 48
-		if underRace {
+		if jobtest.Race() {
 			each, limits = 30, pml.Limits{ReserveBytes: 8 * kibibyte, PoolBytes: 2 * mebibyte}
 		}
-		c := localJob(t, 1+senders, pml.WithLimits(limits))
+		c := jobtest.Local(t, 1+senders, pml.WithLimits(limits))
 		loops := loopSends(t.Context(), c, each)
 		synctest.Wait()
 
@@ -95,7 +96,7 @@ func TestLoopingSendersStopAtTheBudgetAndLoseNothing(t *testing.T) {
 func TestIsendsBeyondTheBudgetWaitAtTheirSenders(t *testing.T) {
 	const each = 100
 	limits := pml.Limits{ReserveBytes: 4 * kibibyte, PoolBytes: 1 << 20, ReserveEnvelopes: 16, PoolEnvelopes: 8192}
-	c := localJob(t, 1+senders, pml.WithLimits(limits))
+	c := jobtest.Local(t, 1+senders, pml.WithLimits(limits))
 	last := startSends(c, each, kibibyte)
 
 	s := c[0].Endpoint().Snapshot()
@@ -112,7 +113,7 @@ func TestIsendsBeyondTheBudgetWaitAtTheirSenders(t *testing.T) {
 
 func TestALoneSourceGetsTheWholePool(t *testing.T) {
 	const room = 131_072 + 256
-	c := localJob(t, 2)
+	c := jobtest.Local(t, 2)
 	for range room + 1 {
 		must(c[1].Isend(0, 0, nil))
 	}
@@ -140,7 +141,7 @@ func TestAHeldBackSourceLeavesOthersTheirReserve(t *testing.T) {
 }
 
 func TestOneBudgetCoversAllCommunicators(t *testing.T) {
-	world := localJob(t, 2, pml.WithLimits(pml.Limits{ReserveEnvelopes: 4, PoolEnvelopes: 6}))
+	world := jobtest.Local(t, 2, pml.WithLimits(pml.Limits{ReserveEnvelopes: 4, PoolEnvelopes: 6}))
 	other := dupAll(t, world)
 	for range 10 {
 		must(other[1].Isend(0, 0, nil))
@@ -179,7 +180,7 @@ func TestThePoolComesBack(t *testing.T) {
 }
 
 func TestASourceThatLeavesForfeitsItsUnspentLoan(t *testing.T) {
-	c := localJob(t, 3, pml.WithLimits(pml.Limits{ReserveEnvelopes: 4, PoolEnvelopes: 20}))
+	c := jobtest.Local(t, 3, pml.WithLimits(pml.Limits{ReserveEnvelopes: 4, PoolEnvelopes: 20}))
 	startSends(c[:2], 10, 8)
 	require.NoError(t, c[1].Endpoint().Close())
 	startSends([]*pml.Comm{c[0], c[2]}, 30, 8)
@@ -203,7 +204,7 @@ func TestSendsAreEagerAgainOnceThereAreBytes(t *testing.T) {
 }
 
 func TestAMatchedMessageCountsUntilItIsReceived(t *testing.T) {
-	c := localJob(t, 2, pml.WithLimits(pml.Limits{ReserveEnvelopes: 1, PoolEnvelopes: 1}))
+	c := jobtest.Local(t, 2, pml.WithLimits(pml.Limits{ReserveEnvelopes: 1, PoolEnvelopes: 1}))
 	held := startSends(c, 3, 100)[0]
 	msg := must(c[0].Mprobe(t.Context(), 1, 0))
 	require.False(t, isDone(held))
@@ -259,7 +260,7 @@ func TestCancellingAHeldSendLetsTheNextGo(t *testing.T) {
 
 func TestTheEagerLimitIsExact(t *testing.T) {
 	for _, limit := range []int{1, 16, 17, 1000, 16 << 10, pml.MaxPayload} {
-		c := localJob(t, 2, pml.WithLimits(pml.Limits{EagerBytes: limit}))
+		c := jobtest.Local(t, 2, pml.WithLimits(pml.Limits{EagerBytes: limit}))
 		require.True(t, isDone(must(c[1].Isend(0, 0, make([]byte, limit)))), limit)
 		require.False(t, isDone(must(c[1].Isend(0, 0, make([]byte, limit+1)))), limit)
 	}

@@ -12,14 +12,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/internal/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-// underRace has the longest tests do less, since the race detector slows them tenfold.
-var underRace bool
 
 // large is over the default eager limit.
 const large = 20_000
@@ -28,18 +26,6 @@ var noStatus = pml.Status{Source: pml.AnySource, Tag: pml.AnyTag}
 
 // A newJob returns the world communicators of a job that ends with the test.
 type newJob func(t testing.TB, n int, options ...pml.Option) []*pml.Comm
-
-func localJob(t testing.TB, n int, options ...pml.Option) []*pml.Comm {
-	t.Helper()
-	w, err := pml.NewLocal(n, options...)
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, w.Close()) })
-	comms := make([]*pml.Comm, n)
-	for rank := range comms {
-		comms[rank] = w.Comm(rank)
-	}
-	return comms
-}
 
 func delayedJob(t testing.TB, n int, options ...pml.Option) []*pml.Comm {
 	transports, _ := ruletest.Delayed(n, 1)
@@ -60,7 +46,7 @@ func jobOn(t testing.TB, transports []pml.Transport, options ...pml.Option) (com
 // onBothJobs runs a test in one process and on a delayed network. Time is
 // virtual, so a hang fails at once.
 func onBothJobs(t *testing.T, test func(t *testing.T, job newJob)) {
-	t.Run("local", func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, localJob) }) })
+	t.Run("local", func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, jobtest.Local) }) })
 	t.Run("delayed", func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, delayedJob) }) })
 }
 
@@ -133,11 +119,4 @@ func isDone(r *pml.Request) bool {
 	default:
 		return false
 	}
-}
-
-func requireNamesPeer(t testing.TB, err error, rank int) {
-	t.Helper()
-	var peer *pml.PeerError
-	require.ErrorAs(t, err, &peer)
-	require.Equal(t, rank, peer.Rank, "%v", err)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
@@ -34,7 +35,7 @@ func fetchLong(t *testing.T, c []*pml.Comm, out, in []byte) (returned func() boo
 
 func TestAReceiveReturnsWhileOthersKeepItsSenderBusy(t *testing.T) {
 	const size, window, stream = mebibyte, 1000, 10_000
-	ctx, c, out := t.Context(), localJob(t, 3), make([]byte, 32*size)
+	ctx, c, out := t.Context(), jobtest.Local(t, 3), make([]byte, 32*size)
 	for range stream {
 		must(c[0].Isend(2, 0, out[:size]))
 	}
@@ -54,7 +55,7 @@ func TestCloseWaitsForACopyIntoItsBuffer(t *testing.T) {
 	out, in, own := make([]byte, 16*mebibyte), make([]byte, 16*mebibyte), make([]byte, 16*mebibyte)
 	for range 10 {
 		t.Run("", func(t *testing.T) {
-			c := localJob(t, 3)
+			c := jobtest.Local(t, 3)
 			must(c[0].Isend(2, 0, out))
 			fetchLong(t, c, out, in)
 			r := must(c[2].Irecv(0, 0, own))

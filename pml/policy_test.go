@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/pml"
 )
@@ -24,7 +25,7 @@ func (stubborn) Choose() int                   { return 2 }
 
 func TestAPolicysWrongAnswerLosesNoMessage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := localJob(t, 3, pml.WithPolicy(stubborn{}))
+		c := jobtest.Local(t, 3, pml.WithPolicy(stubborn{}))
 		var blocked errgroup.Group
 		blocked.Go(func() error { return errOf(c[0].Probe(t.Context(), pml.AnySource, 0)) })
 		synctest.Wait()

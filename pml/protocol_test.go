@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
@@ -102,9 +103,9 @@ func TestAPeerThatBreaksTheProtocolHasFailed(t *testing.T) {
 			require.ErrorContains(t, tc.misbehave(net, net.ranks[0]), tc.want)
 
 			_, _, err := directed.Test()
-			requireNamesPeer(t, err, 1)
+			jobtest.RequireLeft(t, err, 1)
 			require.ErrorContains(t, err, tc.want)
-			requireNamesPeer(t, net.ranks[0].Deliver(1, pml.Header{}, nil), 1)
+			jobtest.RequireLeft(t, net.ranks[0].Deliver(1, pml.Header{}, nil), 1)
 			requireWithinBudget(t, c[0].Endpoint().Snapshot(), 1)
 
 			must(c[2].Isend(0, 9, nil))
@@ -196,7 +197,7 @@ func TestASendThatTheTransportRefusesNamesThePeer(t *testing.T) {
 			errOf(c.Sendrecv(t.Context(), 0, 5, nil, pml.AnySource, 5, nil)),
 		} {
 			require.NotErrorIs(t, err, pml.ErrClosed, "that would mean this rank")
-			if requireNamesPeer(t, err, 0); errors.Is(cause, pml.ErrClosed) {
+			if jobtest.RequireLeft(t, err, 0); errors.Is(cause, pml.ErrClosed) {
 				require.ErrorContains(t, err, "rank 0 has closed")
 			} else {
 				require.ErrorIs(t, err, cause)
@@ -295,7 +296,7 @@ func FuzzDeliver(f *testing.F) {
 
 func TestSpoiltPacketsNeverPanic(t *testing.T) {
 	seeds := uint64(200)
-	if underRace {
+	if jobtest.Race() {
 		seeds = 30
 	}
 	for seed := range seeds {

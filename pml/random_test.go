@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/internal/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
 )
@@ -278,7 +279,7 @@ func requirePoolIsWhole(t *testing.T, c []*pml.Comm) {
 
 func TestRandomPrograms(t *testing.T) {
 	usual := uint64(20)
-	if underRace {
+	if jobtest.Race() {
 		usual = 5 // one on each kind of job
 	}
 	for seed := range cmp.Or(*programs, usual) {
@@ -295,10 +296,10 @@ func TestRandomPrograms(t *testing.T) {
 				switch seed % 5 {
 				case 0:
 					limits.ReserveEnvelopes, count = 256, 250
-					c = localJob(t, programRanks, pml.WithLimits(limits), pml.WithTrace(0, &trace))
+					c = jobtest.Local(t, programRanks, pml.WithLimits(limits), pml.WithTrace(0, &trace))
 					buildRingsOf(t, c)
 				case 1, 2:
-					c = localJob(t, programRanks, pml.WithLimits(limits), pml.WithTrace(0, &trace))
+					c = jobtest.Local(t, programRanks, pml.WithLimits(limits), pml.WithTrace(0, &trace))
 				default:
 					transports, _ := ruletest.Delayed(programRanks, seed)
 					c = jobOn(t, transports, pml.WithLimits(limits), pml.WithTrace(0, &trace))

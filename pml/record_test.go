@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/internal/audit"
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/internal/policyname"
 	"github.com/fairmatch/fairmatch/internal/replay"
 	"github.com/fairmatch/fairmatch/internal/tracefile"
@@ -30,7 +31,7 @@ func requireTraceHolds(t *testing.T, c *pml.Comm, trace *bytes.Buffer) {
 func TestATraceHasEveryMatchingOperationOfItsRank(t *testing.T) {
 	var trace, other bytes.Buffer
 	ctx := t.Context()
-	c := localJob(t, 3, pml.WithTrace(0, &trace), pml.WithTrace(2, &other))
+	c := jobtest.Local(t, 3, pml.WithTrace(0, &trace), pml.WithTrace(2, &other))
 	dup, buf := dupAll(t, c), make([]byte, large)
 
 	_, _, _ = c[0].Iprobe(pml.AnySource, 5)

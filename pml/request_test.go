@@ -11,11 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
 func TestARequestKeepsItsResult(t *testing.T) {
-	c := localJob(t, 2)
+	c := jobtest.Local(t, 2)
 	fits, truncated := must(c[0].Irecv(1, 5, make([]byte, 8))), must(c[0].Irecv(1, 6, make([]byte, 3)))
 	require.Equal(t, noStatus, must(fits.Result()))
 	send := must(c[1].Isend(0, 5, make([]byte, 4)))
@@ -83,7 +84,7 @@ func TestAFreedRequestGoesOn(t *testing.T) {
 }
 
 func TestStartAllStopsAtTheFirstThatCannotStart(t *testing.T) {
-	c := localJob(t, 1)[0]
+	c := jobtest.Local(t, 1)[0]
 	first, last := must(c.RecvInit(0, 1, nil)), must(c.RecvInit(0, 2, nil))
 	err := pml.StartAll(nil, first, must(c.Isend(0, 3, nil)), last)
 	require.EqualError(t, err, "request 2: start: the request is not persistent: make it with SendInit or RecvInit")
@@ -92,7 +93,7 @@ func TestStartAllStopsAtTheFirstThatCannotStart(t *testing.T) {
 }
 
 func TestAPersistentRequestStartsAfreshAfterAnError(t *testing.T) {
-	c := localJob(t, 2)
+	c := jobtest.Local(t, 2)
 	r := must(c[0].RecvInit(1, 5, make([]byte, 4)))
 	require.NoError(t, r.Start())
 	require.True(t, r.Cancel())
@@ -188,7 +189,7 @@ func TestGoroutinesThatShareAListCollectEachRequestOnce(t *testing.T) {
 
 // Requests are allocated together, so one that lives keeps its neighbours alive.
 func TestADroppedRequestDoesNotKeepALargeBuffer(t *testing.T) {
-	c := localJob(t, 2)
+	c := jobtest.Local(t, 2)
 	var buffers []weak.Pointer[byte]
 	for range 8 {
 		out, in := make([]byte, 1<<20), make([]byte, 1<<20)

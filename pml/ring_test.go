@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/policies"
 )
@@ -62,7 +63,7 @@ func hasRing(t *testing.T, ep *pml.Endpoint) bool {
 }
 
 func busyJob(t *testing.T, n int, options ...pml.Option) []*pml.Comm {
-	c := localJob(t, n, options...)
+	c := jobtest.Local(t, n, options...)
 	buildRingsOf(t, c)
 	return c
 }

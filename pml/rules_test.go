@@ -5,6 +5,7 @@ import (
 	"path"
 	"testing"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/internal/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
 )
@@ -14,7 +15,7 @@ func TestRulesInOneProcess(t *testing.T) { ruletest.RunLocal(t, nil) }
 // Ranks that wait often take a shortcut for tiny messages, which must not show.
 func TestRulesBetweenBusyRanks(t *testing.T) {
 	ruletest.RunLocal(t, func(t *testing.T, w *pml.World) {
-		if underRace && path.Base(t.Name()) != "inline" {
+		if jobtest.Race() && path.Base(t.Name()) != "inline" {
 			t.Skip("messages of this size do not take the shortcut")
 		}
 		buildRings(t, w)

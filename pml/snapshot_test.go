@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/policies"
@@ -14,7 +15,7 @@ import (
 
 func TestASnapshotAsJSON(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := localJob(t, 4, pml.WithLimits(pml.Limits{ReserveEnvelopes: 2, PoolEnvelopes: 1}))
+		c := jobtest.Local(t, 4, pml.WithLimits(pml.Limits{ReserveEnvelopes: 2, PoolEnvelopes: 1}))
 		split := createAll(t, c, func(c *pml.Comm) (*pml.Comm, *pml.Request, error) { return c.Isplit(c.Rank()%2, -c.Rank(), nil) })
 		must(c[1].Isend(0, 5, make([]byte, 8)))
 		must(c[2].Isend(0, 5, make([]byte, 100)))
@@ -66,7 +67,7 @@ func TestASnapshotAsJSON(t *testing.T) {
 
 func TestASnapshotShowsWhoStarves(t *testing.T) {
 	figures := func(policy match.Policy) []match.SourceFigures {
-		c := localJob(t, 3, pml.WithPolicy(policy))
+		c := jobtest.Local(t, 3, pml.WithPolicy(policy))
 		startSends(c, 10, 8)
 		for range 10 {
 			must(c[0].Recv(t.Context(), pml.AnySource, 0, make([]byte, 8)))
@@ -84,7 +85,7 @@ func TestASnapshotShowsWhoStarves(t *testing.T) {
 }
 
 func TestASnapshotListsAPeerThatLeftUnheardFrom(t *testing.T) {
-	c := localJob(t, 2)
+	c := jobtest.Local(t, 2)
 	require.NoError(t, c[1].Endpoint().Close())
 	require.Equal(t, []pml.PeerSnapshot{{Rank: 1, Left: "rank 1 has closed"}}, c[0].Endpoint().Snapshot().Peers)
 }

@@ -7,11 +7,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
 func roundTrip[T pml.Element](t *testing.T, width int, values ...T) {
-	c := localJob(t, 2)
+	c := jobtest.Local(t, 2)
 	for _, n := range []int{0, 1, large} {
 		out := make([]T, n)
 		for i := range out {
@@ -53,7 +54,7 @@ func TestBytesSharesMemoryAndNoMore(t *testing.T) {
 }
 
 func TestAMessageThatIsNotWholeElements(t *testing.T) {
-	c := localJob(t, 1)[0]
+	c := jobtest.Local(t, 1)[0]
 	must(c.Isend(0, 5, []byte{1, 2, 3, 4, 5}))
 	s, st, err := pml.RecvNew[int32](t.Context(), c, 0, 5)
 	require.EqualError(t, err, "recv from rank 0, tag 5: 5 bytes are not a whole number of int32, which takes 4")
@@ -64,7 +65,7 @@ func TestAMessageThatIsNotWholeElements(t *testing.T) {
 }
 
 func TestEveryShortLengthIntoEveryShortBuffer(t *testing.T) {
-	c, message := localJob(t, 2), []byte("0123456789abcdefghijklmnopqrstuvwxyz")
+	c, message := jobtest.Local(t, 2), []byte("0123456789abcdefghijklmnopqrstuvwxyz")
 	for size := range len(message) {
 		for room := range len(message) {
 			must(c[1].Isend(0, 5, message[:size]))
@@ -79,7 +80,7 @@ func TestEveryShortLengthIntoEveryShortBuffer(t *testing.T) {
 
 // With no buffer between the two, there can be only one copy.
 func TestALargeLocalMessageIsNotBuffered(t *testing.T) {
-	c, out, in := localJob(t, 2), numbered(1, 32<<20), make([]byte, 32<<20)
+	c, out, in := jobtest.Local(t, 2), numbered(1, 32<<20), make([]byte, 32<<20)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	must(c[1].Isend(0, 5, out))

@@ -1,5 +1,0 @@
-//go:build race
-
-package pml_test
-
-func init() { underRace = true }
