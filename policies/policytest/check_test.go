@@ -59,7 +59,7 @@ func (claims falseClaims) areCaught(t *testing.T, seeds uint64) {
 			t.Parallel()
 			longest := ""
 			for seed := uint64(1); seed <= seeds; seed++ {
-				err := policytest.Verify(c.policy, c.promises, policytest.Seed(seed))
+				err := policytest.Verify(c.policy, c.promises, policytest.WithSeed(seed))
 				require.ErrorContains(t, err, c.want, "seed %d", seed)
 				require.ErrorContains(t, err, fmt.Sprintf("(seed %d)", seed))
 				if steps(err.Error()) > steps(longest) {
@@ -121,13 +121,13 @@ func TestPassesTheVariantWithNoFault(t *testing.T) {
 	t.Parallel()
 	promises := bound
 	promises.ProbesAgreeAcrossArrivals, promises.Shares = true, equalShares.Shares
-	policytest.Check(t, faithful, promises, policytest.Programs(1000))
+	policytest.Check(t, faithful, promises, policytest.WithPrograms(1000))
 }
 
 func TestHoldsAPolicyOnlyToWhatItClaims(t *testing.T) {
-	policytest.Check(t, staysOffChoice, agree, policytest.Programs(300))
-	policytest.Check(t, sixtyFourRanks, bound, policytest.Programs(300), policytest.Ranks(64))
-	policytest.Check(t, faithful, bound, policytest.Programs(100), policytest.Ranks(2))
+	policytest.Check(t, staysOffChoice, agree, policytest.WithPrograms(300))
+	policytest.Check(t, sixtyFourRanks, bound, policytest.WithPrograms(300), policytest.WithRanks(64))
+	policytest.Check(t, faithful, bound, policytest.WithPrograms(100), policytest.WithRanks(2))
 }
 
 func TestBreaksAGenerousBound(t *testing.T) {
@@ -148,7 +148,7 @@ func TestBreaksOrRefusesGenerousShares(t *testing.T) {
 	longSearch(t)
 	claim := func(weight, quantum int) error {
 		shares := policytest.Shares{Weight: func(int) int { return weight }, Quantum: quantum}
-		return policytest.Verify(policies.LowestRank(), policytest.Promises{Shares: &shares}, policytest.Programs(10))
+		return policytest.Verify(policies.LowestRank(), policytest.Promises{Shares: &shares}, policytest.WithPrograms(10))
 	}
 	assert.ErrorContains(t, claim(50, 100), unequal)
 	assert.ErrorContains(t, claim(1, 1<<20), "is 1048576 messages: want 5000 at most")
@@ -160,15 +160,15 @@ func TestAPanicInAPromiseIsNotBlamedOnThePolicy(t *testing.T) {
 	err := policytest.Verify(policies.RoundRobin(), promises)
 	assert.ErrorContains(t, err, "policy round-robin cannot be checked")
 	assert.ErrorContains(t, err, "A function in the promises panicked")
-	assert.ErrorContains(t, err, "Ranks(4)")
-	policytest.Check(t, policies.RoundRobin(), promises, policytest.Ranks(4), policytest.Programs(200))
+	assert.ErrorContains(t, err, "WithRanks(4)")
+	policytest.Check(t, policies.RoundRobin(), promises, policytest.WithRanks(4), policytest.WithPrograms(200))
 }
 
 func TestCatchesStateSharedBetweenCommunicators(t *testing.T) {
 	promises := policytest.Promises{MaxBypass: bound.MaxBypass}
 	err := policytest.Verify(sharing{cursorPerTag{}}, promises)
 	assert.ErrorContains(t, err, "on communicator 1")
-	policytest.Check(t, building(func() match.Scheduler { return cursorPerTag{} }), promises, policytest.Programs(300))
+	policytest.Check(t, building(func() match.Scheduler { return cursorPerTag{} }), promises, policytest.WithPrograms(300))
 }
 
 // cursorPerTag is round-robin whose cursors outlive their choosers.
@@ -199,8 +199,8 @@ func TestReportsWhereAPolicyPanicked(t *testing.T) {
 func TestASeedTellsTheSameStoryAgain(t *testing.T) {
 	stories := map[string]bool{}
 	for seed := range uint64(3) {
-		story := policytest.Verify(movesOnEvery, bound, policytest.Seed(seed))
-		require.EqualError(t, policytest.Verify(movesOnEvery, bound, policytest.Seed(seed)), story.Error())
+		story := policytest.Verify(movesOnEvery, bound, policytest.WithSeed(seed))
+		require.EqualError(t, policytest.Verify(movesOnEvery, bound, policytest.WithSeed(seed)), story.Error())
 		_, steps, _ := bytes.Cut([]byte(story.Error()), []byte("\n"))
 		stories[string(steps)] = true
 	}
@@ -211,7 +211,7 @@ func TestASeedTellsTheSameStoryAgain(t *testing.T) {
 // "fairmatch audit" reads it.
 func saved(t *testing.T, policy match.Policy, promises policytest.Promises) (story string, report audit.Report, lines []byte) {
 	path := filepath.Join(t.TempDir(), "failure.jsonl")
-	failure := policytest.Verify(policy, promises, policytest.SaveTrace(path))
+	failure := policytest.Verify(policy, promises, policytest.WithTraceFile(path))
 	require.ErrorContains(t, failure, "The trace is in "+path)
 	lines, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -245,13 +245,13 @@ func TestSavedTraceEndsOnTheOperationThatHadNoAnswer(t *testing.T) {
 
 func TestAPassSavesNoTrace(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "failure.jsonl")
-	policytest.Check(t, policies.LowestRank(), safety, policytest.SaveTrace(path), policytest.Programs(10))
+	policytest.Check(t, policies.LowestRank(), safety, policytest.WithTraceFile(path), policytest.WithPrograms(10))
 	assert.NoFileExists(t, path)
 }
 
 // A failure of such a policy may not come again while its program is shrunk.
 func TestCatchesAPolicyThatChoosesAtRandom(t *testing.T) {
-	policytest.Check(t, atRandom, safety, policytest.Programs(100))
+	policytest.Check(t, atRandom, safety, policytest.WithPrograms(100))
 	assert.ErrorContains(t, policytest.Verify(atRandom, agree), disagrees)
 	assert.ErrorContains(t, policytest.Verify(atRandom, bound), passedOver)
 }
@@ -281,7 +281,7 @@ func TestBenchmarkRunsEachCaseOnTheRealEngine(t *testing.T) {
 }
 
 func TestStoryOutlivesATraceThatCannotBeSaved(t *testing.T) {
-	err := policytest.Verify(policies.LowestRank(), bound, policytest.SaveTrace(filepath.Join(t.TempDir(), "missing", "t")))
+	err := policytest.Verify(policies.LowestRank(), bound, policytest.WithTraceFile(filepath.Join(t.TempDir(), "missing", "t")))
 	assert.ErrorContains(t, err, "breaks its bound")
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 }
@@ -304,15 +304,15 @@ func TestBadArguments(t *testing.T) {
 	always := func(n int) func(int) int { return func(int) int { return n } }
 	shares := func(s policytest.Shares) error { return policytest.Verify(p, policytest.Promises{Shares: &s}) }
 	for want, err := range map[string]error{
-		"the policy is nil":                      policytest.Verify(nil, safety),
-		"bad quantum -1":                         policytest.Verify(policies.Weighted(policies.Shares{Quantum: -1}), safety),
-		"bad Programs(0): want 1 or more":        policytest.Verify(p, safety, policytest.Programs(0)),
-		"bad Ranks(1): want 2 to":                policytest.Verify(p, safety, policytest.Ranks(1)),
-		"bad MaxBypass(1) = -1: want 0 to 10000": policytest.Verify(p, policytest.Promises{MaxBypass: always(-1)}),
-		"bad MaxBypass(1) = 10001":               policytest.Verify(p, policytest.Promises{MaxBypass: always(10_001)}),
-		"bad Shares.Quantum -1":                  shares(policytest.Shares{Quantum: -1}),
-		"Shares.Weight(0) is 0: want 1 or more":  shares(policytest.Shares{Weight: always(0)}),
-		"Shares.Cost(0) is 0: want 1 or more":    shares(policytest.Shares{Cost: func(size int) int { return size }}),
+		"the policy is nil":                               policytest.Verify(nil, safety),
+		"bad quantum -1":                                  policytest.Verify(policies.Weighted(policies.Shares{Quantum: -1}), safety),
+		"bad number of programs 0: want 1 or more":        policytest.Verify(p, safety, policytest.WithPrograms(0)),
+		"bad number of ranks 1: want 2 to":                policytest.Verify(p, safety, policytest.WithRanks(1)),
+		"bad bound -1 from MaxBypass(1): want 0 to 10000": policytest.Verify(p, policytest.Promises{MaxBypass: always(-1)}),
+		"bad bound 10001 from MaxBypass(1)":               policytest.Verify(p, policytest.Promises{MaxBypass: always(10_001)}),
+		"bad quantum -1 in the promised shares":           shares(policytest.Shares{Quantum: -1}),
+		"Shares.Weight(0) is 0: want 1 or more":           shares(policytest.Shares{Weight: always(0)}),
+		"Shares.Cost(0) is 0: want 1 or more":             shares(policytest.Shares{Cost: func(size int) int { return size }}),
 	} {
 		assert.ErrorContains(t, err, want)
 	}

@@ -17,12 +17,12 @@
 // The kit's own model of the queues judges each answer. It always checks
 // safety: the policy names only sources that have a message waiting, and never
 // panics. It also checks whichever [Promises] you claim. A failure is shrunk and
-// told as a story of a few steps, and [SaveTrace] writes it as a trace for
+// told as a story of a few steps, and [WithTraceFile] writes it as a trace for
 // "fairmatch audit" and "fairmatch replay".
 //
-// A pass is evidence and not proof. [Seed] and [Programs] widen the search. A
-// policy that never returns is left to the timeout of "go test", which prints
-// where it is stuck.
+// A pass is evidence and not proof. [WithSeed] and [WithPrograms] widen the
+// search. A policy that never returns is left to the timeout of "go test", which
+// prints where it is stuck.
 //
 // docs/policies.md shows how to write a policy and read a story.
 package policytest

@@ -35,12 +35,12 @@ func (p Promises) validate(ranks int) error {
 	if p.MaxBypass != nil {
 		for senders := 1; senders <= min(ranks, maxSources); senders++ {
 			if bound := p.MaxBypass(senders); bound < 0 || bound > maxBound {
-				return fmt.Errorf("bad MaxBypass(%d) = %d: want 0 to %d", senders, bound, maxBound)
+				return fmt.Errorf("bad bound %d from MaxBypass(%d): want 0 to %d", bound, senders, maxBound)
 			}
 		}
 	}
 	if p.Shares != nil && p.Shares.Quantum < 0 {
-		return fmt.Errorf("bad Shares.Quantum %d: want 1 or more, or 0 for the default", p.Shares.Quantum)
+		return fmt.Errorf("bad quantum %d in the promised shares: want 1 or more, or 0 for the default", p.Shares.Quantum)
 	}
 	return nil
 }

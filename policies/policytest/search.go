@@ -32,12 +32,12 @@ type searcher struct {
 }
 
 // search returns the run of a shrunk program that fails, or nil.
-func search(t trial, settings settings) *run {
+func search(t trial, c config) *run {
 	s := searcher{
-		programs: programs(settings.ranks), crowds: crowds(settings.ranks),
-		seeds: rand.New(rand.NewPCG(settings.seed, 0)), overtime: firstOvertime,
+		programs: programs(c.ranks), crowds: crowds(c.ranks),
+		seeds: rand.New(rand.NewPCG(c.seed, 0)), overtime: firstOvertime,
 	}
-	first := s.next(t, &settings.programs)
+	first := s.next(t, &c.programs)
 	if first == nil {
 		return nil
 	}

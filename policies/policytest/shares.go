@@ -57,7 +57,7 @@ func (s *Shares) refutable(ranks int) error {
 	}
 	turn := float64(lightest) * float64(cmp.Or(s.Quantum, 1)) / float64(r.claim(s.Cost, largeSize))
 	if turn > maxTurn {
-		return fmt.Errorf("policytest: bad Shares: the shortest turn, a weight times the quantum, is %.0f messages: "+
+		return fmt.Errorf("policytest: bad shares: the shortest turn, a weight times the quantum, is %.0f messages: "+
 			"want %d at most, or a run may be too short to break the promise", turn, maxTurn)
 	}
 	return nil

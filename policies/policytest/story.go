@@ -38,7 +38,7 @@ func (r *run) story(seed uint64) string {
 // in a table by rank does.
 func (r *run) hint() string {
 	if e := r.events; len(e) == 1 && e[0].Kind == trace.Arrive && e[0].Source >= 2 {
-		return fmt.Sprintf("\nIf the job has only ranks 0 to %d, give the option Ranks(%d).", e[0].Source-1, e[0].Source)
+		return fmt.Sprintf("\nIf the job has only ranks 0 to %d, give the option WithRanks(%d).", e[0].Source-1, e[0].Source)
 	}
 	return ""
 }
