@@ -116,7 +116,7 @@ func (c Config) check() error {
 	w := c.Workload
 	least, most, where := max(2, w.minRanks), cmp.Or(w.maxRanks, maxRanks), ""
 	if least != 2 || most != maxRanks {
-		where = " for " + w.Name + w.detail
+		where = " for " + w.name
 	}
 	if c.Live && most > maxLiveRanks {
 		most, where = maxLiveRanks, where+" in a live run"

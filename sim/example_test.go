@@ -28,7 +28,7 @@ func Example() {
 func ExampleWorkload() {
 	c := sim.DefaultConfig()
 	c.Ranks, c.Policy = 16, policies.LowestRank()
-	c.Workload = sim.Workload{Name: "two servers", Program: func(r *sim.Rank) func(sim.Message) {
+	c.Workload = sim.Workload{Program: func(r *sim.Rank) func(sim.Message) {
 		if r.ID() < 2 {
 			return r.Answer
 		}

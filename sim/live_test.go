@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"sync"
 	"testing"
@@ -59,7 +60,7 @@ func TestLiveAgreesWithVirtualTime(t *testing.T) {
 			if hurried() && j != i%len(modes) {
 				continue
 			}
-			t.Run(tc.workload.Name+"/"+string(mode), func(t *testing.T) {
+			t.Run(fmt.Sprint(i, "/", mode), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					c := liveConfig(tc.workload, tc.policy)
 					c.Receive = mode

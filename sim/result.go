@@ -37,6 +37,7 @@ type Result struct {
 	// Intervals follows the highest rank through each whole Config.Interval.
 	Intervals []Interval `json:"intervals,omitzero"`
 
+	// Timeline is for charts, and is left out of the JSON.
 	Timeline Timeline `json:"-"`
 }
 

@@ -27,7 +27,7 @@ func custom(ranks int, program func(*sim.Rank) func(sim.Message)) sim.Config {
 
 func TestTheSeedDecidesTheRun(t *testing.T) {
 	long(t)
-	for _, w := range []sim.Workload{sim.Incast(), sim.Ray(0.15, 2), sim.Flood(500), sim.TwoTags(), sim.WaitAny(false), sim.Burst(900)} {
+	for i, w := range []sim.Workload{sim.Incast(), sim.Ray(0.15, 2), sim.Flood(500), sim.TwoTags(), sim.WaitAny(false), sim.Burst(900)} {
 		traced := func(seed uint64) (sim.Result, string) {
 			var trace bytes.Buffer
 			c := configOf(w, policies.AgeOrdered())
@@ -37,9 +37,9 @@ func TestTheSeedDecidesTheRun(t *testing.T) {
 		first, firstTrace := traced(7)
 		again, againTrace := traced(7)
 		_, otherTrace := traced(8)
-		assert.Equal(t, first, again, w.Name)
-		assert.True(t, firstTrace == againTrace, w.Name)
-		assert.True(t, firstTrace != otherTrace, w.Name)
+		assert.Equal(t, first, again, "workload %d", i)
+		assert.True(t, firstTrace == againTrace, "workload %d", i)
+		assert.True(t, firstTrace != otherTrace, "workload %d", i)
 	}
 }
 

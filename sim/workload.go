@@ -5,7 +5,6 @@ import "fmt"
 // A Workload is what the ranks do. It keeps no state of its own, so one value
 // can serve any number of runs at once.
 type Workload struct {
-	Name string
 	// Program is called once for each rank. It sends the rank's first messages,
 	// and returns the function that is to handle each message that the rank picks
 	// up, or nil to ignore them. The clock starts when every rank's first messages
@@ -18,7 +17,7 @@ type Workload struct {
 	// What the built-in workloads know about themselves.
 	invalid            error // a bad argument, reported when the workload is run
 	minRanks, maxRanks int
-	detail             string // what minRanks depends on, for errors
+	name               string // for errors, with what minRanks depends on
 	services, interval int    // the default duration and interval, in service times
 	oneServer          bool
 }
@@ -34,7 +33,7 @@ const (
 // Incast has every rank but 0 send a request to rank 0, wait for the reply, and
 // repeat. Rank 0 is slower than they are, so its policy decides who is served.
 func Incast() Workload {
-	return Workload{Name: "incast", oneServer: true, Program: func(r *Rank) func(Message) {
+	return Workload{name: "incast", oneServer: true, Program: func(r *Rank) func(Message) {
 		if r.ID() == 0 {
 			return r.Answer
 		}
@@ -45,7 +44,7 @@ func Incast() Workload {
 // Flood is [Incast], except that rank 1 keeps many requests outstanding. Taking
 // the oldest message starves nobody, but gives rank 1 that many times its share.
 func Flood(outstanding int) Workload {
-	w := Workload{Name: "flood", oneServer: true, Program: func(r *Rank) func(Message) {
+	w := Workload{name: "flood", oneServer: true, Program: func(r *Rank) func(Message) {
 		switch r.ID() {
 		case 0:
 			return r.Answer
@@ -69,7 +68,7 @@ func TwoTags() Workload {
 		noteSender          = 3
 		noteBacklog         = 64 // so that rank 0 finds one waiting
 	)
-	return Workload{Name: "two-tags", oneServer: true, minRanks: noteSender + 1, Program: func(r *Rank) func(Message) {
+	return Workload{name: "two-tags", oneServer: true, minRanks: noteSender + 1, Program: func(r *Rank) func(Message) {
 		if r.ID() == 0 {
 			r.Listen(requestTag)
 			return func(m Message) {
@@ -104,7 +103,7 @@ func TwoTags() Workload {
 // instead, as the MPI standard allows MPI_Waitany to.
 func WaitAny(byIndex bool) Workload {
 	const longestList = 1 << 12 // each call goes through all of it
-	return Workload{Name: "waitany", oneServer: true, maxRanks: longestList, Program: func(r *Rank) func(Message) {
+	return Workload{name: "waitany", oneServer: true, maxRanks: longestList, Program: func(r *Rank) func(Message) {
 		if r.ID() == 0 {
 			list := &requestList{comm: r.comm, persistent: r.config.Receive == Persistent, byIndex: byIndex}
 			r.inbox = list
@@ -119,7 +118,7 @@ func WaitAny(byIndex bool) Workload {
 // all at once. The run ends when the last is answered.
 func Burst(events int) Workload {
 	// The margin is for a live run, whose service times overrun.
-	w := Workload{Name: "burst", oneServer: true, services: 2 * events, Program: func(r *Rank) func(Message) {
+	w := Workload{name: "burst", oneServer: true, services: 2 * events, Program: func(r *Rank) func(Message) {
 		if r.ID() == 0 {
 			return r.Answer
 		}
@@ -145,9 +144,9 @@ func Ray(share float64, busy int) Workload {
 		interval, intervals = 2000, 60
 		allToAll            = 1 << 10 // memory grows with the pairs in contact
 	)
-	w := Workload{Name: "ray", minRanks: busy, maxRanks: allToAll, interval: interval, services: interval * intervals}
+	w := Workload{name: "ray", minRanks: busy, maxRanks: allToAll, interval: interval, services: interval * intervals}
 	if busy > 1 {
-		w.detail = fmt.Sprintf(" with %d busy ranks", busy)
+		w.name += fmt.Sprintf(" with %d busy ranks", busy)
 	}
 	w.Program = func(r *Rank) func(Message) {
 		ask := func() {

@@ -49,7 +49,7 @@ func (p newestFirst) Choose() (source int) {
 func compare(ctx context.Context, w io.Writer) error {
 	c := sim.DefaultConfig()
 	c.Ranks = 64
-	c.Workload = sim.Workload{Name: "two servers", Program: twoServers}
+	c.Workload = sim.Workload{Program: twoServers}
 	for _, c.Policy = range []match.Policy{newestFirst{}, policies.RoundRobin()} {
 		r, err := sim.Run(ctx, c)
 		if err != nil {
