@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fairmatch/fairmatch/internal/explain"
 	"github.com/fairmatch/fairmatch/internal/prose"
 	"github.com/fairmatch/fairmatch/internal/tracefile"
 )
@@ -24,7 +25,7 @@ const (
 func (r Report) WriteText(w io.Writer, name string) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "%s: %s, %s received, %s\n\n", name,
-		count(r.Operations, "operation"), count(len(r.Receipts), "message"), count(len(r.Sources), "source"))
+		explain.Count(r.Operations, "operation"), explain.Count(len(r.Receipts), "message"), explain.Count(len(r.Sources), "source"))
 	r.writeSources(out)
 	r.writeFairness(out)
 	r.writeFindings(out)
@@ -62,18 +63,18 @@ func (r Report) writeFairness(out io.Writer) {
 	} else {
 		who := "source " + prose.Ranges(r.Starved, shownRanges)
 		if len(r.Starved) > 1 {
-			who = fmt.Sprintf("%s (%s)", count(len(r.Starved), "source"), prose.Ranges(r.Starved, shownRanges))
+			who = fmt.Sprintf("%s (%s)", explain.Count(len(r.Starved), "source"), prose.Ranges(r.Starved, shownRanges))
 		}
 		fmt.Fprintf(out, "Starved:      %s%swith a message waiting, and none received, from line %d to the end\n",
 			who, indent, r.SecondHalfLine)
 	}
 	if d := r.WorstWait; d != nil {
 		fmt.Fprintf(out, "Worst wait:   began on line %d, for %s%s%s received meanwhile; %s\n",
-			d.Line, d.Subject(), indent, count(d.Count, "other message"), d.Outcome())
+			d.Line, d.Subject(), indent, explain.Count(d.Count, "other message"), d.Outcome())
 	}
 	if d := r.WorstBypass; d != nil {
 		fmt.Fprintf(out, "Worst bypass: began on line %d, for %s%spassed over by %s for %s; %s\n",
-			d.Line, d.Subject(), indent, count(d.Count, "choice"), tracefile.OrAny("tag", d.Pattern), d.Outcome())
+			d.Line, d.Subject(), indent, explain.Count(d.Count, "choice"), tracefile.OrAny("tag", d.Pattern), d.Outcome())
 	}
 }
 
@@ -95,23 +96,16 @@ func (r Report) writeFindings(out io.Writer) {
 		fmt.Fprintln(out, "Illegal:      none")
 		return
 	}
-	fmt.Fprintf(out, "Illegal:      %s\n\n", count(r.Illegal, "answer"))
+	fmt.Fprintf(out, "Illegal:      %s\n\n", explain.Count(r.Illegal, "answer"))
 	rest := r.Illegal
 	for _, f := range r.Findings[:min(len(r.Findings), shownFindings)] {
 		fmt.Fprintf(out, "line %d: %s: %s\n", f.Line, f.Kind, f.Explanation)
 		if f.Repeats > 0 {
-			fmt.Fprintf(out, "  (%s left it out in the same way)\n", count(f.Repeats, "later answer"))
+			fmt.Fprintf(out, "  (%s left it out in the same way)\n", explain.Count(f.Repeats, "later answer"))
 		}
 		rest -= 1 + f.Repeats
 	}
 	if rest > 0 {
 		fmt.Fprintf(out, "... and %d more; --json explains the first %d\n", rest, MaxListed)
 	}
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

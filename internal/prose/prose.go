@@ -15,13 +15,8 @@ import (
 // Int writes 10200 as "10,200".
 func Int(n int) string { return message.NewPrinter(language.English).Sprint(n) }
 
-// Count writes "1 rank" or "2 ranks".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return Int(n) + " " + noun + "s"
-}
+// Count writes "1 rank" or "2,000 ranks".
+func Count(n int, noun string) string { return Int(n) + " " + explain.Noun(n, noun) }
 
 // Ratio writes 2.46 as "2.5", and 199.6 as "200".
 func Ratio(x float64) string {

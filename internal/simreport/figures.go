@@ -1,0 +1,35 @@
+package simreport
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/fairmatch/fairmatch/internal/prose"
+)
+
+// A Figure is a column of the table of results.
+type Figure struct {
+	Heading string
+	Path    string // in a run's JSON
+	Of      func(Run) (value float64, text string)
+}
+
+// Glossary explains the figures whose names do not.
+const Glossary = "Jain's index is 1 if all senders got the same. Max bypass is the most times that one message was " +
+	"passed over, and max wait the most messages received while it was its source's oldest."
+
+// Figures returns the columns that the terminal and the page share.
+func Figures() []Figure {
+	count := func(n int) (float64, string) { return float64(n), prose.Int(n) }
+	wait := func(d time.Duration) (float64, string) { return float64(d), prose.Duration(d) }
+	return []Figure{
+		{"Jain's index", "jain", func(r Run) (float64, string) { return r.Jain, strconv.FormatFloat(r.Jain, 'f', 3, 64) }},
+		{"max bypass", "max_bypass", func(r Run) (float64, string) { return count(r.MaxBypass) }},
+		{"max wait", "max_wait", func(r Run) (float64, string) { return count(r.MaxWait) }},
+		{"median wait", "waits.median_ns", func(r Run) (float64, string) { return wait(r.Waits.Median) }},
+		{"99% wait", "waits.p99_ns", func(r Run) (float64, string) { return wait(r.Waits.P99) }},
+		{"worst wait", "waits.worst_ns", func(r Run) (float64, string) { return wait(r.Waits.Worst) }},
+		{"peak queue", "max_depth", func(r Run) (float64, string) { return count(r.MaxDepth) }},
+		{"answers /s", "throughput", func(r Run) (float64, string) { return r.Throughput, prose.Int(int(r.Throughput + 0.5)) }},
+	}
+}
