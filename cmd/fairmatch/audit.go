@@ -29,7 +29,8 @@ Starvation is legal in MPI, so by itself it exits with 0.
   fairmatch audit rank0.jsonl.gz --json | jq .starved
   fairmatch audit rank0.jsonl --html report.html
   head -n 100000 rank0.jsonl | fairmatch audit -`,
-		Args: oneTrace,
+		Args:              oneTrace,
+		ValidArgsFunction: completeOneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("html") {
 				if err := checkPagePath(html, args[0]); err != nil {
@@ -52,5 +53,6 @@ Starvation is legal in MPI, so by itself it exits with 0.
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	cmd.Flags().StringVar(&html, "html", "", "also write a report with charts to `file`")
+	completeFlags(cmd, map[string]cobra.CompletionFunc{"html": completeFile})
 	return cmd
 }

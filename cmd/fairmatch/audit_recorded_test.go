@@ -37,7 +37,7 @@ func TestAuditAndReplayAgreeWithTheSnapshotOfARecordedRun(t *testing.T) {
 				assert.Equal(t, snapshot.MaxWait, got.MaxWait)
 				assert.Equal(t, served, got.Served)
 
-				status, stdout, _ := traceCommand(t, recorded.String(), "replay", "-", "--policy", p.Name)
+				status, stdout, _ := fairmatch(t, recorded.String(), "replay", "-", "--policy", p.Name)
 				assert.Zero(t, status, stdout)
 			})
 		})

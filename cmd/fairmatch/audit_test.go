@@ -22,7 +22,7 @@ type auditJSON struct {
 
 func auditAsJSON(t *testing.T, wantStatus int, stdin, arg string) (got auditJSON) {
 	t.Helper()
-	status, stdout, stderr := traceCommand(t, stdin, "audit", arg, "--json")
+	status, stdout, stderr := fairmatch(t, stdin, "audit", arg, "--json")
 	require.Equal(t, wantStatus, status, stderr)
 	require.NoError(t, json.Unmarshal([]byte(stdout), &got))
 	return got
@@ -46,7 +46,7 @@ func TestAuditGivesTheRecordedFigures(t *testing.T) {
 }
 
 func TestAuditTellsWhoStarvedAndSinceWhen(t *testing.T) {
-	_, stdout, _ := traceCommand(t, "", "audit", tracePath("openmpi-two-tags"))
+	_, stdout, _ := fairmatch(t, "", "audit", tracePath("openmpi-two-tags"))
 	assert.Contains(t, stdout, "Starved:      3 sources (2, 5, 6)\n")
 	assert.Contains(t, stdout, "Worst wait:   began on line 2, for message 2 (source 2, tag 1, comm 0)\n")
 }
@@ -56,7 +56,7 @@ func TestAuditCatchesAnEditThatMakesAMessageOvertake(t *testing.T) {
 	edited := strings.NewReplacer(`"match":4}`, `"match":11}`, `"match":11}`, `"match":4}`).Replace(traceText(t, "openmpi-two-tags"))
 	assert.Equal(t, 1, auditAsJSON(t, 1, edited, "-").Illegal)
 
-	status, stdout, _ := traceCommand(t, edited, "audit", "-")
+	status, stdout, _ := fairmatch(t, edited, "audit", "-")
 	assert.Equal(t, 1, status)
 	assert.Contains(t, stdout, "line 843: overtaking: receive 3 (any source, tag 1, comm 0) got message 11, which overtakes message 4 ")
 }
@@ -75,7 +75,7 @@ func TestTraceCommandsExit2OnBadUsageOrInput(t *testing.T) {
 		{traceText(t, "mpich-1")[:100], []string{"-", "--json"}, "standard input: line 2: the trace is cut off"},
 	} {
 		for _, command := range []string{"audit", "replay"} {
-			status, stdout, stderr := traceCommand(t, c.stdin, append([]string{command}, c.args...)...)
+			status, stdout, stderr := fairmatch(t, c.stdin, append([]string{command}, c.args...)...)
 			assert.Equal(t, 2, status)
 			assert.Empty(t, stdout)
 			assert.Contains(t, stderr, c.want)
@@ -86,7 +86,7 @@ func TestTraceCommandsExit2OnBadUsageOrInput(t *testing.T) {
 func TestEmptyTraceIsLegalButGetsAWarning(t *testing.T) {
 	assert.Equal(t, auditJSON{Starved: []int{}, Served: []int{}}, auditAsJSON(t, 0, "", "-"))
 	for _, command := range []string{"audit", "replay"} {
-		status, _, stderr := traceCommand(t, "\n", command, "-")
+		status, _, stderr := fairmatch(t, "\n", command, "-")
 		assert.Zero(t, status)
 		assert.Equal(t, "fairmatch: warning: standard input has no operations\n", stderr)
 	}
@@ -99,8 +99,8 @@ func FuzzTraceCommands(f *testing.F) {
 		f.Add(strings.Join(strings.SplitAfter(traceText(f, name), "\n")[:25], ""))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		audited, _, auditErr := traceCommand(t, text, "audit", "-")
-		replayed, _, replayErr := traceCommand(t, text, "replay", "-", "--policy", "shared-cursor")
+		audited, _, auditErr := fairmatch(t, text, "audit", "-")
+		replayed, _, replayErr := fairmatch(t, text, "replay", "-", "--policy", "shared-cursor")
 		require.Equal(t, auditErr, replayErr)
 		require.LessOrEqual(t, audited, replayed)
 	})

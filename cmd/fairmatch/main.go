@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
@@ -27,17 +26,25 @@ func main() {
 	os.Exit(execute(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-// version is what Go stamped on this build: a tag or a commit, or "(devel)"
-// outside version control.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
-
 // execute runs one command line and returns its exit status.
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRoot()
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return explainBadFlag(cmd, args, err) })
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	addBuiltIns(root)
+
+	var status exitStatus
+	if err := root.ExecuteContext(ctx); err != nil && !errors.As(err, &status) {
+		fmt.Fprintln(stderr, "fairmatch:", err)
+		status = 2
+	}
+	return int(status)
+}
+
+func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "fairmatch",
 		Short: "MPI-style message matching in which no sender starves",
@@ -52,18 +59,6 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	for _, command := range commands {
 		root.AddCommand(command())
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\n\nFlags of %q:\n%s", err, cmd.CommandPath(), cmd.Flags().FlagUsages())
-	})
-	root.SetArgs(args)
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-
-	var status exitStatus
-	if err := root.ExecuteContext(ctx); err != nil && !errors.As(err, &status) {
-		fmt.Fprintln(stderr, "fairmatch:", err)
-		status = 2
-	}
-	return int(status)
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	return root
 }

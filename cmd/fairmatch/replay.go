@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/fairmatch/fairmatch/internal/policyname"
@@ -28,11 +26,12 @@ trace cannot be read.
 		Example: `  fairmatch replay testdata/traces/mpich-1.jsonl --policy age-ordered
   fairmatch replay testdata/traces/openmpi-two-tags.jsonl --policy all
   fairmatch replay - --json < rank0.jsonl.gz`,
-		Args: oneTrace,
+		Args:              oneTrace,
+		ValidArgsFunction: completeOneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			policies, err := policyname.Parse(policy)
 			if err != nil {
-				return fmt.Errorf("--policy: %w", err)
+				return err
 			}
 			report, err := replay.Trace(readTrace(cmd, args[0]), policies)
 			if err != nil {
@@ -41,7 +40,8 @@ trace cannot be read.
 			return printVerdict(cmd, args[0], report, asJSON, report.Differences)
 		},
 	}
-	cmd.Flags().StringVar(&policy, "policy", "round-robin", policyname.Allowed())
+	cmd.Flags().StringVar(&policy, "policy", "round-robin", "`names`: "+policyname.Allowed())
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
+	completeFlags(cmd, map[string]cobra.CompletionFunc{"policy": completePolicies})
 	return cmd
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,13 +30,6 @@ func tracePath(name string) string {
 	return filepath.Join("..", "..", "testdata", "traces", name+".jsonl")
 }
 
-// traceCommand runs a command line with stdin as its standard input.
-func traceCommand(t *testing.T, stdin string, args ...string) (status int, stdout, stderr string) {
-	var out, errs strings.Builder
-	status = execute(t.Context(), args, strings.NewReader(stdin), &out, &errs)
-	return status, out.String(), errs.String()
-}
-
 // replayJSON spells out the field names, which programs rely on.
 type replayJSON struct {
 	Operations  int `json:"operations"`
@@ -53,7 +45,7 @@ type replayJSON struct {
 
 func replayAsJSON(t *testing.T, wantStatus int, args ...string) (got replayJSON) {
 	t.Helper()
-	status, stdout, stderr := traceCommand(t, "", append([]string{"replay", "--json"}, args...)...)
+	status, stdout, stderr := fairmatch(t, "", append([]string{"replay", "--json"}, args...)...)
 	require.Empty(t, stderr)
 	assert.Equal(t, wantStatus, status)
 	require.NoError(t, json.Unmarshal([]byte(stdout), &got))
@@ -96,7 +88,7 @@ func TestReplayAddsUpTheDifferencesOfSeveralPolicies(t *testing.T) {
 }
 
 func TestReplayTellsWhereAnswersFirstDiffer(t *testing.T) {
-	_, stdout, _ := traceCommand(t, "", "replay", tracePath("openmpi-two-tags"), "--policy", "round-robin,shared-cursor")
+	_, stdout, _ := fairmatch(t, "", "replay", tracePath("openmpi-two-tags"), "--policy", "round-robin,shared-cursor")
 	assert.Contains(t, stdout, `Under round-robin, the engine first differs here:
   line 843: receive 3 (any source, tag 1, comm 0)
     recorded: message 4 from source 4
@@ -107,7 +99,7 @@ No difference under shared-cursor.
 }
 
 func TestReplayComparesEveryKindOfAnswer(t *testing.T) {
-	status, stdout, _ := traceCommand(t, `{"op":"post","comm":7,"source":1,"tag":0,"id":5,"match":9}
+	status, stdout, _ := fairmatch(t, `{"op":"post","comm":7,"source":1,"tag":0,"id":5,"match":9}
 {"op":"arrive","comm":7,"source":1,"tag":0,"id":9,"match":null}
 {"op":"cancel","id":5,"cancelled":true}`, "replay", "-")
 	assert.Equal(t, 1, status)
@@ -125,7 +117,7 @@ func TestReplayComparesEveryKindOfAnswer(t *testing.T) {
 }
 
 func TestReplayNamesABadPolicy(t *testing.T) {
-	status, _, stderr := traceCommand(t, "", "replay", tracePath("mpich-1"), "--policy", "age")
+	status, _, stderr := fairmatch(t, "", "replay", tracePath("mpich-1"), "--policy", "age")
 	assert.Equal(t, 2, status)
-	assert.Contains(t, stderr, `--policy: unknown policy "age" (did you mean "age-ordered"?)`)
+	assert.Contains(t, stderr, `unknown policy "age" (did you mean "age-ordered"?)`)
 }

@@ -46,6 +46,7 @@ For a job on several machines, see docs/cluster.md.`,
   fairmatch run -n 4 --nats nats://127.0.0.1:4222 ./ring
   fairmatch run -n 16 --no-labels fairmatch sim --live
   fairmatch run -n 2 sh -c 'echo $FAIRMATCH_RANK of $FAIRMATCH_SIZE'`,
+		ValidArgsFunction: completeFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			job.Command, job.Labels = args, !noLabels
 			if err := checkRun(cmd, job, natsURL); err != nil {
@@ -72,11 +73,11 @@ func checkRun(cmd *cobra.Command, job supervise.Job, natsURL string) error {
 	case !cmd.Flags().Changed("ranks"):
 		return errors.New("run needs -n before the program, " + usage)
 	case job.Size < 1 || job.Size > maxRunRanks:
-		return fmt.Errorf("-n is %d: want 1 to %d", job.Size, maxRunRanks)
+		return fmt.Errorf("bad -n %d: want 1 to %d", job.Size, maxRunRanks)
 	case job.Grace < 0:
-		return fmt.Errorf("--grace is %v: want 0 or more", job.Grace)
+		return fmt.Errorf("bad --grace %v: want 0 or more", job.Grace)
 	case cmd.Flags().Changed("nats") && natsURL == "":
-		return errors.New("--nats is empty: want a URL, such as nats://127.0.0.1:4222")
+		return errors.New(`bad --nats "": want a URL, such as nats://127.0.0.1:4222`)
 	}
 	program := job.Command[0]
 	_, err := exec.LookPath(program)

@@ -16,7 +16,7 @@ func runCommand(t *testing.T, args ...string) (status int, stdout, stderr string
 	if runtime.GOOS == "windows" {
 		t.Skip("needs a Unix shell")
 	}
-	return traceCommand(t, "", append([]string{"run"}, args...)...)
+	return fairmatch(t, "", append([]string{"run"}, args...)...)
 }
 
 func TestRunRefusesBadUsage(t *testing.T) {
@@ -27,10 +27,10 @@ func TestRunRefusesBadUsage(t *testing.T) {
 		"-n 2":                  "needs a program",
 		"true":                  "needs -n before the program",
 		"true -n 2":             "needs -n before the program",
-		"-n 0 true":             "-n is 0: want 1 to 4096",
-		"-n 1000000 true":       "-n is 1000000",
-		"-n 2 --grace -1s true": "--grace is -1s",
-		"-n 2 --nats= true":     "--nats is empty",
+		"-n 0 true":             "bad -n 0: want 1 to 4096",
+		"-n 1000000 true":       "bad -n 1000000",
+		"-n 2 --grace -1s true": "bad --grace -1s",
+		"-n 2 --nats= true":     `bad --nats ""`,
 		"-n 2 no-such-program":  `"no-such-program": executable file not found`,
 		"-n 2 local":            "write ./local",
 		"-n 2 ./data":           "permission denied",

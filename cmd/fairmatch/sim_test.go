@@ -40,7 +40,7 @@ type simJSON struct {
 // simOutput runs sim with the words of flags, and then the further arguments.
 func simOutput(t *testing.T, flags string, more ...string) string {
 	t.Helper()
-	status, stdout, stderr := traceCommand(t, "", append(strings.Fields("sim "+flags), more...)...)
+	status, stdout, stderr := fairmatch(t, "", append(strings.Fields("sim "+flags), more...)...)
 	require.Zero(t, status, stderr)
 	return stdout
 }
@@ -193,7 +193,7 @@ func TestSimNamesABadFlagAndSaysWhatIsAllowed(t *testing.T) {
 		"--seed -1":                            `bad --seed "-1": want a whole number, 0 or more`,
 		"--service 10":                         `bad --service "10": want a time with a unit, such as 10us`,
 		"--workload ray --share 15%":           `bad --share "15%": want a number`,
-		"--rank 5":                             "--ranks int",
+		"--rank 5":                             `did you mean "--ranks"?`,
 		"--workload burst --think 1ms":         "--think does nothing in burst",
 		"--policy round-robin --trace=":        "--trace needs the name of a file",
 		"--policy round-robin --trace -":       "--trace needs the name of a file",
@@ -218,7 +218,7 @@ func TestSimNamesABadFlagAndSaysWhatIsAllowed(t *testing.T) {
 		"--html no/such/dir --duration 1h":     "--html: open no/such/dir",
 		"--html=":                              "--html needs the name of a file",
 	} {
-		status, stdout, stderr := traceCommand(t, "", strings.Fields("sim "+flags)...)
+		status, stdout, stderr := fairmatch(t, "", strings.Fields("sim "+flags)...)
 		assert.Equal(t, 2, status, flags)
 		assert.Empty(t, stdout, flags)
 		assert.Contains(t, stderr, want, flags)
@@ -237,7 +237,7 @@ func TestARefusedCommandLeavesFilesAlone(t *testing.T) {
 		{"audit", old, "--html", fresh},
 		{"audit", fresh, "--html", old},
 	} {
-		status, _, _ := traceCommand(t, "", args...)
+		status, _, _ := fairmatch(t, "", args...)
 		assert.Equal(t, 2, status, args)
 		text, err := os.ReadFile(old)
 		require.NoError(t, err)

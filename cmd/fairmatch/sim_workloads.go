@@ -2,10 +2,10 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/fairmatch/fairmatch/internal/policyname"
+	"github.com/spf13/cobra"
+
 	"github.com/fairmatch/fairmatch/sim"
 )
 
@@ -64,6 +64,14 @@ func workloadHelp() string {
 	return strings.Join(lines, "\n")
 }
 
+// workloadCompletions has each name with its description.
+func workloadCompletions() (all []cobra.Completion) {
+	for _, w := range simWorkloads {
+		all = append(all, cobra.CompletionWithDesc(w.name, w.short))
+	}
+	return all
+}
+
 func findWorkload(name string) (simWorkload, error) {
 	var names []string
 	for _, w := range simWorkloads {
@@ -74,16 +82,4 @@ func findWorkload(name string) (simWorkload, error) {
 		return simWorkload{}, err
 	}
 	return simWorkloads[i], nil
-}
-
-// findName returns the index of a word among the names that a flag allows.
-func findName(what, word string, names []string) (int, error) {
-	if i := slices.Index(names, strings.ToLower(word)); i >= 0 {
-		return i, nil
-	}
-	hint := ""
-	if near, ok := policyname.Nearest(word, names); ok {
-		hint = fmt.Sprintf(" (did you mean %q?)", near)
-	}
-	return 0, fmt.Errorf("unknown %s %q%s: want one of %s", what, word, hint, strings.Join(names, ", "))
 }

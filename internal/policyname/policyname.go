@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fairmatch/fairmatch/internal/suggest"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/policies"
 )
@@ -29,7 +30,7 @@ func All() []Named {
 
 // Allowed says what Parse accepts, for help texts and errors.
 func Allowed() string {
-	return strings.Join(names(), ", ") + "; several of them with commas; or all"
+	return strings.Join(Names(), ", ") + "; several of them with commas; or all"
 }
 
 // Parse returns the policies that value names: one name, a list with commas,
@@ -57,7 +58,8 @@ func Parse(value string) ([]Named, error) {
 	return chosen, nil
 }
 
-func names() []string {
+// Names returns the names of [All].
+func Names() []string {
 	var names []string
 	for _, p := range All() {
 		names = append(names, p.Name)
@@ -69,8 +71,5 @@ func unknown(word, value string) error {
 	if word == "" {
 		return fmt.Errorf("a policy's name is missing in %q: want %s", value, Allowed())
 	}
-	if near, ok := Nearest(word, append(names(), "all")); ok {
-		return fmt.Errorf("unknown policy %q (did you mean %q?): want %s", word, near, Allowed())
-	}
-	return fmt.Errorf("unknown policy %q: want %s", word, Allowed())
+	return suggest.Unknown("policy", word, append(Names(), "all"), Allowed())
 }

@@ -13,8 +13,8 @@ func TestParse(t *testing.T) {
 		"round-robin":               {"round-robin"},
 		"shared-cursor,lowest-rank": {"shared-cursor", "lowest-rank"},
 		" Age-Ordered, age-ordered": {"age-ordered"},
-		"all":                       names(),
-		"lowest-rank,ALL":           names(),
+		"all":                       Names(),
+		"lowest-rank,ALL":           Names(),
 	} {
 		chosen, err := Parse(value)
 		require.NoError(t, err)

@@ -1,24 +1,21 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
 	"iter"
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
+	"github.com/fairmatch/fairmatch/internal/prose"
 	"github.com/fairmatch/fairmatch/internal/tracefile"
 )
 
 // traceHelp ends the help of each command that reads a trace.
-var traceHelp = message.NewPrinter(language.English).Sprintf(
+var traceHelp = fmt.Sprintf(
 	`TRACE is a file, or - for standard input, with one JSON object a line for each
 operation of one receiving rank (see docs/traces.md). It may be gzipped. The
-limits are %d MiB of text and %d lines.`, tracefile.MaxBytes>>20, tracefile.MaxLines)
+limits are %s MiB of text and %s lines.`, prose.Int(tracefile.MaxBytes>>20), prose.Int(tracefile.MaxLines))
 
 // oneTrace checks the arguments of a command that reads a trace.
 func oneTrace(cmd *cobra.Command, args []string) error {
@@ -61,23 +58,4 @@ func readTrace(cmd *cobra.Command, arg string) iter.Seq2[tracefile.Entry, error]
 			fmt.Fprintf(cmd.ErrOrStderr(), "fairmatch: warning: %s has no operations\n", traceName(arg))
 		}
 	}
-}
-
-// A traceReport can be marshalled as JSON, or told for a terminal.
-type traceReport interface {
-	WriteText(w io.Writer, name string) error
-}
-
-// printVerdict prints the report on the trace that an argument names, and makes
-// the command exit with 1 if it found faults.
-func printVerdict(cmd *cobra.Command, arg string, report traceReport, asJSON bool, faults int) (err error) {
-	if asJSON {
-		err = json.NewEncoder(cmd.OutOrStdout()).Encode(report)
-	} else {
-		err = report.WriteText(cmd.OutOrStdout(), traceName(arg))
-	}
-	if err == nil && faults > 0 {
-		return exitStatus(1)
-	}
-	return err
 }

@@ -3,19 +3,10 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 )
-
-func isCapableTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-}
-
-func wantsColor(w io.Writer) bool { return isCapableTerminal(w) && os.Getenv("NO_COLOR") == "" }
 
 // A simProgress stays silent through a short run. After that it is a bar on a
 // terminal, and elsewhere a line now and then.

@@ -49,7 +49,7 @@ func TestPagesAreDrawnForAwkwardInput(t *testing.T) {
 		arrival: "900000",
 		arrival + `{"op":"probe","comm":0,"source":"any","tag":0,"match":null}`: "1 answer broke the matching rules",
 	} {
-		traceCommand(t, trace, "audit", "-", "--html", page)
+		fairmatch(t, trace, "audit", "-", "--html", page)
 		check(trace, want)
 	}
 }
@@ -171,7 +171,7 @@ func TestPagesInABrowser(t *testing.T) {
 	if os.WriteFile(trace, []byte(traceText(t, "openmpi-two-tags")), 0o600) != nil {
 		trace = tracePath("openmpi-two-tags") // Windows allows no such name
 	}
-	_, report, _ = traceCommand(t, "", "audit", trace, "--json", "--html", filepath.Join(dir, "audit.html"))
+	_, report, _ = fairmatch(t, "", "audit", trace, "--json", "--html", filepath.Join(dir, "audit.html"))
 	page = open("audit.html")
 	assert.Equal(t, trace, page.Name)
 	assert.Equal(t, "3 of 6 sources starved, and every answer was legal.", page.Headline)
