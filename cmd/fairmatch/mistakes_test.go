@@ -35,7 +35,7 @@ func TestAMistypedFlagGetsOneLineAndASuggestion(t *testing.T) {
 
 func TestAMistypedNameOrValueIsExplained(t *testing.T) {
 	for line, want := range map[string]string{
-		"--verison":                   `did you mean "--version"?`,
+		"--vresion":                   `did you mean "--version"?`,
 		"smi":                         "Did you mean this?\n\tsim",
 		"help replya":                 `unknown command "replya" (did you mean "replay"?)`,
 		"completion bsah":             `unknown shell "bsah" (did you mean "bash"?): want one of bash, fish,`,
