@@ -11,7 +11,9 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// drawChart plots the anysource case against depth.
+const charted = "anysource"
+
+// drawChart plots one case against depth.
 func (r *results) drawChart(file string) error {
 	plot.DefaultFont = font.Font{Typeface: "Liberation", Variant: "Sans"}
 	p := plot.New()
@@ -32,12 +34,12 @@ func (r *results) drawChart(file string) error {
 	var rows []row
 	var depths []string
 	for _, at := range r.rows {
-		if at.name == "anysource" {
+		if at.name == charted {
 			rows, depths = append(rows, at), append(depths, number(float64(at.depth)))
 		}
 	}
 	if rows == nil {
-		return errors.New("the chart needs the matching group")
+		return errors.New("no chart: " + charted + " was not measured")
 	}
 	p.NominalX(depths...)
 	for _, line := range []struct {

@@ -2,19 +2,16 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
-
-var groups = []string{"matching", "local", "tcp", "nats", "scale", "memory"}
 
 // A column is whose time a figure is.
 type column string
@@ -31,12 +28,18 @@ const (
 	bareNATS      column = "nats.go"
 )
 
-// A contender is a program that prints lines of name, depth and figure.
+// order is that of a turn. Those whose times are compared come next to each other.
+var order = []column{openMPISingle, openMPI, ours, mpich, mpichSingle, bareNATS, channel, mutexSlice, reflectSelect}
+
+// A contender is a program that can be a [player].
 type contender struct {
-	group  string
-	column column
-	args   []string
+	column    column
+	suffix    string // of its cases' names
+	processes int
+	command   []string // the socket's path is put in the place of socketArgument
 }
+
+const socketArgument = "SOCKET"
 
 // build compiles every contender into dir, and lists them in the order of a turn.
 func build(ctx context.Context, dir string, s settings) ([]contender, error) {
@@ -45,43 +48,34 @@ func build(ctx context.Context, dir string, s settings) ([]contender, error) {
 		module+"/cmd/fairmatch", module+"/bench/gobench")); err != nil {
 		return nil, err
 	}
-	gobench, natsTests := filepath.Join(dir, "gobench"), filepath.Join(dir, "nats.test")
-	if _, err := output(exec.CommandContext(ctx, "go", "test", "-c", "-o", natsTests, module+"/transport/nats")); err != nil {
-		return nil, err
+	gobench := func(suite string) []string { return []string{filepath.Join(dir, "gobench"), socketArgument, suite} }
+	all := []contender{
+		{ours, "", 1, gobench("fairmatch")},
+		{ours, "/tcp", 2, append([]string{filepath.Join(dir, "fairmatch"), "run", "-n", "2"}, gobench("job")...)},
+		{ours, "/nats", 1, gobench("nats")},
+		{ours, "", 1, gobench("memory")},
+		{bareNATS, "/nats", 1, gobench("bare-nats")},
+		{channel, "", 1, gobench("channel")},
+		{mutexSlice, "", 1, gobench("slice")},
+		{reflectSelect, "", 1, gobench("select")},
 	}
-	var all []contender
-	for group, names := range map[string]string{
-		"matching": "^(unexpected|anysource|anytag|probemiss|posted|persistent|engine)$",
-		"local":    "^(latency|rate|bandwidth)$",
-		"scale":    "^(backlog/.*|tags|fanin|crowded)$",
-	} {
-		all = append(all,
-			contender{group, ours, []string{gobench, "fairmatch", names}},
-			contender{group, channel, []string{gobench, "channel", names}},
-			contender{group, mutexSlice, []string{gobench, "slice", names}},
-			contender{group, reflectSelect, []string{gobench, "select", names}},
-		)
-	}
-	all = append(all,
-		contender{"tcp", ours, []string{filepath.Join(dir, "fairmatch"), "run", "-n", "2", gobench, "job"}},
-		contender{"nats", ours, []string{natsTests, "-test.run=^$", "-test.bench=./^pml$"}},
-		contender{"nats", bareNATS, []string{natsTests, "-test.run=^$", "-test.bench=./^bare$"}},
-		contender{"memory", ours, []string{gobench, "memory"}},
-	)
 
+	type job struct {
+		suffix    string
+		processes int
+		flags     string // of mpirun
+	}
 	const mca = "--allow-run-as-root --oversubscribe --mca pml ob1 --mca btl "
-	const hydra = "-launcher fork -hosts 127.0.0.1 -genv UCX_TLS self,sm "
+	const hydra = "-launcher fork -hosts 127.0.0.1 -genv UCX_TLS self,sm"
 	for _, peer := range []struct {
 		prefix           string
 		multiple, single column
-		flags            map[string]string // of mpirun, by group
+		jobs             []job
 	}{
-		{s.openMPI, openMPI, openMPISingle, map[string]string{
-			"matching": mca + "self,sm -n 1",
-			"local":    mca + "self,sm -n 2",
-			"tcp":      mca + "self,tcp --mca btl_tcp_if_include lo -n 2",
+		{s.openMPI, openMPI, openMPISingle, []job{
+			{"", 1, mca + "self,sm"}, {"", 2, mca + "self,sm"}, {"/tcp", 2, mca + "self,tcp --mca btl_tcp_if_include lo"},
 		}},
-		{s.mpich, mpich, mpichSingle, map[string]string{"matching": hydra + "-n 1", "local": hydra + "-n 2"}},
+		{s.mpich, mpich, mpichSingle, []job{{"", 1, hydra}, {"", 2, hydra}}},
 	} {
 		if peer.prefix == "" {
 			continue
@@ -90,16 +84,15 @@ func build(ctx context.Context, dir string, s settings) ([]contender, error) {
 		if err := compile(ctx, peer.prefix, mpibench); err != nil {
 			return nil, fmt.Errorf("build for %s: %w", peer.multiple, err)
 		}
-		for group, flags := range peer.flags {
-			args := slices.Concat([]string{filepath.Join(peer.prefix, "bin", "mpirun")}, strings.Fields(flags), []string{mpibench})
-			all = append(all, contender{group, peer.multiple, slices.Concat(args, []string{"multiple"})}, contender{group, peer.single, args})
+		for _, j := range peer.jobs {
+			command := slices.Concat([]string{filepath.Join(peer.prefix, "bin", "mpirun")}, strings.Fields(j.flags),
+				[]string{"-n", strconv.Itoa(j.processes), mpibench, socketArgument})
+			all = append(all,
+				contender{peer.single, j.suffix, j.processes, command},
+				contender{peer.multiple, j.suffix, j.processes, slices.Concat(command, []string{"multiple"})})
 		}
 	}
-	// Those whose times are compared run next to each other.
-	order := []column{openMPISingle, openMPI, ours, mpich, mpichSingle, channel, mutexSlice, reflectSelect, bareNATS}
-	slices.SortFunc(all, func(a, b contender) int {
-		return cmp.Or(slices.Index(groups, a.group)-slices.Index(groups, b.group), slices.Index(order, a.column)-slices.Index(order, b.column))
-	})
+	slices.SortStableFunc(all, func(a, b contender) int { return slices.Index(order, a.column) - slices.Index(order, b.column) })
 	return all, nil
 }
 
@@ -119,32 +112,6 @@ func compile(ctx context.Context, prefix, program string) error {
 // isolated wraps a command, so that it runs in a network namespace of its own.
 func isolated(args ...string) []string {
 	return slices.Concat([]string{"unshare", "--map-root-user", "--net", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, args)
-}
-
-func (c contender) run(ctx context.Context, isolate bool, r *results) error {
-	args := c.args
-	if isolate {
-		args = isolated(args...)
-	}
-	out, err := output(exec.CommandContext(ctx, args[0], args[1:]...))
-	if err != nil {
-		return err
-	}
-	if c.group == "nats" {
-		out = fromGoBenchmarks(out)
-	}
-	return r.read(c, out)
-}
-
-var goBenchmark = regexp.MustCompile(`(?m)^Benchmark(\w+)/.*\s([\d.]+) ns/msg`)
-
-// fromGoBenchmarks rewrites the output of "go test -bench" as a contender's.
-func fromGoBenchmarks(output string) string {
-	var lines strings.Builder
-	for _, m := range goBenchmark.FindAllStringSubmatch(output, -1) {
-		fmt.Fprintln(&lines, strings.ToLower(m[1]), 0, m[2])
-	}
-	return lines.String()
 }
 
 func output(cmd *exec.Cmd) (string, error) {

@@ -4,8 +4,9 @@
 //
 //	go run ./bench -openmpi PREFIX -mpich PREFIX
 //
-// The contenders take turns, so that a machine whose speed drifts slows them all
-// alike, and each ratio is of two times from the same turn.
+// The contenders take turns at each case, a few hundredths of a second each. So a
+// machine whose speed drifts slows them all alike, and each ratio is of two times
+// from the same turn.
 package main
 
 import (
@@ -17,6 +18,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -33,8 +35,8 @@ func main() {
 	var s settings
 	flag.StringVar(&s.openMPI, "openmpi", os.Getenv("FAIRMATCH_OPENMPI"), "`prefix` of Open MPI, which has bin/mpicc; without it, Open MPI is left out")
 	flag.StringVar(&s.mpich, "mpich", os.Getenv("FAIRMATCH_MPICH"), "`prefix` of MPICH, likewise")
-	flag.IntVar(&s.turns, "turns", 5, "how many times each contender runs")
-	flag.StringVar(&s.only, "only", strings.Join(groups, ","), "the `groups` of cases to run")
+	flag.IntVar(&s.turns, "turns", 25, "how many times each contender runs each case")
+	flag.StringVar(&s.only, "only", "", "run only the cases whose names match this regular `expression`")
 	flag.StringVar(&s.chart, "chart", "", "write a chart to this PNG or SVG `file`")
 	flag.BoolVar(&s.isolate, "isolate", true, "run each contender in a network namespace of its own, since MPI's launchers listen on every interface")
 	flag.Parse()
@@ -50,17 +52,15 @@ func main() {
 
 // check finds now what would otherwise fail after minutes of timing.
 func (s settings) check() error {
-	only := strings.Split(s.only, ",")
-	for _, group := range only {
-		if !slices.Contains(groups, group) {
-			return fmt.Errorf("no group %q: want some of %s", group, strings.Join(groups, ", "))
-		}
+	only, err := regexp.Compile(s.only)
+	if err != nil {
+		return fmt.Errorf("bad -only: %w", err)
 	}
 	if s.turns < 1 {
 		return fmt.Errorf("bad -turns %d: want 1 or more", s.turns)
 	}
 	if len(s.extra) > 0 {
-		return fmt.Errorf("unexpected argument %q: want only flags; -only picks groups", s.extra[0])
+		return fmt.Errorf("unexpected argument %q: want only flags; -only picks cases", s.extra[0])
 	}
 	for _, peer := range [][2]string{{"-openmpi", s.openMPI}, {"-mpich", s.mpich}} {
 		if name, prefix := peer[0], peer[1]; prefix != "" {
@@ -74,8 +74,8 @@ func (s settings) check() error {
 	if s.chart == "" {
 		return nil
 	}
-	if !slices.Contains(only, "matching") {
-		return errors.New("-chart needs the matching group: add it to -only")
+	if !only.MatchString(charted) {
+		return fmt.Errorf("-chart needs the case %s: add it to -only", charted)
 	}
 	if ext := strings.ToLower(filepath.Ext(s.chart)); ext != ".png" && ext != ".svg" {
 		return fmt.Errorf("bad -chart %q: want a name that ends in .png or .svg", s.chart)
@@ -112,18 +112,13 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
-	only := strings.Split(s.only, ",")
-	all = slices.DeleteFunc(all, func(c contender) bool { return !slices.Contains(only, c.group) })
-
-	var r results
-	for turn := 0; turn < s.turns && err == nil; turn++ {
-		for _, c := range all {
-			fmt.Fprintf(os.Stderr, "turn %d of %d: %s, %s\n", turn+1, s.turns, c.group, c.column)
-			if err = c.run(ctx, s.isolate, &r); err != nil {
-				break
-			}
-		}
+	players, err := startAll(ctx, all, dir, s.isolate)
+	defer stopAll(players)
+	if err != nil {
+		return err
 	}
+	var r results
+	err = play(players, regexp.MustCompile(s.only), s.turns, &r)
 	// What was measured before a failure or an interrupt is still worth having.
 	r.writeTimes(os.Stdout)
 	r.writeLimits(os.Stdout)
@@ -131,4 +126,35 @@ func run(ctx context.Context, s settings) error {
 		err = errors.Join(err, r.drawChart(s.chart))
 	}
 	return err
+}
+
+// play has the players take turns at each of our cases.
+func play(players []*player, only *regexp.Regexp, turns int, r *results) error {
+	var rows []row
+	for _, p := range players {
+		for _, at := range p.cases {
+			if p.column == ours && only.MatchString(at.name) {
+				rows = append(rows, at)
+			}
+		}
+	}
+	if rows == nil {
+		return fmt.Errorf("no case matches -only %q: docs/performance.md lists them", only)
+	}
+	for turn := range turns {
+		fmt.Fprintf(os.Stderr, "turn %d of %d\n", turn+1, turns)
+		for _, at := range rows {
+			for _, p := range players {
+				if !slices.Contains(p.cases, at) || turn > 0 && !at.timed() {
+					continue
+				}
+				figure, err := p.measure(at)
+				if err != nil {
+					return err
+				}
+				r.add(at, p.column, figure)
+			}
+		}
+	}
+	return nil
 }

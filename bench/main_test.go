@@ -10,16 +10,16 @@ import (
 func TestBadFlagsAreRefusedBeforeAnythingIsTimed(t *testing.T) {
 	dir := t.TempDir()
 	for want, spoil := range map[string]func(*settings){
-		`no group "udp"`:            func(s *settings) { s.only = "udp" },
+		"bad -only":                 func(s *settings) { s.only = "(" },
 		"bad -turns 0":              func(s *settings) { s.turns = 0 },
 		`unexpected argument "tcp"`: func(s *settings) { s.extra = []string{"tcp"} },
 		"bad -openmpi":              func(s *settings) { s.openMPI = dir },
 		"bad -mpich":                func(s *settings) { s.mpich = dir },
-		"needs the matching group":  func(s *settings) { s.only = "tcp" },
+		"needs the case anysource":  func(s *settings) { s.only = "tcp" },
 		"ends in .png or .svg":      func(s *settings) { s.chart = "speed.txt" },
 		"bad -chart":                func(s *settings) { s.chart = filepath.Join(dir, "missing", "speed.png") },
 	} {
-		s := settings{turns: 1, only: "matching", chart: filepath.Join(dir, "speed.png")}
+		s := settings{turns: 1, only: "any", chart: filepath.Join(dir, "speed.png")}
 		require.NoError(t, s.check())
 		spoil(&s)
 		require.ErrorContains(t, s.check(), want)

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -13,6 +11,10 @@ type row struct {
 	depth int
 }
 
+// timed reports whether the row's figure is a time. The others are sizes, which
+// are the same in every turn.
+func (at row) timed() bool { return !strings.HasPrefix(at.name, "bytes/") }
+
 // A series has one figure for each turn. It is empty if nothing was measured.
 type series []float64
 
@@ -21,32 +23,15 @@ type results struct {
 	figures map[row]map[column]series
 }
 
-// read takes in one turn of a contender.
-func (r *results) read(c contender, output string) error {
-	for line := range strings.Lines(output) {
-		fields := strings.Fields(line)
-		if len(fields) < 3 {
-			return fmt.Errorf("%s printed %q: want a name, a depth and a figure", c.column, line)
-		}
-		fields = fields[len(fields)-3:] // a launcher may have put the rank in front
-		depth, badDepth := strconv.Atoi(fields[1])
-		figure, badFigure := strconv.ParseFloat(fields[2], 64)
-		if badDepth != nil || badFigure != nil {
-			return fmt.Errorf("%s printed %q: want a name, a depth and a figure", c.column, line)
-		}
-		at := row{fields[0], depth}
-		if c.group == "tcp" || c.group == "nats" {
-			at.name += "/" + c.group
-		}
-		if r.figures == nil {
-			r.figures = map[row]map[column]series{}
-		}
-		if r.figures[at] == nil {
-			r.rows, r.figures[at] = append(r.rows, at), map[column]series{}
-		}
-		r.figures[at][c.column] = append(r.figures[at][c.column], figure)
+// add takes in one turn's figure.
+func (r *results) add(at row, c column, figure float64) {
+	if r.figures == nil {
+		r.figures = map[row]map[column]series{}
 	}
-	return nil
+	if r.figures[at] == nil {
+		r.rows, r.figures[at] = append(r.rows, at), map[column]series{}
+	}
+	r.figures[at][c] = append(r.figures[at][c], figure)
 }
 
 // best returns the lowest of some columns' figures, turn by turn.

@@ -21,7 +21,7 @@ func (r *results) writeTimes(w io.Writer) {
 
 	var cells [][]string
 	for _, at := range rows {
-		if strings.HasPrefix(at.name, "bytes/") {
+		if !at.timed() {
 			continue
 		}
 		time := func(columns ...column) string { return r.best(at, columns...).String() }

@@ -11,16 +11,16 @@ func TestRatiosPairTheTimesOfOneTurn(t *testing.T) {
 	var r results
 	for _, turn := range []struct {
 		column column
-		line   string
+		time   float64
 	}{
-		{ours, "posted 0 100"}, {openMPI, "posted 0 110"}, {mpich, "posted 0 300"},
-		{ours, "posted 0 200"}, {openMPI, "posted 0 900"}, {mpich, "posted 0 230"},
-		{ours, "posted 0 1000"}, {openMPI, "posted 0 4000"}, {mpich, "posted 0 3000"},
-		{ours, "posted 0 200"}, // a turn that was cut short
+		{ours, 100}, {openMPI, 110}, {mpich, 300},
+		{ours, 200}, {openMPI, 900}, {mpich, 230},
+		{ours, 1000}, {openMPI, 4000}, {mpich, 3000},
+		{ours, 200}, // a turn that was cut short
 	} {
-		require.NoError(t, r.read(contender{group: "matching", column: turn.column}, turn.line+"\n"))
+		r.add(row{"posted", 0}, turn.column, turn.time)
 	}
-	require.NoError(t, r.read(contender{group: "tcp", column: ours}, "[0] rate 0 1500.2\n"))
+	r.add(row{"rate/tcp", 0}, ours, 1500.2)
 
 	var out strings.Builder
 	r.writeTimes(&out)
@@ -31,10 +31,4 @@ func TestRatiosPairTheTimesOfOneTurn(t *testing.T) {
 | 'rate/tcp' | 0     | 1,500     |          |       |              |                |
 
 `, "\n"+strings.ReplaceAll(out.String(), "`", "'"))
-}
-
-func TestOutputThatIsNotAFigureIsAnError(t *testing.T) {
-	var r results
-	err := r.read(contender{column: mpich}, "UCX WARN no such transport\n")
-	require.ErrorContains(t, err, `MPICH printed "UCX WARN no such transport\n"`)
 }

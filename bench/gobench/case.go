@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"runtime"
-	"slices"
 	"time"
 )
 
@@ -28,40 +27,27 @@ const (
 	idleTag, liveTag = 1, 2
 	small, large     = 8, 1 << 20
 	window           = 64
-
-	shortestRound = 30 * time.Millisecond
-	roundsPerRun  = 7
 )
 
 var ctx = context.Background()
 
-// measure returns the median nanoseconds for one operation.
-func (c Case) measure() float64 {
-	runtime.GC() // of the previous case's state
+// measure takes the steps twice, and times the second round.
+func (c Case) measure(steps int) (nanosecondsPerOp float64, spent time.Duration) {
+	defer runtime.GC() // now, or it would run beside the next contender
 	run, stop := c.Prepare()
 	defer stop()
-	return perOperation(max(c.Ops, 1), func(steps int) time.Duration { return timed(run, steps) })
-}
-
-func timed(run func(int), steps int) time.Duration {
+	run(steps)
 	began := time.Now()
 	run(steps)
-	return time.Since(began)
+	spent = time.Since(began)
+	return float64(spent) / float64(steps*max(c.Ops, 1)), spent
 }
 
-// perOperation is the method of mpibench.c.
-func perOperation(ops int, timed func(steps int) time.Duration) float64 {
-	steps := 4
-	for timed(steps) < shortestRound {
-		steps *= 2
-	}
-	var rounds [roundsPerRun]float64
-	for i := range rounds {
-		rounds[i] = float64(timed(steps)) / float64(steps*ops)
-	}
-	slices.Sort(rounds[:])
-	return rounds[roundsPerRun/2]
-}
+// The buffers of two ranks are static, as in mpibench.c. Small ones from the heap
+// would share a cache line, which those of two processes never do.
+var memory [2]struct{ out, in [large]byte }
+
+func buffers(rank int) (out, in []byte) { return memory[rank].out[:], memory[rank].in[:] }
 
 // repeat calls step through a pointer, as the peers' loop does.
 //

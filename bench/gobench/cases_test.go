@@ -7,7 +7,7 @@ import (
 
 // BenchmarkCases runs our side of each case alone, for profiling.
 func BenchmarkCases(b *testing.B) {
-	for _, c := range suites["fairmatch"]() {
+	for _, c := range ourCases() {
 		b.Run(fmt.Sprint(c.Name, "/", c.Depth), func(b *testing.B) {
 			run, stop := c.Prepare()
 			defer stop()

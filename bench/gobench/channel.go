@@ -38,7 +38,7 @@ func channelCases() []Case {
 			return together(each...)
 		}),
 		plain("bandwidth", 0, 1, func() func(int) {
-			out, in := make([]byte, large), make([]byte, large)
+			out, in := memory[0].out[:], memory[1].in[:]
 			data, ack := make(chan []byte, 1), make(chan struct{}, 1)
 			return together(
 				func() { data <- out; <-ack },

@@ -1,49 +1,64 @@
-// Gobench is the Go side of the comparison that package bench runs. Like
-// mpibench.c, it prints a line for each case: its name, its depth, and the median
-// nanoseconds for one operation.
+// Gobench is the Go side of the comparison, as mpibench.c is MPI's.
 //
-//	gobench SUITE [PATTERN]
+//	gobench SOCKET SUITE
 //
-// PATTERN is a regular expression that selects cases by name.
+// Package bench runs it, and ../player.go has what the two say over the socket.
 package main
 
 import (
+	"bufio"
 	"fmt"
 	"maps"
+	"net"
 	"os"
-	"regexp"
 	"slices"
+	"time"
 )
 
-var suites = map[string]func() []Case{
-	"fairmatch": func() []Case { return slices.Concat(matchingCases(), localCases(), scaleCases()) },
-	"channel":   channelCases,
-	"select":    selectCases,
-	"slice":     sliceCases,
+// A measurement gives the figure of one row of the table.
+type measurement struct {
+	Key
+	measure func(steps int) (figure float64, spent time.Duration)
 }
 
-func main() {
-	args := append(os.Args[1:], "", "")
-	suite, wanted := args[0], regexp.MustCompile(args[1])
-	switch {
-	case suite == "job":
-		runJob(wanted)
-	case suite == "memory":
-		for _, f := range footprints {
-			if wanted.MatchString(f.name) {
-				report(Key{Name: f.name}, f.bytes())
-			}
+var suites = map[string]func() []measurement{
+	"fairmatch": times(ourCases),
+	"job":       times(jobCases),
+	"nats":      times(natsCases),
+	"bare-nats": times(bareNATSCases),
+	"channel":   times(channelCases),
+	"select":    times(selectCases),
+	"slice":     times(sliceCases),
+	"memory":    footprints,
+}
+
+func ourCases() []Case { return slices.Concat(matchingCases(), localCases(), scaleCases()) }
+
+func times(cases func() []Case) func() []measurement {
+	return func() (all []measurement) {
+		for _, c := range cases() {
+			all = append(all, measurement{c.Key, c.measure})
 		}
-	case suites[suite] != nil:
-		for _, c := range suites[suite]() {
-			if wanted.MatchString(c.Name) {
-				report(c.Key, c.measure())
-			}
-		}
-	default:
-		fmt.Fprintf(os.Stderr, "gobench: no suite %q: want job, memory or one of %v\n", suite, slices.Sorted(maps.Keys(suites)))
-		os.Exit(2)
+		return all
 	}
 }
 
-func report(k Key, value float64) { fmt.Printf("%s %d %.1f\n", k.Name, k.Depth, value) }
+func main() {
+	if len(os.Args) != 3 || suites[os.Args[2]] == nil {
+		fmt.Fprintf(os.Stderr, "usage: gobench SOCKET SUITE, with one of the suites %v\n", slices.Sorted(maps.Keys(suites)))
+		os.Exit(2)
+	}
+	suite, conn := suites[os.Args[2]](), must(net.Dial("unix", os.Args[1]))
+	for _, m := range suite {
+		must(fmt.Fprintln(conn, m.Name, m.Depth))
+	}
+	must(fmt.Fprintln(conn))
+
+	for orders := bufio.NewScanner(conn); orders.Scan(); {
+		var key Key
+		var steps int
+		must(fmt.Sscan(orders.Text(), &key.Name, &key.Depth, &steps))
+		figure, spent := suite[slices.IndexFunc(suite, func(m measurement) bool { return m.Key == key })].measure(steps)
+		must(fmt.Fprintln(conn, figure, spent.Nanoseconds()))
+	}
+}

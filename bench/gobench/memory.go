@@ -2,19 +2,21 @@ package main
 
 import (
 	"runtime"
+	"time"
 
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-// footprints are measured in bytes of live heap.
-var footprints = []struct {
-	name  string
-	bytes func() float64
-}{
-	{"bytes/message", func() float64 { return perMessage(func(int) int { return liveTag }) }},
-	{"bytes/lone-message", func() float64 { return perMessage(func(i int) int { return i }) }},
-	{"bytes/idle-peer", perIdlePeer},
-	{"bytes/after-burst", afterBurst},
+// footprints are measured in bytes of live heap, and take no steps.
+func footprints() (all []measurement) {
+	add := func(name string, bytes func() float64) {
+		all = append(all, measurement{Key{Name: "bytes/" + name}, func(int) (float64, time.Duration) { return bytes(), 0 }})
+	}
+	add("message", func() float64 { return perMessage(func(int) int { return liveTag }) })
+	add("lone-message", func() float64 { return perMessage(func(i int) int { return i }) })
+	add("idle-peer", perIdlePeer)
+	add("after-burst", afterBurst)
+	return all
 }
 
 // growth returns how much the live heap grows while change works on a new world.

@@ -3,6 +3,7 @@ package main
 import (
 	"sync"
 
+	"github.com/fairmatch/fairmatch/launch"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
@@ -20,7 +21,11 @@ var exchanges = []exchange{
 }
 
 func roundTrip(c *pml.Comm) func() {
-	out, in := make([]byte, small), make([]byte, small)
+	out, in := buffers(c.Rank())
+	return roundTripWith(c, out[:small], in[:small])
+}
+
+func roundTripWith(c *pml.Comm, out, in []byte) func() {
 	if c.Rank() == 0 {
 		return func() {
 			check(c.Send(ctx, 1, liveTag, out))
@@ -36,11 +41,12 @@ func roundTrip(c *pml.Comm) func() {
 // stream has rank 0 send a window of messages, which rank 1 acknowledges.
 func stream(count, size int) func(*pml.Comm) func() {
 	return func(c *pml.Comm) func() {
-		buf, requests := make([]byte, count*size), make([]*pml.Request, count)
+		out, in := buffers(c.Rank())
+		requests := make([]*pml.Request, count)
 		if c.Rank() == 0 {
 			return func() {
 				for i := range requests {
-					requests[i] = must(c.Isend(1, liveTag, buf[:size]))
+					requests[i] = must(c.Isend(1, liveTag, out[:size]))
 				}
 				check(pml.WaitAll(ctx, requests...))
 				must(c.Recv(ctx, 1, idleTag, nil))
@@ -48,7 +54,7 @@ func stream(count, size int) func(*pml.Comm) func() {
 		}
 		return func() {
 			for i := range requests {
-				requests[i] = must(c.Irecv(0, liveTag, buf[i*size:][:size]))
+				requests[i] = must(c.Irecv(0, liveTag, in[i*size:][:size]))
 			}
 			check(pml.WaitAll(ctx, requests...))
 			check(c.Send(ctx, 0, idleTag, nil))
@@ -56,15 +62,36 @@ func stream(count, size int) func(*pml.Comm) func() {
 	}
 }
 
-// localCases are the exchanges, between two goroutines.
-func localCases() (cases []Case) {
+// pairCases are the exchanges, as the ranks that open returns take part in them.
+func pairCases(open func() (ranks []*pml.Comm, stop func())) (cases []Case) {
 	for _, x := range exchanges {
 		cases = append(cases, Case{Key: Key{Name: x.name}, Ops: x.ops, Prepare: func() (func(int), func()) {
-			world := must(pml.NewLocal(2))
-			return together(x.step(world.Comm(0)), x.step(world.Comm(1))), func() { check(world.Close()) }
+			ranks, stop := open()
+			var each []func()
+			for _, c := range ranks {
+				each = append(each, x.step(c))
+			}
+			return together(each...), stop
 		}})
 	}
 	return cases
+}
+
+// localCases are the exchanges between two goroutines.
+func localCases() []Case {
+	return pairCases(func() ([]*pml.Comm, func()) {
+		world := must(pml.NewLocal(2))
+		return []*pml.Comm{world.Comm(0), world.Comm(1)}, func() { check(world.Close()) }
+	})
+}
+
+// jobCases are the exchanges between two processes, of which this is one.
+func jobCases() []Case {
+	c := must(launch.Join(ctx)).Comm()
+	if c.Size() != 2 {
+		panic(`the job suite needs two ranks: start it with "fairmatch run -n 2"`)
+	}
+	return pairCases(func() ([]*pml.Comm, func()) { return []*pml.Comm{c}, func() {} })
 }
 
 // together repeats each step in a goroutine of its own.

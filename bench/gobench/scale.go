@@ -20,8 +20,8 @@ const (
 // scaleCases have many sources, tags or goroutines. The depth of a backlog case
 // is its number of sources.
 func scaleCases() (cases []Case) {
-	for _, p := range policyname.All() {
-		for _, sources := range []int{1, 256, 65536} {
+	for _, sources := range []int{1, 256, 65536} {
+		for _, p := range policyname.All() {
 			cases = append(cases, Case{
 				Key:     Key{fmt.Sprint("backlog/", p.Name), sources},
 				Prepare: func() (func(int), func()) { return backlogged(p.Policy, sources) },
@@ -76,7 +76,11 @@ func crowded() (func(int), func()) {
 	var each []func()
 	for range manyRanks / 2 {
 		world := must(pml.NewLocal(2))
-		worlds, each = append(worlds, world), append(each, roundTrip(world.Comm(0)), roundTrip(world.Comm(1)))
+		worlds = append(worlds, world)
+		for rank := range 2 {
+			line := make([]byte, 64) // of the cache, to itself
+			each = append(each, roundTripWith(world.Comm(rank), line[:small], line[small:][:small]))
+		}
 	}
 	return together(each...), func() {
 		for _, world := range worlds {

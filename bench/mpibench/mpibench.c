@@ -1,16 +1,18 @@
 /* The peer side of the speed comparison: the cases of docs/performance.md, on any MPI library.
  *
- *   mpirun -n 1 mpibench [multiple]    matching cases; the rank sends to itself
- *   mpirun -n 2 mpibench [multiple]    latency, message rate and bandwidth
+ *   mpirun -n 1 mpibench SOCKET [multiple]    matching cases; the rank sends to itself
+ *   mpirun -n 2 mpibench SOCKET [multiple]    latency, message rate and bandwidth
  *
  * "multiple" asks for MPI_THREAD_MULTIPLE, which is what a library safe for goroutines offers.
- * Prints one line per case: name, queue depth, median nanoseconds per operation. */
+ * Package bench runs it, and ../player.go has what the two say over the socket. */
 #include <mpi.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #define WORLD MPI_COMM_WORLD
-enum { IDLE = 1, LIVE = 2, SMALL = 8, LARGE = 1 << 20, WINDOW = 64, ROUNDS = 7, DEEPEST = 60000 };
+enum { IDLE = 1, LIVE = 2, SMALL = 8, LARGE = 1 << 20, WINDOW = 64, DEEPEST = 60000 };
 static char out[LARGE], in[LARGE], idle[DEEPEST][SMALL];
 static MPI_Request parked[DEEPEST], pair[2], window[WINDOW];
 static int rank;
@@ -59,59 +61,80 @@ static void stream(int count, int size) {
 static void rate(void) { stream(WINDOW, SMALL); }
 static void bandwidth(void) { stream(1, LARGE); }
 
-static int ascending(const void *a, const void *b) {
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-static double seconds(void (*step)(void), long steps) {
-    double start = MPI_Wtime();
-    for (long i = 0; i < steps; i++) step();
-    double spent = MPI_Wtime() - start;
-    MPI_Bcast(&spent, 1, MPI_DOUBLE, 0, WORLD);
-    return spent;
-}
-
-static void measure(const char *name, int depth, void (*step)(void), int ops_per_step) {
-    long steps = 4;
-    double rounds[ROUNDS];
-    while (seconds(step, steps) < 0.03) steps *= 2;
-    for (int r = 0; r < ROUNDS; r++) rounds[r] = seconds(step, steps) * 1e9 / steps / ops_per_step;
-    qsort(rounds, ROUNDS, sizeof *rounds, ascending);
-    if (rank == 0) printf("%s %d %.1f\n", name, depth, rounds[ROUNDS / 2]);
-}
-
-static void matching(int depth) {
+static void park_messages(int depth) {
     for (int i = 0; i < depth; i++) MPI_Isend(out, SMALL, MPI_BYTE, 0, IDLE, WORLD, &parked[i]);
     for (int i = 0; i < depth; i++) MPI_Iprobe(0, IDLE, WORLD, &(int){0}, MPI_STATUS_IGNORE);
-    measure("unexpected", depth, unexpected, 1);
-    measure("anysource", depth, anysource, 1);
-    measure("probemiss", depth, probemiss, 1);
+}
+static void clear_messages(int depth) {
     for (int i = 0; i < depth; i++) MPI_Recv(in, SMALL, MPI_BYTE, 0, IDLE, WORLD, MPI_STATUS_IGNORE);
     MPI_Waitall(depth, parked, MPI_STATUSES_IGNORE);
+}
 
+static void park_receives(int depth) {
     for (int i = 0; i < depth; i++) MPI_Irecv(idle[i], SMALL, MPI_BYTE, 0, IDLE, WORLD, &parked[i]);
-    measure("posted", depth, posted, 1);
+}
+static void clear_receives(int depth) {
     for (int i = 0; i < depth; i++) MPI_Send(out, SMALL, MPI_BYTE, 0, IDLE, WORLD);
     MPI_Waitall(depth, parked, MPI_STATUSES_IGNORE);
 }
 
+static void make_request(int depth) { MPI_Recv_init(in, SMALL, MPI_BYTE, MPI_ANY_SOURCE, LIVE, WORLD, &pair[0]); }
+static void free_request(int depth) { MPI_Request_free(&pair[0]); }
+static void nothing(int depth) {}
+
+static const int depths[] = {0, 16, 256, 4096, DEEPEST};
+static const struct test {
+    const char *name;
+    int ranks, depths, ops_per_step;
+    void (*prepare)(int), (*step)(void), (*stop)(int);
+} cases[] = {
+    {"unexpected", 1, 5, 1, park_messages, unexpected, clear_messages},
+    {"anysource", 1, 5, 1, park_messages, anysource, clear_messages},
+    {"probemiss", 1, 5, 1, park_messages, probemiss, clear_messages},
+    {"posted", 1, 5, 1, park_receives, posted, clear_receives},
+    {"persistent", 1, 1, 1, make_request, persistent, free_request},
+    {"latency", 2, 1, 2, nothing, roundtrip, nothing},
+    {"rate", 2, 1, WINDOW, nothing, rate, nothing},
+    {"bandwidth", 2, 1, 1, nothing, bandwidth, nothing},
+    {NULL},
+};
+
+static double nanoseconds(void (*step)(void), long steps) {
+    double start = MPI_Wtime();
+    for (long i = 0; i < steps; i++) step();
+    return (MPI_Wtime() - start) * 1e9;
+}
+
+static int dial(const char *path) {
+    struct sockaddr_un address = {AF_UNIX};
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    if (connect(fd, (struct sockaddr *)&address, sizeof address)) perror(path), MPI_Abort(WORLD, 1);
+    return fd;
+}
+
 int main(int argc, char **argv) {
-    int size, level, wanted = argc > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    int size, level, wanted = argc > 2 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     MPI_Init_thread(&argc, &argv, wanted, &level);
-    if (level < wanted) MPI_Abort(WORLD, 1);
+    if (argc < 2 || level < wanted) MPI_Abort(WORLD, 1);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
-    if (size == 1) {
-        int depths[] = {0, 16, 256, 4096, DEEPEST};
-        for (int i = 0; i < 5; i++) matching(depths[i]);
-        MPI_Recv_init(in, SMALL, MPI_BYTE, MPI_ANY_SOURCE, LIVE, WORLD, &pair[0]);
-        measure("persistent", 0, persistent, 1);
-        MPI_Request_free(&pair[0]);
-    } else {
-        measure("latency", 0, roundtrip, 2);
-        measure("rate", 0, rate, WINDOW);
-        measure("bandwidth", 0, bandwidth, 1);
+
+    int fd = dial(argv[1]), depth;
+    for (const struct test *c = cases; c->name; c++)
+        for (int i = 0; i < c->depths && c->ranks == size; i++) dprintf(fd, "%s %d\n", c->name, depths[i]);
+    dprintf(fd, "\n");
+
+    char name[32];
+    long steps;
+    for (FILE *orders = fdopen(fd, "r"); fscanf(orders, "%31s %d %ld", name, &depth, &steps) == 3;) {
+        const struct test *c = cases;
+        while (strcmp(c->name, name)) c++;
+        c->prepare(depth);
+        nanoseconds(c->step, steps);
+        double spent = nanoseconds(c->step, steps);
+        c->stop(depth);
+        dprintf(fd, "%f %.0f\n", spent / steps / c->ops_per_step, spent);
     }
     MPI_Finalize();
 }

@@ -1,0 +1,174 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A player is a contender that is running. It lives as long as the comparison, and
+// sleeps while others play. Each of its processes connects to a socket, and then
+// they trade lines:
+//
+//	process: NAME DEPTH           for each case that it has, and then an empty line
+//	bench:   NAME DEPTH STEPS     prepare the case, and take this many steps twice
+//	process: FIGURE NANOSECONDS   of the second round: one operation's time, and its own
+//
+// It exits when the socket is closed.
+type player struct {
+	contender
+	cases []row
+	steps map[row]int // that make a round long enough
+
+	listener net.Listener
+	conns    []net.Conn
+	lines    []*bufio.Reader
+	process  *os.Process
+	exited   chan struct{}
+	output   strings.Builder // to be read once it has exited
+}
+
+const (
+	// shortestRound is long enough to have several collections of garbage in it.
+	shortestRound = 30 * time.Millisecond
+
+	// grace is how long a player has to exit, before and after it is interrupted.
+	grace = 5 * time.Second
+)
+
+// startAll returns the players that it has started, even with an error.
+func startAll(ctx context.Context, all []contender, dir string, isolate bool) (players []*player, err error) {
+	for i, c := range all {
+		p, err := c.start(ctx, filepath.Join(dir, strconv.Itoa(i)), isolate)
+		if err != nil {
+			return players, fmt.Errorf("start %s: %w", c.column, err)
+		}
+		players = append(players, p)
+		if err := p.greet(); err != nil {
+			return players, p.failure(err)
+		}
+	}
+	return players, nil
+}
+
+func stopAll(players []*player) {
+	for _, p := range players {
+		p.stop()
+	}
+}
+
+func (c contender) start(ctx context.Context, socket string, isolate bool) (*player, error) {
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		return nil, err
+	}
+	args := slices.Clone(c.command)
+	if args[slices.Index(args, socketArgument)] = socket; isolate {
+		args = isolated(args...)
+	}
+	p := &player{contender: c, steps: map[row]int{}, listener: listener, exited: make(chan struct{})}
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.output, &p.output, grace
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // a launcher that is killed leaves its ranks
+	if err := cmd.Start(); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	p.process = cmd.Process
+	go func() {
+		_ = cmd.Wait() // the socket shows a failure, and the output says why
+		_ = listener.Close()
+		close(p.exited)
+	}()
+	return p, nil
+}
+
+// greet waits for the player's processes, and learns its cases.
+func (p *player) greet() error {
+	for range p.processes {
+		conn, err := p.listener.Accept()
+		if err != nil {
+			return errors.New("it has exited")
+		}
+		lines := bufio.NewReader(conn)
+		p.conns, p.lines, p.cases = append(p.conns, conn), append(p.lines, lines), nil
+		for {
+			line, err := lines.ReadString('\n')
+			if err != nil {
+				return err
+			} else if line == "\n" {
+				break
+			}
+			var at row
+			if _, err := fmt.Sscan(line, &at.name, &at.depth); err != nil {
+				return fmt.Errorf("bad case %q: %w", line, err)
+			}
+			p.cases = append(p.cases, row{at.name + p.suffix, at.depth})
+		}
+	}
+	return nil
+}
+
+// measure returns the figure of one round. The first time, it finds how many steps
+// make one. After that it keeps every round, so that none is dropped for being fast.
+func (p *player) measure(at row) (float64, error) {
+	steps, known := p.steps[at]
+	for steps = max(steps, 1); !known && at.timed(); {
+		_, spent, err := p.round(at, steps)
+		if err != nil {
+			return 0, err
+		}
+		// A short round says little about a long one.
+		known = spent > shortestRound/4
+		steps = 1 + int(float64(steps)*min(float64(shortestRound)/float64(spent), 30))
+	}
+	p.steps[at] = steps
+	figure, _, err := p.round(at, steps)
+	return figure, err
+}
+
+// round returns the result of the process that took longest.
+func (p *player) round(at row, steps int) (figure float64, spent time.Duration, err error) {
+	for _, conn := range p.conns {
+		if _, err := fmt.Fprintln(conn, strings.TrimSuffix(at.name, p.suffix), at.depth, steps); err != nil {
+			return 0, 0, p.failure(err)
+		}
+	}
+	for _, lines := range p.lines {
+		var its float64
+		var took time.Duration
+		if _, err := fmt.Fscanln(lines, &its, &took); err != nil {
+			return 0, 0, p.failure(fmt.Errorf("no figure for %s: %w", at.name, err))
+		}
+		figure, spent = max(figure, its), max(spent, took)
+	}
+	return figure, spent, nil
+}
+
+func (p *player) failure(cause error) error {
+	p.stop()
+	return fmt.Errorf("%s: %w\n%s", p.column, cause, &p.output)
+}
+
+// stop returns once the player has exited.
+func (p *player) stop() {
+	for _, conn := range p.conns {
+		_ = conn.Close()
+	}
+	for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
+		select {
+		case <-p.exited:
+		case <-time.After(grace):
+			_ = p.process.Signal(signal)
+		}
+	}
+	<-p.exited
+}
