@@ -5,7 +5,7 @@ package match
 //
 // Invariant: no waiting message fits a posted receive.
 type Engine[M, R any] struct {
-	index[M, R]
+	index      index[M, R]
 	policy     Policy
 	scheduler  Scheduler
 	memoryless bool
@@ -29,7 +29,7 @@ const spareLimit = 4096
 // must not be nil.
 func New[M, R any](policy Policy) *Engine[M, R] {
 	e := &Engine[M, R]{policy: policy, scheduler: policy.NewScheduler()}
-	e.recentKey = noLane
+	e.index.recentKey = noLane
 	_, e.memoryless = e.scheduler.(Memoryless)
 	return e
 }
@@ -43,15 +43,15 @@ func (e *Engine[M, R]) Arrive(env Envelope, value M) (r R, matched bool, err err
 	if !env.valid() {
 		return r, false, env.invalid()
 	}
-	l := e.recent
-	if e.recentKey != laneKey(env.Source, env.Tag) {
-		l = e.lane(env.Source, env.Tag)
+	l := e.index.recent
+	if e.index.recentKey != laneKey(env.Source, env.Tag) {
+		l = e.index.lane(env.Source, env.Tag)
 	}
 	if e.posted > 0 {
 		if first := e.earliestPosted(l); first != nil {
 			e.serve(l)
 			r = e.unpost(first)
-			e.retireIfIdle(l)
+			e.index.retireIfIdle(l)
 			return r, true, nil
 		}
 	}
@@ -69,16 +69,16 @@ func (e *Engine[M, R]) Claim(env Envelope) (r R, matched bool, err error) {
 	if e.posted == 0 {
 		return r, false, nil
 	}
-	l := e.recent
-	if e.recentKey != laneKey(env.Source, env.Tag) {
-		l = e.lane(env.Source, env.Tag)
+	l := e.index.recent
+	if e.index.recentKey != laneKey(env.Source, env.Tag) {
+		l = e.index.lane(env.Source, env.Tag)
 	}
 	first := e.earliestPosted(l)
 	if first != nil {
 		e.serve(l)
 		r = e.unpost(first)
 	}
-	e.retireIfIdle(l)
+	e.index.retireIfIdle(l)
 	return r, first != nil, nil
 }
 

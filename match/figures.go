@@ -50,18 +50,18 @@ func (t *tally) waited(messages uint64) { t.maxWait = max(t.maxWait, messages) }
 // Figures returns the engine's figures. Keeping them costs a few additions for
 // each message; this call walks the whole index.
 func (e *Engine[M, R]) Figures() Figures {
-	tallies := make(map[int]*tally, e.sources.Len())
-	for s := range e.sources.Values() {
+	tallies := make(map[int]*tally, e.index.sources.Len())
+	for s := range e.index.sources.Values() {
 		t := s.tally
 		if s.head != nil {
-			t.passed(e.anyTag.choices - s.unpassed)
+			t.passed(e.index.anyTag.choices - s.unpassed)
 			t.waited(e.received - s.oldestAt)
 		} else if t.served == 0 {
 			continue
 		}
 		tallies[s.rank] = &t
 	}
-	for l := range e.lanes.Values() {
+	for l := range e.index.lanes.Values() {
 		if l.head != nil {
 			tallies[l.source.rank].passed(l.pattern.choices - l.unpassed)
 		}

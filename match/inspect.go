@@ -20,7 +20,7 @@ func (e *Engine[M, R]) Unexpected(source int) iter.Seq2[Envelope, M] {
 					return
 				}
 			}
-		} else if s := e.sources.Get(uint64(source)); s != nil {
+		} else if s := e.index.sources.Get(uint64(source)); s != nil {
 			for m := s.head; m != nil && yield(m.envelope(), m.value); {
 				m = m.newer
 			}
@@ -30,7 +30,7 @@ func (e *Engine[M, R]) Unexpected(source int) iter.Seq2[Envelope, M] {
 
 func (e *Engine[M, R]) byArrival() []*message[M, R] {
 	all := make([]*message[M, R], 0, e.waiting)
-	for s := range e.sources.Values() {
+	for s := range e.index.sources.Values() {
 		for m := s.head; m != nil; m = m.newer {
 			all = append(all, m)
 		}
@@ -58,16 +58,16 @@ func (e *Engine[M, R]) Posted() []Receive[M, R] {
 			all = append(all, Receive[M, R]{int(r.source), int(r.tag), r.value, Ticket[M, R]{r, r.number}})
 		}
 	}
-	for l := range e.lanes.Values() {
+	for l := range e.index.lanes.Values() {
 		collect(l.posted)
 	}
-	for s := range e.sources.Values() {
+	for s := range e.index.sources.Values() {
 		collect(s.posted)
 	}
-	for p := range e.patterns.Values() {
+	for p := range e.index.patterns.Values() {
 		collect(p.posted)
 	}
-	collect(e.anyTag.posted)
+	collect(e.index.anyTag.posted)
 	slices.SortFunc(all, func(a, b Receive[M, R]) int { return cmp.Compare(a.Ticket.number, b.Ticket.number) })
 	return all
 }

@@ -60,19 +60,19 @@ func (e *Engine[M, R]) post(source, tag int, value R) Ticket[M, R] {
 	}
 	switch {
 	case source != AnySource && tag != AnyTag:
-		if r.lane = e.recent; e.recentKey != laneKey(source, tag) {
-			r.lane = e.lane(source, tag)
+		if r.lane = e.index.recent; e.index.recentKey != laneKey(source, tag) {
+			r.lane = e.index.lane(source, tag)
 		}
 		r.list = &r.lane.posted
 	case source != AnySource:
-		r.list = &e.source(source).posted
+		r.list = &e.index.source(source).posted
 	case tag != AnyTag:
-		if r.pattern = e.recentPattern(tag); r.pattern == nil {
-			r.pattern = e.pattern(tag)
+		if r.pattern = e.index.recentPattern(tag); r.pattern == nil {
+			r.pattern = e.index.pattern(tag)
 		}
 		r.list = &r.pattern.posted
 	default:
-		r.list = &e.anyTag.posted
+		r.list = &e.index.anyTag.posted
 	}
 	e.posts++
 	e.posted++
@@ -83,7 +83,7 @@ func (e *Engine[M, R]) post(source, tag int, value R) Ticket[M, R] {
 
 // earliestPosted returns the receive that a message in l goes to, or nil.
 func (e *Engine[M, R]) earliestPosted(l *lane[M, R]) *receive[M, R] {
-	return l.posted.head.earlier(l.source.posted.head).earlier(l.pattern.posted.head).earlier(e.anyTag.posted.head)
+	return l.posted.head.earlier(l.source.posted.head).earlier(l.pattern.posted.head).earlier(e.index.anyTag.posted.head)
 }
 
 func (r *receive[M, R]) earlier(other *receive[M, R]) *receive[M, R] {
@@ -103,9 +103,9 @@ func (e *Engine[M, R]) unpost(r *receive[M, R]) R {
 	r.list.remove(r)
 	e.posted--
 	if r.lane != nil {
-		e.retireIfIdle(r.lane)
+		e.index.retireIfIdle(r.lane)
 	} else if r.pattern != nil && r.pattern.lanes == 0 {
-		e.deleteIfUnused(r.pattern, int(r.tag))
+		e.index.deleteIfUnused(r.pattern, int(r.tag))
 	}
 	value := r.value
 	*r = receive[M, R]{engine: e}

@@ -49,7 +49,7 @@ func (e *Engine[M, R]) enqueue(l *lane[M, R], size int, value M) {
 	if s.head != nil {
 		s.tail.newer, m.older = m, s.tail
 	} else {
-		p := &e.anyTag
+		p := &e.index.anyTag
 		s.head, s.unpassed, s.oldestAt = m, p.choices, e.received
 		if p.candidates++; p.candidates == 1 && e.memoryless {
 			p.lone, p.unopened = int32(s.rank), true
@@ -66,9 +66,9 @@ func (e *Engine[M, R]) add(p *pattern[M, R], tag int, m *message[M, R]) {
 	case p.candidates == 1:
 		p.chooser = e.scheduler.Open(tag)
 	case p.unopened && tag == AnyTag:
-		e.openLate(p, tag, e.sources.Get(uint64(p.lone)).head)
+		e.openLate(p, tag, e.index.sources.Get(uint64(p.lone)).head)
 	case p.unopened:
-		e.openLate(p, tag, e.lanes.Get(laneKey(int(p.lone), tag)).head)
+		e.openLate(p, tag, e.index.lanes.Get(laneKey(int(p.lone), tag)).head)
 	}
 	p.chooser.Add(m.candidate(m.lane.source.rank))
 }
@@ -98,20 +98,20 @@ func (e *Engine[M, R]) find(source, tag int) (*message[M, R], error) {
 	case e.waiting == 0:
 		return nil, nil
 	case source != AnySource && tag != AnyTag:
-		if e.recentKey == laneKey(source, tag) {
-			return e.recent.head, nil
+		if e.index.recentKey == laneKey(source, tag) {
+			return e.index.recent.head, nil
 		}
-		if l := e.existingLane(source, tag); l != nil {
+		if l := e.index.existingLane(source, tag); l != nil {
 			return l.head, nil
 		}
 	case source != AnySource:
-		if s := e.sources.Get(uint64(source)); s != nil {
+		if s := e.index.sources.Get(uint64(source)); s != nil {
 			return s.head, nil
 		}
 	case tag != AnyTag:
-		p := e.recentPattern(tag)
+		p := e.index.recentPattern(tag)
 		if p == nil {
-			p = e.patterns.Get(uint64(tag))
+			p = e.index.patterns.Get(uint64(tag))
 		}
 		if p != nil && p.candidates > 0 {
 			return e.chooseLane(p, tag)
@@ -124,9 +124,9 @@ func (e *Engine[M, R]) find(source, tag int) (*message[M, R], error) {
 
 func (e *Engine[M, R]) chooseLane(p *pattern[M, R], tag int) (*message[M, R], error) {
 	source := p.choose()
-	l := e.recent
-	if e.recentKey != laneKey(source, tag) {
-		l = e.existingLane(source, tag)
+	l := e.index.recent
+	if e.index.recentKey != laneKey(source, tag) {
+		l = e.index.existingLane(source, tag)
 	}
 	if l == nil || l.head == nil || l.source.rank != source {
 		return nil, &ChoiceError{Policy: policyName(e.policy), Tag: tag, Source: source}
@@ -136,12 +136,12 @@ func (e *Engine[M, R]) chooseLane(p *pattern[M, R], tag int) (*message[M, R], er
 }
 
 func (e *Engine[M, R]) chooseSource() (*message[M, R], error) {
-	source := e.anyTag.choose()
-	s := e.sources.Get(uint64(source))
+	source := e.index.anyTag.choose()
+	s := e.index.sources.Get(uint64(source))
 	if s == nil || s.head == nil {
 		return nil, &ChoiceError{Policy: policyName(e.policy), Tag: AnyTag, Source: source}
 	}
-	e.anyTag.answer(s.head, &s.unpassed)
+	e.index.anyTag.answer(s.head, &s.unpassed)
 	return s.head, nil
 }
 
@@ -177,7 +177,7 @@ func (e *Engine[M, R]) dequeue(m *message[M, R]) {
 		} else {
 			p.chooser.Remove(m.candidate(s.rank))
 		}
-		e.retireIfIdle(l)
+		e.index.retireIfIdle(l)
 	}
 
 	if m.newer != nil {
@@ -188,7 +188,7 @@ func (e *Engine[M, R]) dequeue(m *message[M, R]) {
 	if m.older != nil {
 		m.older.newer = m.newer
 	} else {
-		p := &e.anyTag
+		p := &e.index.anyTag
 		s.tally.passed(p.choices - s.unpassed)
 		s.tally.waited(e.received - 1 - s.oldestAt)
 		if s.head = m.newer; s.head != nil {

@@ -2,12 +2,8 @@ package pml
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/fairmatch/fairmatch/internal/explain"
 )
 
 // Every collective is one sweep up a tree of the communicator's ranks and one
@@ -23,31 +19,6 @@ const fanOut = 4
 // continued in a packet's tag says that the rest of its payload follows. The
 // other bits are the kind of collective.
 const continued = 1 << 8
-
-// A fault is why a collective failed, in a form that fits in a header: 0 for
-// none, mismatch, or a departure.
-type fault int
-
-const mismatch fault = 1
-
-func departureFault(rank int, cause error) fault {
-	if cause != nil {
-		return fault(2*rank + 3)
-	}
-	return fault(2*rank + 2)
-}
-
-func (c *Comm) faultError(f fault) error {
-	rank := int(f)/2 - 1
-	if rank < 0 || rank >= c.size {
-		return errors.New("the ranks made different collective calls: all must make the same ones, in the same order")
-	}
-	cause, known := c.ep.departed[c.worldRank(rank)]
-	if !known && f%2 == 1 {
-		cause = errors.New("another rank lost contact with it")
-	}
-	return &PeerError{Rank: rank, Err: cause}
-}
 
 // collectives are numbered in the order in which each rank enters them.
 type collectives struct {
@@ -248,12 +219,4 @@ func (c *Comm) failCollectives(why error) {
 	for _, k := range c.entered() {
 		c.conclude(k, nil, why)
 	}
-}
-
-func (k *collective) delay(c *Comm) string {
-	if !k.passed {
-		return fmt.Sprintf("no word from %s: one of them, or a rank that reports through them, has not entered it",
-			explain.List("rank", k.awaited(c)))
-	}
-	return fmt.Sprintf("no word from rank %d: some rank that does not report through this one has not entered it", c.parent())
 }

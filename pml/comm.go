@@ -2,41 +2,11 @@ package pml
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/policies"
 )
-
-const (
-	// AnySource lets a receive or probe take a message from any rank.
-	AnySource = match.AnySource
-	// AnyTag lets a receive or probe take a message with any tag.
-	AnyTag = match.AnyTag
-	// ProcNull is a rank that is not there. Anything sent to it, received from
-	// it or probed for completes at once, with the status {ProcNull, AnyTag, 0}.
-	ProcNull = -2
-	// MaxTag is the highest tag. The lowest is 0.
-	MaxTag = match.MaxTag
-)
-
-// A Status describes a message. That of a send, of a request that is inactive
-// or cancelled, and of a call that failed before it matched, is empty:
-// {AnySource, AnyTag, 0}.
-type Status struct {
-	Source, Tag int
-	// Count is the bytes that a receive stored, or the full size of the message
-	// that a probe found.
-	Count int
-}
-
-func emptyStatus() Status { return Status{Source: AnySource, Tag: AnyTag} }
-func nullStatus() Status  { return Status{Source: ProcNull, Tag: AnyTag} }
-
-func statusOf(env match.Envelope, count int) Status {
-	return Status{Source: env.Source, Tag: env.Tag, Count: count}
-}
 
 // A Comm is one rank's handle on a communicator: a set of ranks, with queues
 // and a policy of its own. It never sees another communicator's messages. It is
@@ -149,31 +119,4 @@ func (c *Comm) failPosted(why func(*op) error) {
 			c.ep.fail(r.Value, err)
 		}
 	}
-}
-
-// canSend and canReceive report whether the arguments are good and name a real
-// rank. If not, objection says why.
-func (c *Comm) canSend(dst, tag int) bool {
-	return c.unusable == nil && uint(dst) < uint(c.size) && uint(tag) <= MaxTag
-}
-
-func (c *Comm) canReceive(source, tag int) bool {
-	return c.unusable == nil && uint(source+1) <= uint(c.size) && uint(tag+1) <= MaxTag+1
-}
-
-// objection returns the error of a call, or nil if it has none.
-func (c *Comm) objection(kind opKind, rank, tag int) error {
-	anyRank, anyTag, lowest := ", AnySource", ", or AnyTag", -1
-	if kind.sends() {
-		anyRank, anyTag, lowest = "", "", 0
-	}
-	switch {
-	case c.unusable != nil:
-		return failure(kind, rank, tag, c.unusable)
-	case rank != ProcNull && (rank < lowest || rank >= c.size):
-		return fmt.Errorf("%s: bad rank %d: want 0 to %d%s or ProcNull", kind, rank, c.size-1, anyRank)
-	case tag < lowest || tag > MaxTag:
-		return fmt.Errorf("%s: bad tag %d: want 0 to %d%s", kind, tag, MaxTag, anyTag)
-	}
-	return nil
 }

@@ -74,3 +74,11 @@ func (c *Comm) heldBack(source int) string {
 	}
 	return ""
 }
+
+func (k *collective) delay(c *Comm) string {
+	if !k.passed {
+		return fmt.Sprintf("no word from %s: one of them, or a rank that reports through them, has not entered it",
+			explain.List("rank", k.awaited(c)))
+	}
+	return fmt.Sprintf("no word from rank %d: some rank that does not report through this one has not entered it", c.parent())
+}

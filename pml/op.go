@@ -123,33 +123,21 @@ func (ep *Endpoint) relax(o *op) bool {
 	return o.err == nil
 }
 
-// An opList is a queue of ops, from which any can be removed.
-type opList struct {
-	head, tail *op
-	len        int
-}
-
-func (l *opList) push(o *op) {
-	if o.prev = l.tail; l.tail != nil {
-		l.tail.next = o
-	} else {
-		l.head = o
+// withdraw takes a posted or held op out of its queue.
+func (c *Comm) withdraw(o *op) {
+	ep := c.ep
+	switch {
+	case o.state == held:
+		p := ep.peer(c.worldRank(o.rank))
+		p.held.remove(o)
+		ep.schedule(p) // the next may need less credit
+	case o.kind == probeOp:
+		c.probes.Cancel(o.ticket)
+	default:
+		c.engine.Cancel(o.ticket)
+		if ep.recorder != nil {
+			ep.recorder.cancel(o.traceID)
+		}
 	}
-	l.tail = o
-	l.len++
-}
-
-func (l *opList) remove(o *op) {
-	if o.prev != nil {
-		o.prev.next = o.next
-	} else {
-		l.head = o.next
-	}
-	if o.next != nil {
-		o.next.prev = o.prev
-	} else {
-		l.tail = o.prev
-	}
-	o.prev, o.next = nil, nil
-	l.len--
+	o.state = inactive
 }

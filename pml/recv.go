@@ -90,29 +90,6 @@ func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, out []byte, sourc
 	return st, errors.Join(sendErr, err)
 }
 
-// refuse answers a receive or probe that is bad, or is from ProcNull.
-func (c *Comm) refuse(kind opKind, source, tag int) (Status, error) {
-	if err := c.objection(kind, source, tag); err != nil {
-		return emptyStatus(), err
-	}
-	return nullStatus(), nil
-}
-
-// catchUp takes in what is in the ring, before a receive. If nothing waits, a
-// directed receive gets the same message either way and no policy has a say, so
-// it leaves the ring's cache lines to the sender.
-func (c *Comm) catchUp(source int) {
-	if c.ep.ring != nil {
-		c.catchUpWithRing(source)
-	}
-}
-
-func (c *Comm) catchUpWithRing(source int) {
-	if waiting, _ := c.engine.Len(); source == AnySource || waiting > 0 {
-		c.ep.drainRing()
-	}
-}
-
 // startReceive starts a receive or a blocking matched probe.
 func (c *Comm) startReceive(o *op) {
 	ep := c.ep
@@ -143,25 +120,6 @@ func (c *Comm) startReceive(o *op) {
 		c.withdraw(o)
 		ep.fail(o, err)
 	}
-}
-
-// withdraw takes a posted or held op out of its queue.
-func (c *Comm) withdraw(o *op) {
-	ep := c.ep
-	switch {
-	case o.state == held:
-		p := ep.peer(c.worldRank(o.rank))
-		p.held.remove(o)
-		ep.schedule(p) // the next may need less credit
-	case o.kind == probeOp:
-		c.probes.Cancel(o.ticket)
-	default:
-		c.engine.Cancel(o.ticket)
-		if ep.recorder != nil {
-			ep.recorder.cancel(o.traceID)
-		}
-	}
-	o.state = inactive
 }
 
 // finishReceive waits for a blocking receive or probe, and recycles its op.

@@ -31,6 +31,11 @@ func (ep *Endpoint) newRequest(o *op) *Request {
 	}
 	r := &ep.slab[ep.slabUsed]
 	ep.slabUsed++
+	return r.begin(ep, o)
+}
+
+// begin makes a zero request that of o.
+func (r *Request) begin(ep *Endpoint, o *op) *Request {
 	r.ep, r.op, r.source, r.tag = ep, o, AnySource, AnyTag
 	return r
 }

@@ -57,7 +57,7 @@ func (c *Comm) isend(r *Request, dst, tag int, buf []byte) (*Request, error) {
 		return c.isendSlowly(r, sendOp, dst, tag, buf)
 	}
 	ep.clock++
-	r.ep, r.source, r.tag, r.count = ep, AnySource, AnyTag, -int64(ep.clock)
+	r.begin(ep, nil).count = -int64(ep.clock)
 	if err := c.sendAndUnlock(p, dst, tag, buf); err != nil {
 		return nil, err
 	}
@@ -79,8 +79,7 @@ func (c *Comm) isendSlowly(r *Request, kind opKind, dst, tag int, buf []byte) (*
 	}
 	o := c.newOp(kind, dst, tag, buf)
 	c.startSend(o)
-	r.ep, r.op, r.source, r.tag = c.ep, o, AnySource, AnyTag
-	return r, nil
+	return r.begin(c.ep, o), nil
 }
 
 // eager returns the destination of a send that can leave whole and at once,

@@ -122,60 +122,6 @@ func testSome(requests []*Request) (indices []int, err error) {
 	return indices, errors.Join(failures...)
 }
 
-// WaitAll waits for every active request, and collects them. The error joins
-// those of the requests; [Request.Result] has each one's own. If ctx ends first,
-// they all stay active.
-func WaitAll(ctx context.Context, requests ...*Request) error {
-	var lock rankLock
-	defer lock.release()
-	for i, r := range requests {
-		if r == nil {
-			continue
-		}
-		if lock.hold(r.ep); r.pending() {
-			o := r.op
-			if _, completed := r.ep.wait(ctx, o); !completed {
-				return indexed(i, o.stalled(ctx))
-			}
-		}
-	}
-	return collectAll(&lock, requests)
-}
-
-// TestAll is WaitAll that never blocks. Unless all have completed, it collects
-// none.
-func TestAll(requests ...*Request) (done bool, err error) {
-	var lock rankLock
-	defer lock.release()
-	for _, r := range requests {
-		if r == nil {
-			continue
-		}
-		if lock.hold(r.ep); r.pending() {
-			r.ep.poll()
-		}
-		if r.pending() {
-			return false, nil
-		}
-	}
-	return true, collectAll(&lock, requests)
-}
-
-func collectAll(lock *rankLock, requests []*Request) error {
-	var failures []error
-	for i, r := range requests {
-		if r == nil {
-			continue
-		}
-		if lock.hold(r.ep); r.completion() != 0 {
-			if _, err := r.collect(); err != nil {
-				failures = append(failures, indexed(i, err))
-			}
-		}
-	}
-	return errors.Join(failures...)
-}
-
 // pollFor gives the requests' transports a turn, and reports whether any took it.
 func pollFor(requests []*Request) bool {
 	var last *Endpoint
@@ -233,28 +179,4 @@ func awaitOne(ctx context.Context, requests []*Request) error {
 	lock.hold(home)
 	home.spare.putWaiter(w)
 	return err
-}
-
-// A rankLock holds one rank's lock at a time, while a list of requests is gone
-// through. They usually belong to one rank, whose lock is then taken once.
-type rankLock struct{ ep *Endpoint }
-
-func (l *rankLock) hold(ep *Endpoint) {
-	if l.ep != ep {
-		l.switchTo(ep)
-	}
-}
-
-func (l *rankLock) switchTo(ep *Endpoint) {
-	l.release()
-	l.ep = ep
-	ep.mu.Lock()
-	ep.drain()
-}
-
-func (l *rankLock) release() {
-	if l.ep != nil {
-		l.ep.unlock()
-		l.ep = nil
-	}
 }

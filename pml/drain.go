@@ -1,0 +1,97 @@
+package pml
+
+import "sync/atomic"
+
+// The receiver's side of the [ring].
+
+// drain matches the messages in the ring.
+func (ep *Endpoint) drain() {
+	if ep.ring != nil {
+		ep.drainRing()
+	}
+}
+
+// attend is drain for a goroutine that does not hold the lock.
+func (ep *Endpoint) attend() {
+	ep.mu.Lock()
+	defer ep.unlock()
+	ep.drain()
+}
+
+// Matching a message never raises the count of those awaited, so this is not
+// entered again from within.
+func (ep *Endpoint) drainRing() {
+	r := ep.ring
+	// One lap takes in all that had arrived, and a busy sender cannot keep the
+	// caller here for ever.
+	for end := r.head + ringSlots; r.head < end && !ep.closed; {
+		s := &r.slots[r.head%ringSlots]
+		if s.filled.Load() <= r.head {
+			return
+		}
+		r.head++
+		if p := ep.peer(int(s.source)); !p.gone {
+			_ = ep.admit(p, s.header, s.payload[:s.size]) // a local rank keeps to the protocol
+		}
+		if r.head%freeEvery == 0 {
+			r.freed.Store(r.head)
+		}
+	}
+}
+
+// await counts those that a delivery must wake. When the count rises, whatever
+// slipped into the ring before senders could see that is matched here.
+func (ep *Endpoint) await(change int) {
+	ep.awaited += change
+	if ep.ring != nil {
+		if ep.updateRing(); change > 0 {
+			ep.drainRing()
+		}
+	}
+}
+
+func (ep *Endpoint) updateRing() {
+	if unattended := ep.awaited > 0; ep.ring.unattended.Load() != unattended {
+		ep.ring.unattended.Store(unattended)
+	}
+}
+
+// barIfShort keeps p out of the ring while it waits for a loan of envelopes.
+func (ep *Endpoint) barIfShort(p *peer) {
+	if ep.ring != nil {
+		word, bit := &ep.ring.barred[p.rank/64], uint64(1)<<(p.rank%64)
+		if old := word.Load(); (old&bit != 0) != p.account[envelopes].short {
+			word.Store(old ^ bit)
+		}
+	}
+}
+
+// considerRing is called when a wait has ended while spinning.
+func (ep *Endpoint) considerRing() {
+	if ep.ring != nil || ep.local == nil || ep.limits.ReserveEnvelopes < 2*ringSlots {
+		return
+	}
+	if ep.waits++; ep.waits == ringAfter {
+		ep.ring = &ring{slots: new([ringSlots]slot), barred: make([]atomic.Uint64, (ep.size+63)/64)}
+		for p := range ep.peers.Values() {
+			ep.barIfShort(p)
+		}
+		ep.updateRing()
+		ep.local.ring.Store(ep.ring)
+	}
+}
+
+// catchUp takes in what is in the ring, before a receive. If nothing waits, a
+// directed receive gets the same message either way and no policy has a say, so
+// it leaves the ring's cache lines to the sender.
+func (c *Comm) catchUp(source int) {
+	if c.ep.ring != nil {
+		c.catchUpWithRing(source)
+	}
+}
+
+func (c *Comm) catchUpWithRing(source int) {
+	if waiting, _ := c.engine.Len(); source == AnySource || waiting > 0 {
+		c.ep.drainRing()
+	}
+}

@@ -1,0 +1,47 @@
+package pml
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Free releases c at this rank, and returns the messages that were waiting on
+// it, in order of arrival. They are discarded, as is any that comes later; none
+// can ever turn up on another communicator.
+//
+// Posted receives and blocked probes end with [ErrClosed]. Sends in progress go
+// on, but one that waits for a receive on a communicator that its receiver has
+// freed ends with ErrClosed too.
+//
+// Free is not collective, and never blocks. It refuses the world communicator,
+// and one on which this rank is in a collective call.
+func (c *Comm) Free() (left []Status, err error) {
+	ep := c.ep
+	ep.mu.Lock()
+	defer ep.unlock()
+	ep.drain()
+	switch {
+	case c == ep.world:
+		return nil, errors.New("free: the world communicator cannot be freed; close the rank instead")
+	case c.unusable == errCommUnborn: //nolint:errorlint // a state, never wrapped
+		c.unusable = errCommFreed
+		return nil, nil
+	case c.unusable != nil:
+		return nil, fmt.Errorf("free: %w", c.unusable)
+	case len(c.entered()) > 0:
+		return nil, errors.New("free: a collective call is in progress on the communicator; wait for it first")
+	}
+	c.shutDown(errCommFreed)
+	delete(ep.comms, c.id)
+	for env, m := range c.engine.Unexpected(AnySource) {
+		left = append(left, statusOf(env, env.Size))
+		ep.discard(m, env.Size)
+	}
+	for _, st := range left {
+		// An op's old ticket may keep the engine alive, but must not keep these.
+		_, _, _, _ = c.engine.Take(st.Source, st.Tag)
+	}
+	c.engine, c.probes = nil, nil
+	ep.recorder.forget(c)
+	return left, nil
+}
