@@ -50,7 +50,7 @@ func TestARankKilledInMidMessageIsNamed(t *testing.T) {
 	if url := os.Getenv(urlVariable); url != "" {
 		all, written := job(url)[3:], 0
 		tap{beforeWrite: func(conn net.Conn, b []byte) bool {
-if written += len(b); written > size/2 {
+			if written += len(b); written > size/2 {
 				_, _ = conn.Write(b[:len(b)/2])
 				self, _ := os.FindProcess(os.Getpid())
 				_ = self.Kill()
