@@ -41,10 +41,11 @@ func TCP(tb testing.TB, size int, options ...pml.Option) []*pml.Comm {
 	for _, t := range transports {
 		require.NoError(tb, t.SetPeers(addresses))
 	}
-	return start(tb, transports, options)
+	return Start(tb, transports, options...)
 }
 
-func start[T pml.Transport](tb testing.TB, transports []T, options []pml.Option) (comms []*pml.Comm) {
+// Start is [Local] for ranks on the given transports.
+func Start[T pml.Transport](tb testing.TB, transports []T, options ...pml.Option) (comms []*pml.Comm) {
 	for _, t := range transports {
 		ep, err := pml.New(t, options...)
 		require.NoError(tb, err)

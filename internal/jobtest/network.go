@@ -80,7 +80,7 @@ func NewNetwork(tb testing.TB, size int, delay Delay, options ...pml.Option) *Ne
 		n.ports = append(n.ports, &port{net: n, rank: rank})
 	}
 	tb.Cleanup(n.carriers.Wait)
-	n.Comms = start(tb, n.ports, options)
+	n.Comms = Start(tb, n.ports, options...)
 	return n
 }
 
