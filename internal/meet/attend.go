@@ -66,7 +66,7 @@ func attempt[Card any](ctx context.Context, t Ticket, card func(net.IP) Card) (o
 	defer conn.Close()
 
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	err = arrive(conn, t, card(conn.LocalAddr().(*net.TCPAddr).IP))
+	err = prove(conn, t)
 	if !stop() {
 		return o, errors.New("it took the connection, but did not greet this rank")
 	}
@@ -74,6 +74,10 @@ func attempt[Card any](ctx context.Context, t Ticket, card func(net.IP) Card) (o
 		return o, err
 	}
 
+	// From here on, a rank that stops waiting says so, and learns who is missing.
+	if err := arrive(conn, t, card(conn.LocalAddr().(*net.TCPAddr).IP)); err != nil {
+		return o, err
+	}
 	defer context.AfterFunc(ctx, func() {
 		// If either fails, so does the read below.
 		_ = conn.SetDeadline(time.Now().Add(lastWordTime))
@@ -83,15 +87,16 @@ func attempt[Card any](ctx context.Context, t Ticket, card func(net.IP) Card) (o
 	return o, err
 }
 
-func arrive[Card any](conn net.Conn, t Ticket, card Card) error {
-	encoded, err := json.Marshal(card)
-	if err != nil {
-		return err
-	}
+func prove(conn net.Conn, t Ticket) error {
 	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
 		return err
 	}
-	if err := secret.Offer(conn, t.Secret, []byte(binding)); err != nil {
+	return secret.Offer(conn, t.Secret, []byte(binding))
+}
+
+func arrive[Card any](conn net.Conn, t Ticket, card Card) error {
+	encoded, err := json.Marshal(card)
+	if err != nil {
 		return err
 	}
 	if err := json.NewEncoder(conn).Encode(arrival{version, t.Rank, t.Size, encoded}); err != nil {

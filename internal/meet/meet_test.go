@@ -98,6 +98,13 @@ func TestWhenOneGivesUpAllNameTheSameMissingRanks(t *testing.T) {
 	assert.EqualError(t, err, want, "a latecomer")
 }
 
+func TestARankThatGivesUpAsItArrivesLearnsWhoIsMissing(t *testing.T) {
+	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	_, err := Attend(ctx, listen(t, 2).ticket(0), func(net.IP) int { giveUp(); return 0 })
+	assert.ErrorContains(t, err, "rank 1 of 2 did not turn up")
+}
+
 func TestARankThatHasExitedIsNotWaitedFor(t *testing.T) {
 	s := listen(t, 3)
 	early := attend(t.Context(), s.ticket(0))
@@ -113,6 +120,7 @@ func TestARankThatHasExitedIsNotWaitedFor(t *testing.T) {
 func TestARankThatDiesWhileWaitingMayComeAgain(t *testing.T) {
 	s := listen(t, 2)
 	conn := s.dial(t)
+	require.NoError(t, prove(conn, s.ticket(1)))
 	require.NoError(t, arrive(conn, s.ticket(1), -1))
 	s.await(t, 1)
 	require.NoError(t, conn.Close())
