@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,11 +23,14 @@ import (
 
 // Ranks in this file are goroutines, each with an environment of its own.
 
-// freeAddress is below the ports that the system hands out, so that no other
-// test's connection takes it before rank 0 does.
+// The ports of a run follow one another, from anywhere.
+var firstPort, portsTried = rand.IntN(20_000), atomic.Int32{}
+
+// freeAddress is below the ports that the system hands out, and not one that it
+// has just given to another test, so that nothing takes it before rank 0 does.
 func freeAddress(t *testing.T) string {
 	for {
-		l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10_000+rand.IntN(20_000)))
+		l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10_000+(firstPort+int(portsTried.Add(1)))%20_000))
 		if err == nil {
 			require.NoError(t, l.Close())
 			return l.Addr().String()
@@ -91,16 +95,22 @@ func TestRanksJoinInAnyOrderAndMayJoinAgain(t *testing.T) {
 
 func TestMissingRanksAreNamed(t *testing.T) {
 	t.Parallel()
+	elsewhere := transports(t)
 	for name, variables := range transports(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			const job = " SIZE=4 JOIN_TIMEOUT=3s"
+			var alone sync.WaitGroup
+			defer alone.Wait()
+			alone.Go(func() {
+				_, err := joinWith(t.Context(), elsewhere[name]+job+" RANK=1")
+				assert.ErrorContains(t, err, "rank 0 of 4 did not turn up")
+				assert.ErrorIs(t, err, context.DeadlineExceeded)
+			})
 			eachRank([]int{0, 2}, func(_ int, own string) {
-				_, err := joinWith(t.Context(), variables+" SIZE=4 JOIN_TIMEOUT=2s"+own)
+				_, err := joinWith(t.Context(), variables+job+own)
 				assert.ErrorContains(t, err, "ranks 1, 3 of 4 did not turn up")
 			})
-			_, err := joinWith(t.Context(), variables+" SIZE=4 JOIN_TIMEOUT=300ms RANK=1")
-			assert.ErrorContains(t, err, "rank 0 of 4 did not turn up")
-			assert.ErrorIs(t, err, context.DeadlineExceeded)
 		})
 	}
 }

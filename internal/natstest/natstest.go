@@ -35,6 +35,8 @@ type Server struct {
 func Start(tb testing.TB, configure ...func(*server.Options)) *Server {
 	tb.Helper()
 	s := &Server{tb: tb, options: &server.Options{Host: loopback, Port: server.RANDOM_PORT, NoLog: true, NoSigs: true}}
+	// The defaults of two seconds are too few for a busy machine.
+	s.options.AuthTimeout, s.options.TLSTimeout = patience.Seconds(), patience.Seconds()
 	for _, f := range configure {
 		f(s.options)
 	}

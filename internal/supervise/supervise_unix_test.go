@@ -241,7 +241,9 @@ func TestARankThatCannotStartEndsThoseBeforeIt(t *testing.T) {
 
 func TestKillingTheSupervisorLeavesNoOrphans(t *testing.T) {
 	t.Parallel()
-	l := startLive(t, "", `sleep 600 & sleep 0.2; echo $$ $!; wait`)
+	l := startLive(t, "", `trap 'echo $$ $!' USR1; (trap '' USR1; echo ready; exec sleep 600) & wait; wait`)
+	l.lines()
+	l.signal(syscall.SIGUSR1) // it is passed on only once the guard has been told of every rank
 	pids := pidsIn(t, l.lines()...)
 	require.NoError(t, syscall.Kill(-l.Process.Pid, syscall.SIGKILL))
 	assertGone(t, pids)

@@ -42,7 +42,8 @@ func requireFailed(t *testing.T, err error, rank int, cause string) {
 func TestARankKilledInMidMessageIsNamed(t *testing.T) {
 	t.Parallel()
 	const urlVariable = "FAIRMATCH_TEST_VICTIM_URL"
-	size := max(16<<20/shrink, 4<<20)
+	// Half of it is more than a window, so some has arrived when the victim dies.
+	const size = 10 << 20
 	ctx := patient(t)
 	job := func(url string) []config {
 		return configs(url, 4, func(c *config) { c.secret, c.peerTimeout = "shared with the victim", 2*hastyTimeout })

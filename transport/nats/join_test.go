@@ -183,7 +183,7 @@ func TestCredentialsAndTLS(t *testing.T) {
 	roots := x509.NewCertPool()
 	roots.AddCert(source.Certificate())
 	url := natstest.Start(t, func(o *server.Options) {
-		o.TLSConfig, o.TLSTimeout, o.AuthTimeout = &tls.Config{Certificates: source.TLS.Certificates}, 30, 30
+		o.TLSConfig = &tls.Config{Certificates: source.TLS.Certificates}
 		own := &server.SubjectPermission{Allow: []string{"fairmatch.test.>"}}
 		o.Users = []*server.User{{Username: "ada", Password: "hunter2", Permissions: &server.Permissions{Publish: own, Subscribe: own}}}
 	}).URL()

@@ -73,6 +73,18 @@ func (w wire) write(b []byte) {
 	require.NoError(w.t, err)
 }
 
+// repeat writes b again and again, and returns a function that waits until the
+// connection has ended that.
+func (w wire) repeat(b []byte) (wait func()) {
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		for err := error(nil); err == nil; time.Sleep(brief / 20) {
+			_, err = w.Write(b)
+		}
+	})
+	return writer.Wait
+}
+
 func (w wire) read(n int) []byte {
 	b := make([]byte, n)
 	_, err := io.ReadFull(w, b)
@@ -187,7 +199,7 @@ func TestACrowdOfStrangersIsBoundedAndDoesNotShutOutAPeer(t *testing.T) {
 	}
 	exchange(t, c[1], c[0])
 	wires[crowd-tcp.MaxStrangers-1].dropped()
-	assert.Eventually(t, func() bool { return runtime.NumGoroutine() < goroutines+tcp.MaxStrangers+20 }, brief, time.Millisecond)
+	assert.Eventually(t, func() bool { return runtime.NumGoroutine() < goroutines+tcp.MaxStrangers+20 }, patience/4, time.Millisecond)
 	assert.Less(t, inUse()-memory, 8<<20)
 }
 
@@ -223,13 +235,7 @@ func TestAPeerThatTheReceiverRefusesIsToldAndCannotStay(t *testing.T) {
 		job := newJob(t, 2, append(options, tcp.WithPeerTimeout(brief))...)
 		c := open(t, job[0])
 		w := joinAs(t, 1, job[0])
-		var flood sync.WaitGroup
-		defer flood.Wait()
-		flood.Go(func() {
-			for err := error(nil); err == nil; time.Sleep(brief / 20) {
-				_, err = w.Write(packetOf(nil))
-			}
-		})
+		defer w.repeat(packetOf(nil))()
 		told, err := io.ReadAll(w)
 		require.NotErrorIs(t, err, os.ErrDeadlineExceeded)
 		assert.Contains(t, string(told), "a packet of unknown kind 0")
@@ -336,7 +342,8 @@ func TestCloseGivesUpOnAPeerThatDoesNotRead(t *testing.T) {
 	plainKinds(t, func(t *testing.T, options ...tcp.Option) {
 		job := newJob(t, 2, append(options, tcp.WithPeerTimeout(brief))...)
 		start(t, job[0])
-		joinAs(t, 1, job[0])
+		// It is not silent, however long the sends take.
+		defer joinAs(t, 1, job[0]).repeat(words(heartbeat))()
 		for payload, i := make([]byte, pml.MaxPayload), 0; i < 64; i++ {
 			require.NoError(t, job[0].Send(1, pml.Header{}, payload))
 		}
