@@ -102,8 +102,7 @@ func (e *Engine[M, R]) Take(source, tag int) (value M, env Envelope, found bool,
 	if m == nil {
 		return value, env, false, err
 	}
-	value, env = m.value, m.envelope()
-	e.dequeue(m)
+	value, env = e.dequeue(m)
 	return value, env, true, nil
 }
 
@@ -117,8 +116,7 @@ func (e *Engine[M, R]) Post(source, tag int, r R) (value M, env Envelope, ticket
 			return value, env, ticket, err
 		}
 		if m != nil {
-			value, env = m.value, m.envelope()
-			e.dequeue(m)
+			value, env = e.dequeue(m)
 			return value, env, ticket, nil
 		}
 	}

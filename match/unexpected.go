@@ -156,7 +156,7 @@ func (p *pattern[M, R]) answer(m *message[M, R], unpassed *uint64) {
 	}
 }
 
-func (e *Engine[M, R]) dequeue(m *message[M, R]) {
+func (e *Engine[M, R]) dequeue(m *message[M, R]) (M, Envelope) {
 	l := m.lane
 	s, p := l.source, l.pattern
 	e.waiting--
@@ -204,9 +204,11 @@ func (e *Engine[M, R]) dequeue(m *message[M, R]) {
 		}
 	}
 
+	value, env := m.value, m.envelope()
 	if e.spares.messages < spareLimit {
 		*m = message[M, R]{}
 		m.next, e.spareMessages = e.spareMessages, m
 		e.spares.messages++
 	}
+	return value, env
 }

@@ -19,7 +19,7 @@ func (ep *Endpoint) admit(p *peer, h Header, payload []byte) error {
 	} else if source, member := c.rankOf(p.rank); !member {
 		ep.release(p, cost)
 		return violation("a message on a communicator that it does not belong to")
-	} else if h.kind() == eagerPacket && c.passThrough(source, h.tag(), payload) {
+	} else if h.kind() == eagerPacket && c.receiving() && c.passThrough(source, h.tag(), payload) {
 		ep.release(p, cost)
 	} else {
 		m, size := ep.unwrap(p, h, payload)
@@ -37,13 +37,16 @@ func (ep *Endpoint) unwrap(p *peer, h Header, payload []byte) (m message, size i
 	return ep.keep(p, payload), len(payload)
 }
 
+// receiving reports whether receives are posted, and no matched probe that might
+// come before them.
+func (c *Comm) receiving() bool {
+	_, posted := c.engine.Len()
+	return posted > 0 && c.mprobes == 0
+}
+
 // passThrough copies an eager message straight into the posted receive that it
-// goes to, and reports whether there was one. If a matched probe might be first,
-// the message takes the long way, through arrive.
+// goes to, and reports whether there was one. It needs c to be receiving.
 func (c *Comm) passThrough(source, tag int, payload []byte) bool {
-	if c.mprobes > 0 {
-		return false
-	}
 	env := match.Envelope{Source: source, Tag: tag, Size: len(payload)}
 	o, found, _ := c.engine.Claim(env) // the envelope has been checked
 	if found {

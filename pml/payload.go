@@ -68,6 +68,7 @@ func (ep *Endpoint) consume(m message, size int, buf []byte) (n int) {
 		le.PutUint64(whole[:], m.head)
 		n = copy(buf, whole[:size])
 	}
+	ep.recent = m.from // which is likely to be answered
 	ep.release(m.from, storage(size))
 	return n
 }

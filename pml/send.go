@@ -100,7 +100,7 @@ func (c *Comm) sendAndUnlock(p *peer, dst, tag int, buf []byte) error {
 	if dst == c.rank {
 		defer ep.unlock()
 		ep.drain()
-		if _, posted := c.engine.Len(); posted == 0 || !c.passThrough(dst, tag, buf) {
+		if !c.receiving() || !c.passThrough(dst, tag, buf) {
 			cost := storage(len(buf))
 			p.debit(cost)
 			p.spend(cost)
