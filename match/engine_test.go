@@ -93,13 +93,14 @@ func TestUnexpectedStopsWhenAsked(t *testing.T) {
 	}
 }
 
+func heap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
 func TestTagsNoLongerInUseCostNothing(t *testing.T) {
-	heap := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	if sampleOnly {
 		t.Skip("one goroutine, and slow under the race detector")
 	}
@@ -121,6 +122,34 @@ func TestTagsNoLongerInUseCostNothing(t *testing.T) {
 		// The caches take about half of this, so a leak of 8 bytes a tag would not fit.
 		assert.Less(t, heap()-before, int64(1<<20), c.name)
 		assert.Equal(t, tags, e.Figures().MaxDepth)
+	}
+}
+
+func TestATagIsForgottenThoughNoMessageWaitedWithIt(t *testing.T) {
+	const tags, source = 30_000, 1
+	post := func(e *engine, source, tag int) match.Ticket[int, int] {
+		_, _, ticket, _ := e.Post(source, tag, 0)
+		return ticket
+	}
+	arrive := func(e *engine, tag int) { _, _, _ = e.Arrive(match.Envelope{Source: source, Tag: tag}, 0) }
+	claim := func(e *engine, tag int) { _, _, _ = e.Claim(match.Envelope{Source: source, Tag: tag}) }
+	for name, use := range map[string]func(e *engine, tag int){
+		"an arrival for a receive":  func(e *engine, tag int) { post(e, source, tag); arrive(e, tag) },
+		"an arrival for a wildcard": func(e *engine, tag int) { post(e, source, match.AnyTag); arrive(e, tag) },
+		"a claim for a wildcard":    func(e *engine, tag int) { post(e, match.AnySource, tag); claim(e, tag) },
+		"a claim that finds none":   claim,
+		"a cancelled receive":       func(e *engine, tag int) { e.Cancel(post(e, source, tag)) },
+		"a cancelled wildcard":      func(e *engine, tag int) { e.Cancel(post(e, match.AnySource, tag)) },
+	} {
+		before := heap()
+		e := match.New[int, int](policies.RoundRobin())
+		post(e, source+1, 0) // with nothing posted, a claim would not even look
+		for tag := range tags {
+			use(e, tag)
+		}
+		assert.Less(t, heap()-before, int64(16*tags), name)
+		_, posted := e.Len()
+		assert.Equal(t, 1, posted, name)
 	}
 }
 

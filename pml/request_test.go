@@ -37,6 +37,33 @@ func TestARequestKeepsItsResult(t *testing.T) {
 	}
 }
 
+func TestEveryKindOfRequestIsInactiveOnceCollected(t *testing.T) {
+	ctx, c := t.Context(), jobtest.Local(t, 1)[0]
+	sent := func() { must(c.Isend(0, 1, []byte("sent"))) }
+	kinds := map[string]func() *pml.Request{
+		"an eager send":       func() *pml.Request { return must(c.Isend(0, 0, nil)) },
+		"a send to ProcNull":  func() *pml.Request { return must(c.Isend(pml.ProcNull, 0, nil)) },
+		"a receive":           func() *pml.Request { sent(); return must(c.Irecv(0, 1, make([]byte, 4))) },
+		"a truncated receive": func() *pml.Request { sent(); return must(c.Irecv(0, 1, nil)) },
+		"a barrier":           func() *pml.Request { return must(c.Ibarrier()) },
+		"a persistent send":   func() *pml.Request { r := must(c.SendInit(0, 0, nil)); return must(r, r.Start()) },
+	}
+	for call, collect := range map[string]func(*pml.Request){
+		"Wait":     func(r *pml.Request) { _, _ = r.Wait(ctx) },
+		"Test":     func(r *pml.Request) { _, _, _ = r.Test() },
+		"WaitAny":  func(r *pml.Request) { _, _, _ = pml.WaitAny(ctx, r) },
+		"WaitSome": func(r *pml.Request) { _, _ = pml.WaitSome(ctx, r) },
+		"WaitAll":  func(r *pml.Request) { _ = pml.WaitAll(ctx, r) },
+		"TestAll":  func(r *pml.Request) { _, _ = pml.TestAll(r) },
+	} {
+		for kind, start := range kinds {
+			r := start()
+			collect(r)
+			require.ErrorIs(t, errOf(pml.TestSome(r)), pml.ErrNoneActive, "%s, after %s", kind, call)
+		}
+	}
+}
+
 func TestEveryGoroutineThatWaitsGetsTheResult(t *testing.T) {
 	onBothJobs(t, func(t *testing.T, job newJob) {
 		c := job(t, 2)

@@ -147,6 +147,17 @@ func TestTheOrderOfCompletionCoversEveryKindOfRequest(t *testing.T) {
 	}
 }
 
+// Here it is the peer's call that completes the send.
+func TestASendThatIsFetchedCompletesAfterWhatHasArrived(t *testing.T) {
+	ctx, c := t.Context(), busyJob(t, 2)
+	for _, size := range []int{0, large} {
+		send, first := must(c[0].Issend(1, 0, make([]byte, size))), must(c[0].Irecv(1, 0, nil))
+		must(c[1].Isend(0, 0, nil))
+		must(c[1].Recv(ctx, 0, 0, make([]byte, size)))
+		assert.Equal(t, []int{1, 0}, must(pml.TestSome(send, first)), "%d bytes", size)
+	}
+}
+
 // The sender races with the receiver's going to sleep. If neither saw the other,
 // the message would lie in the ring for ever.
 func TestNoWakeUpIsLost(t *testing.T) {

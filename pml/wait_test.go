@@ -8,7 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/policies"
 )
 
 // A polledRank gets its packets only when it polls.
@@ -52,4 +54,64 @@ func TestSpinningDiesOutWhenItDoesNotPay(t *testing.T) {
 		require.Less(t, spun, waits/10)
 		require.EqualValues(t, waits, polled.rests.Load(), "each wait says that it sleeps")
 	})
+}
+
+func TestAWaitOnSeveralRanksTellsEachPollerThatItSleeps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first, a := polledPair(t)
+		second, b := polledPair(t)
+		_, _, err := pml.WaitAny(briefly(t), must(a[0].Irecv(1, 5, nil)), must(b[0].Irecv(1, 5, nil)))
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.Equal(t, []int64{1, 1}, []int64{first.rests.Load(), second.rests.Load()})
+	})
+}
+
+// A meddler is a policy that runs a function when a message with tag 13 has to wait.
+type meddler struct {
+	match.Scheduler
+	meddle func()
+}
+
+func (m meddler) NewScheduler() match.Scheduler {
+	return meddler{policies.RoundRobin().NewScheduler(), m.meddle}
+}
+
+func (m meddler) Open(tag int) match.Chooser {
+	if tag == 13 {
+		m.meddle()
+	}
+	return m.Scheduler.Open(tag)
+}
+
+// WaitAny tests its list and then sleeps, and another goroutine may get between
+// the two. Here rank 1's policy plays that part: it runs when the test reaches
+// rank 1's request, having found rank 0's pending.
+func TestWaitAnyDoesNotSleepOnARequestThatHasJustEnded(t *testing.T) {
+	for name, tc := range map[string]struct {
+		end         func(*pml.Request)
+		otherActive bool
+		want        error
+	}{
+		"completed": {func(r *pml.Request) { r.Cancel() }, true, pml.ErrCanceled},
+		"collected": {func(r *pml.Request) { r.Cancel(); _, _, _ = r.Test() }, false, pml.ErrNoneActive},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var r *pml.Request
+				c := busyJob(t, 2, pml.WithPolicy(meddler{meddle: func() { tc.end(r) }}))
+				r = must(c[0].Irecv(1, 0, nil))
+				other := must(c[1].RecvInit(0, 0, nil))
+				if tc.otherActive {
+					require.NoError(t, other.Start())
+				}
+				must(c[0].Isend(1, 13, nil))
+				require.Len(t, c[0].Snapshot().Posted, 1, "the policy ran too soon")
+
+				ctx := briefly(t)
+				_, _, err := pml.WaitAny(ctx, r, other)
+				require.ErrorIs(t, err, tc.want)
+				require.NoError(t, ctx.Err(), "it slept")
+			})
+		})
+	}
 }

@@ -140,6 +140,24 @@ func TestWeightedChargesASourceWhoseTurnHasJustEnded(t *testing.T) {
 	assert.Equal(t, []int{2, 2, 1, 2}, r.order(0, 4))
 }
 
+func TestWeightedChargesTheSameForNamingTheSourceThatIsNext(t *testing.T) {
+	backlog := func() receiver {
+		r := newReceiver(t, policies.Weighted(policies.Shares{Weights: map[int]int{2: 2, 3: 3}, ByBytes: true, Quantum: 100}))
+		for i := range 60 {
+			r.arrive(1+i%3, 0, 64+i*97%400, 1)
+		}
+		return r
+	}
+	want := backlog().order(0, 60)
+	for named := range want {
+		r := backlog()
+		for _, source := range want[:named] {
+			r.take(source, 0)
+		}
+		require.Equal(t, want[named:], r.order(0, len(want)-named), "after %d receives that named their source", named)
+	}
+}
+
 func TestWeightedCopiesItsWeights(t *testing.T) {
 	weights := map[int]int{1: 2}
 	p := policies.Weighted(policies.Shares{Weights: weights})

@@ -41,3 +41,22 @@ func TestMiss(t *testing.T) {
 		assert.Equal(t, tc.want, Miss(e, tc.source))
 	}
 }
+
+func TestRanges(t *testing.T) {
+	for _, tc := range []struct {
+		ranks []int
+		want  string
+		more  int
+	}{
+		{nil, "", 0},
+		{[]int{4}, "4", 0},
+		{[]int{4, 5}, "4, 5", 0},
+		{[]int{4, 5, 6}, "4-6", 0},
+		{[]int{0, 2, 3, 4, 5, 7}, "0, 2-5, 7", 0},
+		{[]int{0, 2, 4, 5, 7, 8, 9}, "0, 2, 4", 4},
+	} {
+		list, more := Ranges(tc.ranks, 3)
+		assert.Equal(t, tc.want, list)
+		assert.Equal(t, tc.more, more, tc.want)
+	}
+}
