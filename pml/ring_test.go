@@ -91,6 +91,12 @@ func TestEveryCallSeesThatAReceiveHasCompleted(t *testing.T) {
 	}
 }
 
+func TestFreeReturnsAllThatHasArrived(t *testing.T) {
+	c := dupAll(t, busyJob(t, 2))
+	must(c[1].Isend(0, 5, nil))
+	require.Equal(t, []pml.Status{{Source: 1, Tag: 5}}, must(c[0].Free()))
+}
+
 func ended() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
