@@ -102,6 +102,26 @@ func TestACollectiveNamesTheRankThatDied(t *testing.T) {
 	}
 }
 
+// Only rank 1, its parent in the tree, sees rank 5 leave. The rest are told.
+func TestACollectiveSaysThatARankClosedRatherThanFailed(t *testing.T) {
+	const n, leaver = 7, 5
+	net := newSteppedNetwork(t, n)
+	var barriers []*pml.Request
+	for rank, c := range net.comms {
+		if rank != leaver {
+			barriers = append(barriers, must(c.Ibarrier()))
+		}
+	}
+	net.ranks[1].Left(leaver, nil)
+	net.run(net.step)
+	for _, r := range barriers {
+		_, _, err := r.Test()
+		var gone *pml.PeerError
+		require.ErrorAs(t, err, &gone)
+		require.Equal(t, pml.PeerError{Rank: leaver}, *gone)
+	}
+}
+
 func TestDifferentCollectivesAreAnErrorAtEveryRank(t *testing.T) {
 	onBothJobs(t, func(t *testing.T, job newJob) {
 		c := job(t, 7)

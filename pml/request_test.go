@@ -75,7 +75,9 @@ func TestEveryGoroutineThatWaitsGetsTheResult(t *testing.T) {
 			for i := range statuses {
 				waiters.Go(func() (err error) { statuses[i], err = r.Wait(t.Context()); return err })
 			}
+			synctest.Wait()
 			done := r.Done()
+			require.NotNil(t, done)
 			require.Equal(t, done, r.Done())
 			require.ErrorIs(t, errOf(r.Wait(briefly(t))), context.DeadlineExceeded, "one that gives up disturbs no other")
 			must(c[1].Isend(0, tag, nil))

@@ -89,3 +89,16 @@ func TestASnapshotListsAPeerThatLeftUnheardFrom(t *testing.T) {
 	require.NoError(t, c[1].Endpoint().Close())
 	require.Equal(t, []pml.PeerSnapshot{{Rank: 1, Left: "rank 1 has closed"}}, c[0].Endpoint().Snapshot().Peers)
 }
+
+func TestASnapshotListsCommunicatorsOldestFirst(t *testing.T) {
+	const dups = 20
+	c := jobtest.Local(t, 1)
+	for range dups {
+		dupAll(t, c)
+	}
+	comms := c[0].Endpoint().Snapshot().Comms
+	require.Len(t, comms, 1+dups)
+	for i, comm := range comms {
+		require.Equal(t, i, comm.Comm)
+	}
+}
