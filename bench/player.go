@@ -118,21 +118,24 @@ func (p *player) greet() error {
 }
 
 // measure returns the figure of one round. The first time, it finds how many steps
-// make one. After that it keeps every round, so that none is dropped for being fast.
+// make one. After that it keeps every round, so that none is dropped for being
+// fast, but makes the next one longer if this was too short.
 func (p *player) measure(at row) (float64, error) {
 	steps, known := p.steps[at]
-	for steps = max(steps, 1); !known && at.timed(); {
-		_, spent, err := p.round(at, steps)
-		if err != nil {
-			return 0, err
+	for steps = max(steps, 1); ; {
+		figure, spent, err := p.round(at, steps)
+		if err != nil || !at.timed() {
+			return figure, err
 		}
-		// A short round says little about a long one.
+		if spent < shortestRound {
+			const leap = 30 // a short round says little about a much longer one
+			steps = 1 + int(float64(steps)*min(float64(shortestRound)/float64(spent), leap))
+		}
+		if p.steps[at] = steps; known {
+			return figure, nil
+		}
 		known = spent > shortestRound/4
-		steps = 1 + int(float64(steps)*min(float64(shortestRound)/float64(spent), 30))
 	}
-	p.steps[at] = steps
-	figure, _, err := p.round(at, steps)
-	return figure, err
 }
 
 // round returns the result of the process that took longest.

@@ -11,9 +11,8 @@ type Case struct {
 	Key
 	// Ops is the number of operations in a step, if that is not one.
 	Ops int
-	// Prepare builds the case's state. Each call of run then takes that many
-	// steps, and stop releases the state.
-	Prepare func() (run func(steps int), stop func())
+	// Prepare builds the case's state, which stop releases.
+	Prepare func() (run runner, stop func())
 }
 
 // A Key names a case, and so a row of the table.
@@ -31,15 +30,11 @@ const (
 
 var ctx = context.Background()
 
-// measure takes the steps twice, and times the second round.
 func (c Case) measure(steps int) (nanosecondsPerOp float64, spent time.Duration) {
 	defer runtime.GC() // now, or it would run beside the next contender
 	run, stop := c.Prepare()
 	defer stop()
-	run(steps)
-	began := time.Now()
-	run(steps)
-	spent = time.Since(began)
+	spent = run(steps)
 	return float64(spent) / float64(steps*max(c.Ops, 1)), spent
 }
 
@@ -48,17 +43,6 @@ func (c Case) measure(steps int) (nanosecondsPerOp float64, spent time.Duration)
 var memory [2]struct{ out, in [large]byte }
 
 func buffers(rank int) (out, in []byte) { return memory[rank].out[:], memory[rank].in[:] }
-
-// repeat calls step through a pointer, as the peers' loop does.
-//
-//go:noinline
-func repeat(step func()) func(steps int) {
-	return func(steps int) {
-		for range steps {
-			step()
-		}
-	}
-}
 
 // check stops the run at the first error, since a failed call would be timed as
 // a fast one.

@@ -5,21 +5,21 @@ import "reflect"
 type word = [small]byte
 
 // plain makes a case of something that needs no cleaning up.
-func plain(name string, depth, ops int, prepare func() func(int)) Case {
-	return Case{Key{name, depth}, ops, func() (func(int), func()) { return prepare(), func() {} }}
+func plain(name string, depth, ops int, prepare func() runner) Case {
+	return Case{Key{name, depth}, ops, func() (runner, func()) { return prepare(), func() {} }}
 }
 
 // channelCases are those that a channel can do. It has no tags, and so no depth.
 func channelCases() []Case {
 	const capacity = 256 // a source's reserve of envelopes in pml
-	sendThenReceive := func() func(int) {
+	sendThenReceive := func() runner {
 		ch := make(chan word, capacity)
 		return repeat(func() { ch <- word{}; <-ch })
 	}
 	return []Case{
 		plain("unexpected", 0, 1, sendThenReceive),
 		plain("anysource", 0, 1, sendThenReceive),
-		plain("probemiss", 0, 1, func() func(int) {
+		plain("probemiss", 0, 1, func() runner {
 			ch := make(chan word, capacity)
 			return repeat(func() {
 				select {
@@ -28,24 +28,24 @@ func channelCases() []Case {
 				}
 			})
 		}),
-		plain("latency", 0, 2, func() func(int) { return together(channelStream(1)...) }),
-		plain("rate", 0, window, func() func(int) { return together(channelStream(window)...) }),
-		plain("crowded", manyRanks, manyRanks, func() func(int) {
+		plain("latency", 0, 2, func() runner { return inStep(channelStream(1)...) }),
+		plain("rate", 0, window, func() runner { return inStep(channelStream(window)...) }),
+		plain("crowded", manyRanks, manyRanks, func() runner {
 			var each []func()
 			for range manyRanks / 2 {
 				each = append(each, channelStream(1)...)
 			}
 			return together(each...)
 		}),
-		plain("bandwidth", 0, 1, func() func(int) {
+		plain("bandwidth", 0, 1, func() runner {
 			out, in := memory[0].out[:], memory[1].in[:]
 			data, ack := make(chan []byte, 1), make(chan struct{}, 1)
-			return together(
+			return inStep(
 				func() { data <- out; <-ack },
 				func() { copy(in, <-data); ack <- struct{}{} },
 			)
 		}),
-		plain("fanin", manySenders, manySenders, func() func(int) {
+		plain("fanin", manySenders, manySenders, func() runner {
 			ch := make(chan word, capacity*manySenders)
 			return fanInOf(func(int) func() { return func() { ch <- word{} } }, func() { <-ch })
 		}),
@@ -72,7 +72,7 @@ func channelStream(count int) []func() {
 // source from crowding out the others.
 func selectCases() []Case {
 	return []Case{
-		plain("backlog/round-robin", 256, 1, func() func(int) {
+		plain("backlog/round-robin", 256, 1, func() runner {
 			channels, receive := selectOver(256, backlog)
 			for _, ch := range channels {
 				for range backlog {
@@ -81,7 +81,7 @@ func selectCases() []Case {
 			}
 			return repeat(func() { channels[receive()] <- word{} })
 		}),
-		plain("fanin", manySenders, manySenders, func() func(int) {
+		plain("fanin", manySenders, manySenders, func() runner {
 			channels, receive := selectOver(manySenders, 256)
 			return fanInOf(func(i int) func() { return func() { channels[i] <- word{} } }, func() { receive() })
 		}),

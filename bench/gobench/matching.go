@@ -27,7 +27,7 @@ func matchingCases() (cases []Case) {
 }
 
 func selfCase(name string, depth int, park func(int) *pml.World, step func(*pml.Comm) func()) Case {
-	return Case{Key: Key{name, depth}, Prepare: func() (func(int), func()) {
+	return Case{Key: Key{name, depth}, Prepare: func() (runner, func()) {
 		world := park(depth)
 		return repeat(step(world.Comm(0))), func() { check(world.Close()) }
 	}}
@@ -100,7 +100,7 @@ func restart(c *pml.Comm) func() {
 }
 
 // bareEngine is an arrival and its receive, in package match alone.
-func bareEngine() (func(int), func()) {
+func bareEngine() (runner, func()) {
 	e := match.New[int, int](policies.RoundRobin())
 	return repeat(func() {
 		_, _, err := e.Arrive(match.Envelope{Tag: liveTag, Size: small}, 1)

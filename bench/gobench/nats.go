@@ -45,10 +45,10 @@ func natsCases() []Case {
 func bareNATSCases() []Case {
 	url := startServer()
 	bare := func(name string, ops, count, size, replySize int) Case {
-		return Case{Key{Name: name}, ops, func() (func(int), func()) {
+		return Case{Key{Name: name}, ops, func() (runner, func()) {
 			out, _ := buffers(0)
 			sender, receiver := connect(url, 0), connect(url, 1)
-			return together(
+			return inStep(
 					func() { sender.publish(count, out[:size]); sender.await(1) },
 					func() { receiver.await(count); receiver.publish(1, out[:replySize]) },
 				), func() {

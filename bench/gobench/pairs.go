@@ -1,8 +1,6 @@
 package main
 
 import (
-	"sync"
-
 	"github.com/fairmatch/fairmatch/launch"
 	"github.com/fairmatch/fairmatch/pml"
 )
@@ -65,13 +63,13 @@ func stream(count, size int) func(*pml.Comm) func() {
 // pairCases are the exchanges, as the ranks that open returns take part in them.
 func pairCases(open func() (ranks []*pml.Comm, stop func())) (cases []Case) {
 	for _, x := range exchanges {
-		cases = append(cases, Case{Key: Key{Name: x.name}, Ops: x.ops, Prepare: func() (func(int), func()) {
+		cases = append(cases, Case{Key: Key{Name: x.name}, Ops: x.ops, Prepare: func() (runner, func()) {
 			ranks, stop := open()
 			var each []func()
 			for _, c := range ranks {
 				each = append(each, x.step(c))
 			}
-			return together(each...), stop
+			return inStep(each...), stop
 		}})
 	}
 	return cases
@@ -92,15 +90,4 @@ func jobCases() []Case {
 		panic(`the job suite needs two ranks: start it with "fairmatch run -n 2"`)
 	}
 	return pairCases(func() ([]*pml.Comm, func()) { return []*pml.Comm{c}, func() {} })
-}
-
-// together repeats each step in a goroutine of its own.
-func together(each ...func()) func(steps int) {
-	return func(steps int) {
-		var wg sync.WaitGroup
-		for _, step := range each {
-			wg.Go(func() { repeat(step)(steps) })
-		}
-		wg.Wait()
-	}
 }

@@ -24,7 +24,7 @@ func scaleCases() (cases []Case) {
 		for _, p := range policyname.All() {
 			cases = append(cases, Case{
 				Key:     Key{fmt.Sprint("backlog/", p.Name), sources},
-				Prepare: func() (func(int), func()) { return backlogged(p.Policy, sources) },
+				Prepare: func() (runner, func()) { return backlogged(p.Policy, sources) },
 			})
 		}
 	}
@@ -37,7 +37,7 @@ func scaleCases() (cases []Case) {
 
 // backlogged is a wildcard receive, after which the source that was served sends
 // another.
-func backlogged(policy match.Policy, sources int) (func(int), func()) {
+func backlogged(policy match.Policy, sources int) (runner, func()) {
 	world := must(pml.NewLocal(sources+1, pml.WithPolicy(policy)))
 	comms, buf := make([]*pml.Comm, sources+1), make([]byte, small)
 	for rank := range comms {
@@ -56,7 +56,7 @@ func backlogged(policy match.Policy, sources int) (func(int), func()) {
 
 // distinctTags is a send with a tag never used before, and a receive of the
 // oldest of the tags that wait.
-func distinctTags() (func(int), func()) {
+func distinctTags() (runner, func()) {
 	world := must(pml.NewLocal(1))
 	c, buf, tag := world.Comm(0), make([]byte, small), 0
 	for ; tag < manyTags; tag++ {
@@ -71,7 +71,7 @@ func distinctTags() (func(int), func()) {
 
 // crowded is the latency case in more pairs than there are cores, where a rank that
 // spins keeps its partner waiting.
-func crowded() (func(int), func()) {
+func crowded() (runner, func()) {
 	var worlds []*pml.World
 	var each []func()
 	for range manyRanks / 2 {
@@ -90,7 +90,7 @@ func crowded() (func(int), func()) {
 }
 
 // fanIn has a goroutine for each sender, and one that receives from them all.
-func fanIn() (func(int), func()) {
+func fanIn() (runner, func()) {
 	world := must(pml.NewLocal(manySenders + 1))
 	root, in := world.Comm(0), make([]byte, small)
 	return fanInOf(
@@ -103,7 +103,7 @@ func fanIn() (func(int), func()) {
 }
 
 // fanInOf makes a step of one message from each sender.
-func fanInOf(sender func(i int) func(), receive func()) func(steps int) {
+func fanInOf(sender func(i int) func(), receive func()) runner {
 	each := []func(){func() {
 		for range manySenders {
 			receive()

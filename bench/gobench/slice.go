@@ -67,7 +67,7 @@ func (b *sliceBox) receive(source, tag int) letter {
 func sliceCases() (cases []Case) {
 	for _, depth := range depths {
 		with := func(name string, step func(*sliceBox)) Case {
-			return plain(name, depth, 1, func() func(int) {
+			return plain(name, depth, 1, func() runner {
 				b := newSliceBox(depth)
 				return repeat(func() { step(b) })
 			})
@@ -79,25 +79,25 @@ func sliceCases() (cases []Case) {
 		)
 	}
 	return append(cases,
-		plain("latency", 0, 2, func() func(int) { return sliceStream(1) }),
-		plain("rate", 0, window, func() func(int) { return sliceStream(window) }),
-		plain("backlog/age-ordered", 256, 1, func() func(int) {
+		plain("latency", 0, 2, func() runner { return sliceStream(1) }),
+		plain("rate", 0, window, func() runner { return sliceStream(window) }),
+		plain("backlog/age-ordered", 256, 1, func() runner {
 			b := newSliceBox(0)
 			for i := range 256 * backlog {
 				b.send(i%256, liveTag)
 			}
 			return repeat(func() { b.send(b.receive(pml.AnySource, liveTag).source, liveTag) })
 		}),
-		plain("fanin", manySenders, manySenders, func() func(int) {
+		plain("fanin", manySenders, manySenders, func() runner {
 			b := newSliceBox(0)
 			return fanInOf(func(i int) func() { return func() { b.send(i, liveTag) } }, func() { b.receive(pml.AnySource, liveTag) })
 		}),
 	)
 }
 
-func sliceStream(count int) func(int) {
+func sliceStream(count int) runner {
 	sender, receiver := newSliceBox(0), newSliceBox(0)
-	return together(func() {
+	return inStep(func() {
 		for range count {
 			receiver.send(0, liveTag)
 		}
