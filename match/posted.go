@@ -1,5 +1,7 @@
 package match
 
+import "github.com/fairmatch/fairmatch/internal/cacheline"
+
 // A Ticket names a posted receive, so that it can be cancelled. It is safe to
 // keep after the receive has left the queue. The zero Ticket names none.
 type Ticket[M, R any] struct {
@@ -53,7 +55,8 @@ func (q *postedList[M, R]) remove(r *receive[M, R]) {
 func (e *Engine[M, R]) post(source, tag int, value R) Ticket[M, R] {
 	r := e.spareReceives
 	if r == nil {
-		r = &receive[M, R]{engine: e}
+		r = cacheline.NewIfFew[receive[M, R]](e.posted)
+		r.engine = e
 	} else {
 		e.spareReceives, r.next = r.next, nil
 		e.spares.receives--

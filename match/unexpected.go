@@ -1,5 +1,7 @@
 package match
 
+import "github.com/fairmatch/fairmatch/internal/cacheline"
+
 // A message waits in its lane and in its source's list, both in order of
 // arrival. Whatever the pattern, the message taken is the head of its lane.
 type message[M, R any] struct {
@@ -22,7 +24,7 @@ func (m *message[M, R]) candidate(source int) Candidate {
 func (e *Engine[M, R]) enqueue(l *lane[M, R], size int, value M) {
 	m := e.spareMessages
 	if m == nil {
-		m = new(message[M, R])
+		m = cacheline.NewIfFew[message[M, R]](e.waiting)
 	} else {
 		e.spareMessages, m.next = m.next, nil
 		e.spares.messages--

@@ -1,7 +1,5 @@
 package pml
 
-import "sync/atomic"
-
 // The receiver's side of the [ring].
 
 // drain matches the messages in the ring.
@@ -18,9 +16,14 @@ func (ep *Endpoint) attend() {
 	ep.drain()
 }
 
+func (ep *Endpoint) drainRing() { ep.drainFor(nil) }
+
+// drainFor stops once it has woken w, if that is not nil. The next slot's line is
+// with the sender, and the answer would wait for it.
+//
 // Matching a message never raises the count of those awaited, so this is not
 // entered again from within.
-func (ep *Endpoint) drainRing() {
+func (ep *Endpoint) drainFor(w *waiter) {
 	r := ep.ring
 	// One lap takes in all that had arrived, and a busy sender cannot keep the
 	// caller here for ever.
@@ -35,6 +38,9 @@ func (ep *Endpoint) drainRing() {
 		}
 		if r.head%freeEvery == 0 {
 			r.freed.Store(r.head)
+		}
+		if w != nil && w.Woken() {
+			return
 		}
 	}
 }
@@ -72,7 +78,7 @@ func (ep *Endpoint) considerRing() {
 		return
 	}
 	if ep.waits++; ep.waits == ringAfter {
-		ep.ring = &ring{slots: new([ringSlots]slot), barred: make([]atomic.Uint64, (ep.size+63)/64)}
+		ep.ring = newRing(ep.size)
 		for p := range ep.peers.Values() {
 			ep.barIfShort(p)
 		}

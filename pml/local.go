@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+
+	"github.com/fairmatch/fairmatch/internal/cacheline"
 )
 
 // A World is a job whose ranks all live in this process. It is safe for
@@ -21,7 +23,8 @@ func NewLocal(n int, options ...Option) (*World, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &World{ranks: make([]localRank, n)}
+	w := cacheline.New[World]()
+	w.ranks = make([]localRank, n)
 	for rank := range w.ranks {
 		t := &w.ranks[rank]
 		t.world, t.rank = w, rank
@@ -68,6 +71,7 @@ type localRank struct {
 	ep     *Endpoint
 	ring   atomic.Pointer[ring] // ep.ring, for senders, who do not hold its lock
 	closed atomic.Bool
+	_      [cacheline.Size - 36]byte
 }
 
 func (t *localRank) Rank() int            { return t.rank }

@@ -108,7 +108,6 @@ func (c *Comm) startReceive(o *op) {
 		o.traceID = ep.recorder.post(c, o.rank, o.tag, env, !waits)
 	}
 	if !waits {
-		ep.drain() // whatever that completes has completed before o
 		ep.matched(o, env, m)
 		return
 	}

@@ -3,6 +3,8 @@ package pml
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/fairmatch/fairmatch/internal/cacheline"
 )
 
 // A ring is a shortcut for tiny messages between local ranks on different cores.
@@ -24,23 +26,22 @@ type ring struct {
 	senders sync.Mutex
 	tail    uint64
 	limit   uint64 // a copy of freed, plus ringSlots
-	_       [cacheLine - 24]byte
+	_       [cacheline.Size - 24]byte
 
 	// The line that senders read, and the receiver seldom writes.
 	slots      *[ringSlots]slot // apart, since a large object with pointers is not aligned
 	barred     []atomic.Uint64  // a bit for each source
 	unattended atomic.Bool
-	_          [cacheLine - 36]byte
+	_          [cacheline.Size - 36]byte
 
 	freed atomic.Uint64 // head, rounded down to freeEvery
-	_     [cacheLine - 8]byte
+	_     [cacheline.Size - 8]byte
 
 	head uint64 // guarded by the receiver's lock
-	_    [cacheLine - 8]byte
+	_    [cacheline.Size - 8]byte
 }
 
 const (
-	cacheLine  = 64
 	ringSlots  = 128
 	freeEvery  = 16
 	claimAhead = 8
@@ -56,12 +57,18 @@ type slot struct {
 	size    int32
 	header  Header
 	payload [inlineBytes]byte
-	_       [cacheLine - 56]byte
+	_       [cacheline.Size - 56]byte
+}
+
+func newRing(ranks int) *ring {
+	const wordsInALine = cacheline.Size / 8
+	lines := (ranks + 64*wordsInALine - 1) / (64 * wordsInALine)
+	return &ring{slots: new([ringSlots]slot), barred: make([]atomic.Uint64, lines*wordsInALine)}
 }
 
 // open reports whether a source may leave a message in the ring.
 func (r *ring) open(source int) bool {
-	return !r.unattended.Load() && r.barred[source/64].Load()&(1<<(source%64)) == 0
+	return !r.unattended.Load() && r.barred[uint(source)/64].Load()&(1<<(uint(source)%64)) == 0
 }
 
 // offer reports whether the ring took the message.
@@ -77,10 +84,10 @@ func (r *ring) offer(source int, h Header, payload []byte) bool {
 		s := &r.slots[r.tail%ringSlots]
 		r.tail++
 		s.source, s.size, s.header = int32(source), int32(copy(s.payload[:], payload)), h
+		s.filled.Store(r.tail)
 		if r.tail%claimAhead == 0 {
 			r.claim()
 		}
-		s.filled.Store(r.tail)
 	}
 	r.senders.Unlock()
 	return room

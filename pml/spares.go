@@ -1,5 +1,7 @@
 package pml
 
+import "github.com/fairmatch/fairmatch/internal/cacheline"
+
 const (
 	// spareOps covers a posted receive for each of a thousand peers.
 	spareOps = 1024
@@ -18,7 +20,8 @@ const (
 type spares struct {
 	ops      *op
 	nOps     int
-	waiters  []*waiter
+	waiters  *waiter
+	nWaiters int
 	packets  *packet
 	nPackets int
 	buffers  []*buffer // a list for each size class
@@ -28,7 +31,7 @@ type spares struct {
 func (s *spares) op() *op {
 	o := s.ops
 	if o == nil {
-		return new(op)
+		return cacheline.New[op]()
 	}
 	s.ops, o.next = o.next, nil
 	s.nOps--
@@ -45,21 +48,22 @@ func (s *spares) putOp(o *op) {
 }
 
 func (s *spares) waiter() *waiter {
-	last := len(s.waiters) - 1
-	if last < 0 {
-		return new(waiter)
+	w := s.waiters
+	if w == nil {
+		return cacheline.New[waiter]()
 	}
-	w := s.waiters[last]
-	s.waiters = s.waiters[:last]
+	s.waiters, w.next = w.next, nil
+	s.nWaiters--
 	return w
 }
 
 func (s *spares) putWaiter(w *waiter) {
-	if len(s.waiters) < spareWaiters {
+	if s.nWaiters < spareWaiters {
 		if w.Reset(); cap(w.several) > spareWatches {
 			w.several = nil
 		}
-		s.waiters = append(s.waiters, w)
+		w.next, s.waiters = s.waiters, w
+		s.nWaiters++
 	}
 }
 

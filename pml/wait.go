@@ -11,6 +11,7 @@ type waiter struct {
 	park.Waiter
 	one     watch
 	several []watch
+	next    *waiter // among the spares
 }
 
 // wait returns when o has completed or ctx has ended, with the lock let go
@@ -40,7 +41,7 @@ func (ep *Endpoint) park(ctx context.Context, w *waiter) {
 		paid := false
 		for range streamingSpins {
 			streamed := ep.streamed
-			spin = park.Spin{}
+			spin = ep.habit.NewSpin()
 			if paid = ep.spin(&spin, w); paid || ep.poller == nil || streamed == ep.streamed {
 				break
 			}
@@ -61,7 +62,7 @@ func (ep *Endpoint) park(ctx context.Context, w *waiter) {
 // spin makes the rank's progress itself for a moment, and reports whether that
 // woke w.
 func (ep *Endpoint) spin(spin *park.Spin, w *waiter) bool {
-	for more := true; more && !w.Woken(); ep.drain() {
+	for more := true; more && !w.Woken(); {
 		next := ep.ring.next()
 		ep.unlock()
 		if ep.poller != nil {
@@ -70,6 +71,9 @@ func (ep *Endpoint) spin(spin *park.Spin, w *waiter) bool {
 			more = spin.Until(park.PollsPerRound, func() bool { return next.filled() || w.Woken() })
 		}
 		ep.mu.Lock()
+		if ep.ring != nil {
+			ep.drainFor(w)
+		}
 	}
 	return w.Woken()
 }

@@ -41,9 +41,8 @@ func (b *Mailbox[M]) await(ctx context.Context, source, tag int, take bool) (Mes
 	w := b.waiter(source, tag)
 	defer b.recycle(w)
 	_, _, ticket, _ := queue.Post(source, tag, w) // look has shown that nothing fits
-	spins := b.habit.Spins()
+	spins, spin := b.habit.Spins(), b.habit.NewSpin()
 	b.mu.Unlock()
-	var spin park.Spin
 	paid := spins && spin.Until(park.PollsPerRound, w.Woken)
 	if !paid {
 		w.Sleep(ctx)

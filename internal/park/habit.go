@@ -11,6 +11,10 @@ const (
 
 	// An answer may fall in a yield by chance, but seldom this many in a row.
 	suspectYields = 4
+
+	// hurriedSpins is how many spins then yield first, before one polls to find out
+	// whether the core is still shared.
+	hurriedSpins = 64
 )
 
 // A Habit learns whether spinning pays. Each miss doubles the number of waits
@@ -18,8 +22,9 @@ const (
 // ranks outnumber cores, and comes back when that changes. The zero Habit
 // spins. It is not safe for goroutines.
 type Habit struct {
-	misses, skip, yields int32
-	busy                 *[2]metrics.Sample // kept, since reading them makes them escape
+	misses, skip  int32
+	yields, hurry int32
+	busy          *[2]metrics.Sample // kept, since reading them makes them escape
 }
 
 // Spins reports whether the wait that is beginning should spin.
@@ -31,16 +36,27 @@ func (h *Habit) Spins() bool {
 	return true
 }
 
+// NewSpin returns a fresh allowance.
+func (h *Habit) NewSpin() Spin { return Spin{hurried: h.hurry > 0} }
+
 // Record notes whether s ended its wait.
 //
 // Answers that keep coming during a yield are from a goroutine that shares this
 // core. With no core to spare, spinning only holds it up, so they are misses. With
-// one to spare, spinning on is what moves one of the two there.
+// one to spare, yielding on is what moves one of the two there; until the system
+// has done so, polling first is a waste.
 func (h *Habit) Record(s *Spin, ended bool) {
-	if !s.byYielding {
-		h.yields = 0
-	} else if h.yields = min(h.yields+1, suspectYields); h.yields == suspectYields && h.coresAreScarce() {
+	switch {
+	case !s.byYielding:
+		h.yields, h.hurry = 0, 0
+	case s.hurried:
+		h.hurry--
+	case h.yields < suspectYields-1:
+		h.yields++
+	case h.coresAreScarce():
 		ended = false
+	default:
+		h.hurry = hurriedSpins
 	}
 	if ended {
 		h.misses = max(h.misses-1, 0)

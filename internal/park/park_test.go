@@ -128,3 +128,28 @@ func TestAnswersThatNeedThisCoreAreMisses(t *testing.T) {
 		})
 	}
 }
+
+func TestSpinsYieldFirstWhileTheAnswerNeedsThisCore(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(64))
+	const round = 10
+	var h Habit
+	// wait is answered in the first yield, or else a few polls after it.
+	wait := func(late int) (polls int) {
+		s, answer := h.NewSpin(), round+1
+		if s.hurried {
+			answer = 1
+		}
+		require.True(t, s.Until(round, func() bool { polls++; return polls == answer+late }))
+		h.Record(&s, true)
+		return polls
+	}
+	for range suspectYields {
+		require.Equal(t, round+1, wait(0))
+	}
+	for range hurriedSpins {
+		require.Equal(t, 1, wait(0))
+	}
+	require.Equal(t, round+1, wait(0), "one spin finds out whether the core is still shared")
+	require.Equal(t, 3, wait(2))
+	require.False(t, h.NewSpin().hurried, "an answer that came by polling was from another core")
+}

@@ -22,8 +22,9 @@ const (
 	crowded = 10 * time.Microsecond
 )
 
-// A Spin is one wait's allowance of spinning. The zero Spin is a fresh one.
+// A Spin is one wait's allowance of spinning.
 type Spin struct {
+	hurried    bool // it yields before it polls
 	rounds     int
 	began      time.Time
 	byYielding bool // what was awaited came during a yield
@@ -33,6 +34,13 @@ type Spin struct {
 // and reports whether it came true before the allowance ran out. Each call uses
 // up at least a round.
 func (s *Spin) Until(polls int, ready func() bool) bool {
+	if s.hurried && s.rounds == 0 {
+		s.rounds++
+		runtime.Gosched()
+		if s.byYielding = ready(); s.byYielding {
+			return true
+		}
+	}
 	for s.rounds < maxRounds {
 		s.rounds++
 		for range polls {

@@ -9,10 +9,12 @@ package table
 import (
 	"iter"
 	"math/bits"
+
+	"github.com/fairmatch/fairmatch/internal/cacheline"
 )
 
 const (
-	minBuckets = 4
+	minBuckets = 8 // a cache line
 
 	// spareLimit bounds the deleted entries kept for reuse. It lets as many
 	// keys come and go without allocation.
@@ -58,7 +60,7 @@ func (t *Table[V]) Insert(key uint64) *V {
 	}
 	e := t.spare
 	if e == nil {
-		e = new(entry[V])
+		e = cacheline.NewIfFew[entry[V]](t.len)
 	} else {
 		t.spare = e.next
 		t.spares--
