@@ -113,11 +113,11 @@ func (c *socket) receive() error {
 }
 
 func (c *socket) Read(b []byte) (int, error) {
-	n, err := unix.Read(c.fd, b)
+	n, err := rawRead(c.fd, b)
 	switch {
 	case err == unix.EAGAIN || err == unix.EINTR:
 		return 0, nil
-	case err != nil:
+	case err != 0:
 		return 0, err
 	case n == 0 && len(b) > 0:
 		return 0, io.EOF
@@ -162,10 +162,10 @@ func (c *socket) inBurst() bool {
 // write writes the queue, head and body, and queues what does not fit.
 func (c *socket) write(head, body []byte) {
 	queued := c.queue.bytes()
-	n, err := unix.Writev(c.fd, [][]byte{queued, head, body})
+	n, err := rawWrite(c.fd, [...][]byte{queued, head, body})
 	if err == unix.EAGAIN || err == unix.EINTR {
 		n = 0
-	} else if err != nil {
+	} else if err != 0 {
 		// Nothing may follow the gap, and the peer must not wait for it.
 		_ = unix.Shutdown(c.fd, unix.SHUT_WR)
 		n = len(queued) + len(head) + len(body)
