@@ -101,8 +101,8 @@ func TestATimeoutSaysHowFarATransferHasGot(t *testing.T) {
 		net.flush(0, 1) // the pull
 		net.step(1, 0)
 		require.EqualError(t, errOf(receive.Wait(briefly(t))),
-			"recv from rank 1, tag 7: context deadline exceeded (matched with rank 1, and 262144 of 10485760 bytes have moved)")
+			"recv from rank 1, tag 7: context deadline exceeded (matched with rank 1, and 261120 of 10485760 bytes have moved)")
 		require.EqualError(t, errOf(send.Wait(briefly(t))),
-			"send to rank 0, tag 7: context deadline exceeded (matched with rank 0, and 4194304 of 10485760 bytes have moved)")
+			"send to rank 0, tag 7: context deadline exceeded (matched with rank 0, and 4177920 of 10485760 bytes have moved)")
 	})
 }

@@ -20,8 +20,14 @@ import (
 // A peer's messages are streamed one after another, in the order pulled. See
 // fetch.go for ranks in one process.
 
-// streamWindow bounds the data that a transport holds for one peer.
-const streamWindow = 16 * MaxPayload
+const (
+	// streamPart leaves room for headers, so that a data packet fits in four of the
+	// system's 64 KiB segments. Spilling into a fifth costs TCP an eighth of its speed.
+	streamPart = MaxPayload - 1<<10
+
+	// streamWindow bounds the data that a transport holds for one peer.
+	streamWindow = 16 * streamPart
+)
 
 // transfers is the state of rendezvous with one peer, in both directions.
 type transfers struct {
@@ -132,7 +138,7 @@ func (ep *Endpoint) stream(p *peer) bool {
 		return false
 	}
 	o := t.streams.head
-	part := o.buf[o.moved:min(o.wanted, o.moved+MaxPayload)]
+	part := o.buf[o.moved:min(o.wanted, o.moved+streamPart)]
 	ep.streamed++
 	o.moved += len(part)
 	t.inFlight += len(part)

@@ -30,7 +30,7 @@ type doomed struct {
 
 func (d *doomed) Send(dst int, h pml.Header, payload []byte) error {
 	err := d.Transport.Send(dst, h, payload)
-	if len(payload) == pml.MaxPayload && d.sent.Add(1) == fatalPacket {
+	if len(payload) > pml.MaxPayload/2 && d.sent.Add(1) == fatalPacket {
 		self, _ := os.FindProcess(os.Getpid())
 		return self.Kill()
 	}
