@@ -66,7 +66,10 @@ func (c *Comm) arrive(env match.Envelope, m message) {
 	}
 	if found {
 		c.ep.matched(o, env, m)
-	} else if c.probes != nil {
+		return
+	}
+	c.vacancy.clear()
+	if c.probes != nil {
 		c.wakeProbes(env)
 	}
 }

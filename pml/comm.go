@@ -24,6 +24,7 @@ type Comm struct {
 	probes *engine
 	// Matched probes that are blocked in engine.
 	mprobes int
+	vacancy vacancy
 
 	policy      match.Policy
 	number      int // in traces and snapshots: the order of creation at this rank
@@ -101,6 +102,7 @@ func (ep *Endpoint) allComms() []*Comm {
 // shutDown fails everything that waits on c, and whatever is tried later.
 func (c *Comm) shutDown(why error) {
 	c.unusable = why
+	c.vacancy.clear()
 	c.failPosted(func(*op) error { return why })
 	c.failCollectives(why)
 	c.signalDeparture()

@@ -82,6 +82,9 @@ func (ep *Endpoint) considerRing() {
 		for p := range ep.peers.Values() {
 			ep.barIfShort(p)
 		}
+		for _, c := range ep.allComms() {
+			c.vacancy.clear()
+		}
 		ep.updateRing()
 		ep.local.ring.Store(ep.ring)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/fairmatch/fairmatch/internal/park"
 	"github.com/fairmatch/fairmatch/internal/table"
@@ -14,10 +15,11 @@ import (
 type Endpoint struct {
 	// mu guards all of the rank's changing state, its communicators and requests
 	// included, so that a call takes one lock. Release it with unlock.
-	mu     sync.Mutex
-	outbox outbox
-	ring   *ring  // of a local rank, once it has shown that it waits often
-	clock  uint64 // counts completions, to order them
+	mu       sync.Mutex
+	knocking atomic.Int32 // deliveries that found mu held; see poll.go
+	outbox   outbox
+	ring     *ring  // of a local rank, once it has shown that it waits often
+	clock    uint64 // counts completions, to order them
 
 	peers    table.Table[peer] // those in contact, by world rank
 	recent   *peer             // the one last looked up

@@ -24,7 +24,10 @@ func (in *inbound) checkSource(src int) error {
 
 // deliver takes a packet from a peer, or from this rank itself.
 func (ep *Endpoint) deliver(src int, h Header, payload []byte) error {
-	ep.mu.Lock()
+	if !ep.mu.TryLock() {
+		ep.knock()
+		defer ep.knocking.Add(-1)
+	}
 	defer ep.unlock()
 	p, err := ep.sender(src)
 	if err == nil {

@@ -21,6 +21,9 @@ var errReceived = errors.New("the message has been received already")
 
 // Improbe is Iprobe, but takes the message that it finds.
 func (c *Comm) Improbe(source, tag int) (msg *Message, found bool, err error) {
+	if c.vacancy.covers(source, tag) {
+		return nil, false, nil
+	}
 	ep := c.ep
 	ep.mu.Lock()
 	defer ep.unlock()

@@ -11,6 +11,13 @@ import (
 //
 // If source has left and has nothing that fits, the error is a [*PeerError].
 func (c *Comm) Iprobe(source, tag int) (st Status, found bool, err error) {
+	if c.vacancy.covers(source, tag) {
+		return emptyStatus(), false, nil
+	}
+	return c.iprobe(source, tag)
+}
+
+func (c *Comm) iprobe(source, tag int) (st Status, found bool, err error) {
 	ep := c.ep
 	ep.mu.Lock()
 	defer ep.unlock()
@@ -26,9 +33,10 @@ func (c *Comm) Iprobe(source, tag int) (st Status, found bool, err error) {
 	switch {
 	case found:
 		return statusOf(env, env.Size), true, nil
-	case err != nil || source != AnySource || ep.poller != nil:
+	case err != nil || source != AnySource || ep.worthPolling():
 		return c.probeAgain(source, tag, err)
 	}
+	c.noteVacancy(tag)
 	return emptyStatus(), false, nil
 }
 
@@ -100,6 +108,9 @@ func (c *Comm) missed(kind opKind, source, tag int, err error) error {
 	}
 	if err != nil {
 		return failure(kind, source, tag, err)
+	}
+	if source == AnySource {
+		c.noteVacancy(tag)
 	}
 	return nil
 }

@@ -78,15 +78,6 @@ func (ep *Endpoint) spin(spin *park.Spin, w *waiter) bool {
 	return w.Woken()
 }
 
-// poll gives a [Poller] one turn, with the lock let go meanwhile, and reports
-// whether there is one. A call that does not block does this before it says no.
-func (ep *Endpoint) poll() bool {
-	if ep.poller != nil {
-		ep.unlocked(ep.poller.Poll)
-	}
-	return ep.poller != nil
-}
-
 // rest tells a [Poller] that someone who will not poll is about to wait, with the
 // lock let go meanwhile.
 func (ep *Endpoint) rest() {

@@ -122,18 +122,6 @@ func testSome(requests []*Request) (indices []int, err error) {
 	return indices, errors.Join(failures...)
 }
 
-// pollFor gives the requests' transports a turn, and reports whether any took it.
-func pollFor(requests []*Request) bool {
-	var last *Endpoint
-	for _, r := range requests {
-		if r != nil && r.ep != last && r.ep.poller != nil {
-			last = r.ep
-			last.poller.Poll()
-		}
-	}
-	return last != nil
-}
-
 // awaitOne returns once the list is worth testing again, or with an error when
 // ctx ends.
 func awaitOne(ctx context.Context, requests []*Request) error {

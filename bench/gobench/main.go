@@ -32,7 +32,9 @@ var suites = map[string]func() []measurement{
 	"memory":    footprints,
 }
 
-func ourCases() []Case { return slices.Concat(matchingCases(), localCases(), scaleCases()) }
+func ourCases() []Case {
+	return slices.Concat(matchingCases(), localCasesOf(exchanges), pollingCases(), scaleCases())
+}
 
 func times(cases func() []Case) func() []measurement {
 	return func() (all []measurement) {

@@ -25,7 +25,7 @@ func startServer() string {
 // natsCases are the exchanges between two ranks of this process, through NATS.
 func natsCases() []Case {
 	url := startServer()
-	return pairCases(func() ([]*pml.Comm, func()) {
+	return pairCases(exchanges, func() ([]*pml.Comm, func()) {
 		ranks, secret := make([]*pml.Comm, 2), rand.Text()
 		var wg sync.WaitGroup
 		for rank := range ranks {

@@ -61,7 +61,7 @@ func stream(count, size int) func(*pml.Comm) func() {
 }
 
 // pairCases are the exchanges, as the ranks that open returns take part in them.
-func pairCases(open func() (ranks []*pml.Comm, stop func())) (cases []Case) {
+func pairCases(exchanges []exchange, open func() (ranks []*pml.Comm, stop func())) (cases []Case) {
 	for _, x := range exchanges {
 		cases = append(cases, Case{Key: Key{Name: x.name}, Ops: x.ops, Prepare: func() (runner, func()) {
 			ranks, stop := open()
@@ -75,9 +75,9 @@ func pairCases(open func() (ranks []*pml.Comm, stop func())) (cases []Case) {
 	return cases
 }
 
-// localCases are the exchanges between two goroutines.
-func localCases() []Case {
-	return pairCases(func() ([]*pml.Comm, func()) {
+// localCasesOf makes the exchanges between two goroutines.
+func localCasesOf(exchanges []exchange) []Case {
+	return pairCases(exchanges, func() ([]*pml.Comm, func()) {
 		world := must(pml.NewLocal(2))
 		return []*pml.Comm{world.Comm(0), world.Comm(1)}, func() { check(world.Close()) }
 	})
@@ -89,5 +89,5 @@ func jobCases() []Case {
 	if c.Size() != 2 {
 		panic(`the job suite needs two ranks: start it with "fairmatch run -n 2"`)
 	}
-	return pairCases(func() ([]*pml.Comm, func()) { return []*pml.Comm{c}, func() {} })
+	return pairCases(exchanges, func() ([]*pml.Comm, func()) { return []*pml.Comm{c}, func() {} })
 }
