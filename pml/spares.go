@@ -20,6 +20,7 @@ const (
 type spares struct {
 	ops      *op
 	nOps     int
+	opsMade  int
 	waiters  *waiter
 	nWaiters int
 	packets  *packet
@@ -31,7 +32,9 @@ type spares struct {
 func (s *spares) op() *op {
 	o := s.ops
 	if o == nil {
-		return cacheline.New[op]()
+		o = cacheline.NewIfFew[op](s.opsMade)
+		s.opsMade++
+		return o
 	}
 	s.ops, o.next = o.next, nil
 	s.nOps--
