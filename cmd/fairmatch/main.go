@@ -37,7 +37,10 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	addBuiltIns(root)
 
 	var status exitStatus
-	if err := root.ExecuteContext(ctx); err != nil && !errors.As(err, &status) {
+	if cmd, err := root.ExecuteContextC(ctx); err != nil && !errors.As(err, &status) {
+		if cmd == root {
+			err = explainBadCommand(root, args, err)
+		}
 		fmt.Fprintln(stderr, "fairmatch:", err)
 		status = 2
 	}

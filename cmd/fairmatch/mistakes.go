@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +14,18 @@ import (
 
 	"github.com/fairmatch/fairmatch/internal/suggest"
 )
+
+// explainBadCommand rewords the error of a line that reached no subcommand, if its
+// first word is to blame.
+func explainBadCommand(root *cobra.Command, args []string, err error) error {
+	switch {
+	case len(args) == 0 || strings.HasPrefix(args[0], "-"):
+		return err
+	case args[0] == "version": // as in "go version"
+		return fmt.Errorf("unknown command %q%s", args[0], suggest.Hint("--version"))
+	}
+	return cmp.Or(checkCommandPath(root, "command", args[:1]), err)
+}
 
 // explainBadFlag rewords an error from parsing the flags among args.
 func explainBadFlag(cmd *cobra.Command, args []string, err error) error {

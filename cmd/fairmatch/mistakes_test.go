@@ -36,7 +36,10 @@ func TestAMistypedFlagGetsOneLineAndASuggestion(t *testing.T) {
 func TestAMistypedNameOrValueIsExplained(t *testing.T) {
 	for line, want := range map[string]string{
 		"--vresion":                   `did you mean "--version"?`,
-		"smi":                         "Did you mean this?\n\tsim",
+		"smi":                         `unknown command "smi" (did you mean "sim"?)`,
+		"simulate --ranks 4":          `unknown command "simulate" (did you mean "sim"?)`,
+		"trace":                       `unknown command "trace": want one of audit, completion, help, replay, run, sim`,
+		"version":                     `unknown command "version" (did you mean "--version"?)`,
 		"help replya":                 `unknown command "replya" (did you mean "replay"?)`,
 		"completion bsah":             `unknown shell "bsah" (did you mean "bash"?): want one of bash, fish,`,
 		"sim --workload two_tags":     `did you mean "two-tags"?`,
