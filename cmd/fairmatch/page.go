@@ -7,10 +7,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 )
 
-// namesFile is false for "-" too, by which a user means standard output.
-func namesFile(path string) bool { return path != "" && path != "-" }
+// namesFile is false for "-" too, by which a user means standard output, and for a
+// flag that was taken as the value because the file was left out.
+func namesFile(path string) bool { return path != "" && !strings.HasPrefix(path, "-") }
 
 // checkPagePath finds out, before a long run, whether the page of --html can be
 // saved without harm to the trace. It leaves the path as it was.

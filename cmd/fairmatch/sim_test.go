@@ -197,6 +197,8 @@ func TestSimNamesABadFlagAndSaysWhatIsAllowed(t *testing.T) {
 		"--workload burst --think 1ms":         "--think does nothing in burst",
 		"--policy round-robin --trace=":        "--trace needs the name of a file",
 		"--policy round-robin --trace -":       "--trace needs the name of a file",
+		"--html --json":                        "--html needs the name of a file",
+		"--policy round-robin --trace --json":  "--trace needs the name of a file",
 		"--html -":                             "--html needs the name of a file",
 		"--service 0":                          "bad --service 0s: want more than 0",
 		"--duration 100h":                      "the limit is",
