@@ -65,18 +65,14 @@ func (f *simFlags) resolve(w simWorkload, job *pml.Comm) (c sim.Config, s simrep
 		return c, s, err
 	}
 	c = f.config
-	c.Workload, c.Receive, c.Live = w.build(f), sim.ReceiveMode(receiveModes[mode]), f.live
+	workload, own := w.build(f)
+	c.Workload, c.Receive, c.Live = workload, sim.ReceiveMode(receiveModes[mode]), f.live
 	if job != nil {
 		c.Ranks = job.Size()
 	}
 	if c, err = c.Resolve(); err != nil {
 		return c, s, err
 	}
-	own := map[string]string{}
-	for _, name := range w.flags {
-		own[name] = f.set.Lookup(name).Value.String()
-	}
-	delete(own, "interval") // it has a field of its own
 	return c, simreport.SettingsOf(c, own), nil
 }
 

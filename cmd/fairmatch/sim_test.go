@@ -64,6 +64,26 @@ func TestSimByDefaultShowsStarvationAndTwoCures(t *testing.T) {
 	assert.Equal(t, []int{40, 254, 254}, []int{runs[1].Served[255], runs[1].MaxBypass, runs[1].MaxWait})
 }
 
+func TestSimGivesAWorkloadsOwnSettingsTheirTypes(t *testing.T) {
+	for flags, want := range map[string]map[string]any{
+		"--workload incast":                nil,
+		"--workload ray --busy 2":          {"share": 0.15, "busy": 2.0},
+		"--workload ray --share 0":         {"share": 0.0, "busy": 1.0},
+		"--workload flood --outstanding 7": {"outstanding": 7.0},
+		"--workload waitany":               {"by_index": false},
+		"--workload waitany --by-index":    {"by_index": true},
+		"--workload burst --events 9":      {"events": 9.0},
+	} {
+		var got struct {
+			Runs []struct {
+				Settings struct{ Workload map[string]any }
+			}
+		}
+		require.NoError(t, json.Unmarshal([]byte(simOutput(t, "--json --ranks 4 --duration 1ms "+flags)), &got))
+		assert.Equal(t, want, got.Runs[0].Settings.Workload, flags)
+	}
+}
+
 func TestSimPrintsWhatTheManualShows(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/simulator.md")
 	require.NoError(t, err)

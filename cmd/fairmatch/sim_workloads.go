@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fairmatch/fairmatch/internal/simreport"
 	"github.com/fairmatch/fairmatch/sim"
 )
 
@@ -15,8 +16,10 @@ type simWorkload struct {
 	about       string   // for reports; it has no number that a flag can change
 	flags       []string // that only it takes
 	policies    string   // by default
-	build       func(*simFlags) sim.Workload
+	build       func(*simFlags) (sim.Workload, ownSettings)
 }
+
+type ownSettings = simreport.WorkloadSettings
 
 const firstThreePolicies = "lowest-rank,round-robin,age-ordered"
 
@@ -24,36 +27,44 @@ var simWorkloads = []simWorkload{{
 	name: "incast", short: "every rank asks rank 0, which cannot keep up",
 	about: "Each rank sends rank 0 a request, waits for the reply, and repeats. " +
 		"The requests pile up there, so rank 0's policy decides whose is next.",
-	build: func(*simFlags) sim.Workload { return sim.Incast() },
+	build: func(*simFlags) (sim.Workload, ownSettings) { return sim.Incast(), ownSettings{} },
 }, {
 	name: "ray", short: "the loop of the 2011 report: every rank asks and answers",
 	about: "Every rank answers requests, and keeps one of its own outstanding. " +
 		"A share of all requests goes to the busy ranks, and the rest anywhere.",
 	flags: []string{"share", "busy", "interval"},
-	build: func(f *simFlags) sim.Workload { return sim.Ray(f.share, f.busy) },
+	build: func(f *simFlags) (sim.Workload, ownSettings) {
+		return sim.Ray(f.share, f.busy), ownSettings{Share: new(f.share), Busy: f.busy}
+	},
 }, {
 	name: "flood", short: "incast, with one sender far ahead of its replies",
 	about: "Each rank keeps one request outstanding at rank 0, except rank 1, which keeps many.",
 	flags: []string{"outstanding"},
-	build: func(f *simFlags) sim.Workload { return sim.Flood(f.outstanding) },
+	build: func(f *simFlags) (sim.Workload, ownSettings) {
+		return sim.Flood(f.outstanding), ownSettings{Outstanding: f.outstanding}
+	},
 }, {
 	name: "two-tags", short: "incast, with rank 0 receiving two tags in turn",
 	about: "Each rank keeps a request with tag 1 outstanding at rank 0. " +
 		"After each, rank 0 receives a message with tag 2, which only rank 3 sends.",
 	policies: firstThreePolicies + ",shared-cursor",
-	build:    func(*simFlags) sim.Workload { return sim.TwoTags() },
+	build:    func(*simFlags) (sim.Workload, ownSettings) { return sim.TwoTags(), ownSettings{} },
 }, {
 	name: "waitany", short: "incast, with a receive posted for each sender",
 	about: "Rank 0 keeps a receive posted for each sender, and waits for any. No source is a wildcard, " +
 		"so all policies agree. WaitAny takes the request that completed first; --by-index takes the first in the list.",
 	flags: []string{"by-index"},
-	build: func(f *simFlags) sim.Workload { return sim.WaitAny(f.byIndex) },
+	build: func(f *simFlags) (sim.Workload, ownSettings) {
+		return sim.WaitAny(f.byIndex), ownSettings{ByIndex: new(f.byIndex)}
+	},
 }, {
 	name: "burst", short: "all requests arrive at once, and rank 0 works them off",
 	about: "All the requests reach rank 0 at once, and the run lasts until it has answered them. " +
 		"The policy decides only how long a sender waits for its next turn.",
 	flags: []string{"events"},
-	build: func(f *simFlags) sim.Workload { return sim.Burst(f.events) },
+	build: func(f *simFlags) (sim.Workload, ownSettings) {
+		return sim.Burst(f.events), ownSettings{Events: f.events}
+	},
 }}
 
 func workloadHelp() string {

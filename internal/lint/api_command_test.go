@@ -87,7 +87,9 @@ func jsonFields(path string, of reflect.Type) (lines []string) {
 			case name == "-" || !field.IsExported():
 			case strings.Contains(options, "omit"):
 				lines = append(lines, inner+" may be absent")
-				fallthrough
+				lines = append(lines, slices.DeleteFunc(jsonFields(inner, field.Type), func(line string) bool {
+					return line == inner+" may be null" // it is left out instead
+				})...)
 			default:
 				lines = append(lines, jsonFields(inner, field.Type)...)
 			}

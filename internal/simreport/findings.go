@@ -3,7 +3,6 @@ package simreport
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/fairmatch/fairmatch/internal/prose"
@@ -51,7 +50,7 @@ func (r Report) Headline() string {
 			who = fmt.Sprintf("%s of %s", prose.Int(len(runs[0].Starved)), prose.Count(runs[0].Senders, "sender"))
 		}
 	}
-	if r.Workload == "waitany" && len(by[Starves]) == len(r.ByPolicy()) && r.Runs[0].Settings.Workload["by-index"] == "true" {
+	if r.Runs[0].Settings.Workload.byIndex() && len(by[Starves]) == len(r.ByPolicy()) {
 		return "Taking the first completed request in the list starves " + who + ", whatever the policy."
 	}
 	if len(by[Starves]) > 1 {
@@ -137,7 +136,7 @@ func (run Run) extremes() (worst, best int) {
 
 // busyRankNote explains the one low count that a fair policy leaves in ray.
 func busyRankNote(run Run) string {
-	busy, _ := strconv.Atoi(run.Settings.Workload["busy"]) // 0 in the other workloads
+	busy := run.Settings.Workload.Busy // 0 in the other workloads
 	worst, _ := run.extremes()
 	if run.Verdict() == Starves || worst >= busy || float64(run.Served[worst]) >= run.FairShare()/2 {
 		return ""

@@ -5,7 +5,6 @@ package simreport
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fairmatch/fairmatch/internal/prose"
@@ -43,27 +42,46 @@ type Settings struct {
 	Jitter   time.Duration   `json:"jitter_ns"`
 	Duration time.Duration   `json:"duration_ns"`
 	Interval time.Duration   `json:"interval_ns,omitzero"`
-	// Workload has the flags that only this workload takes, by name.
-	Workload map[string]string `json:"workload,omitzero"`
+
+	Workload WorkloadSettings `json:"workload,omitzero"`
+}
+
+// WorkloadSettings are the flags that only one workload takes. Those of the other
+// workloads are zero; a flag for which zero is a value has a pointer.
+type WorkloadSettings struct {
+	Busy        int      `json:"busy,omitzero"`
+	Share       *float64 `json:"share,omitzero"`
+	Outstanding int      `json:"outstanding,omitzero"`
+	ByIndex     *bool    `json:"by_index,omitzero"`
+	Events      int      `json:"events,omitzero"`
+}
+
+func (w WorkloadSettings) byIndex() bool { return w.ByIndex != nil && *w.ByIndex }
+
+func (w WorkloadSettings) phrases() []string {
+	switch {
+	case w.Share != nil:
+		return []string{fmt.Sprint("busy ", w.Busy), fmt.Sprint("share ", *w.Share)}
+	case w.Outstanding > 0:
+		return []string{fmt.Sprint("outstanding ", w.Outstanding)}
+	case w.byIndex():
+		return []string{"by-index"}
+	case w.Events > 0:
+		return []string{fmt.Sprint("events ", w.Events)}
+	}
+	return nil
 }
 
 // SettingsOf returns those of a resolved configuration.
-func SettingsOf(c sim.Config, workloadFlags map[string]string) Settings {
+func SettingsOf(c sim.Config, own WorkloadSettings) Settings {
 	if c.Live {
 		c.Latency, c.Jitter = 0, 0
 	}
-	return Settings{c.Ranks, c.Receive, c.Seed, c.Service, c.Think, c.Latency, c.Jitter, c.Duration, c.Interval, workloadFlags}
+	return Settings{c.Ranks, c.Receive, c.Seed, c.Service, c.Think, c.Latency, c.Jitter, c.Duration, c.Interval, own}
 }
 
 func (s Settings) phrases() []string {
-	phrases := []string{prose.Count(s.Ranks, "rank"), string(s.Receive)}
-	own := len(phrases)
-	for name, value := range s.Workload {
-		if value != "false" {
-			phrases = append(phrases, strings.TrimSuffix(name+" "+value, " true"))
-		}
-	}
-	slices.Sort(phrases[own:])
+	phrases := append([]string{prose.Count(s.Ranks, "rank"), string(s.Receive)}, s.Workload.phrases()...)
 	for _, d := range []struct {
 		name  string
 		value time.Duration
