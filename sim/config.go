@@ -150,6 +150,9 @@ func (c Config) check() error {
 			return fmt.Errorf("bad %s %v: want 0 to %gh", d.name, d.value, d.max.Hours())
 		}
 	}
+	if p, ok := c.Policy.(interface{ Validate() error }); ok {
+		return p.Validate()
+	}
 	return nil
 }
 

@@ -230,6 +230,7 @@ func TestABadOrHugeRunIsRefusedBeforeItStarts(t *testing.T) {
 	for want, spoil := range map[string]func(config){
 		"has no Program":                           func(c config) { c.Workload = sim.Workload{} },
 		"policy is nil":                            func(c config) { c.Policy = nil },
+		"policy weighted: bad quantum -1":          func(c config) { c.Policy = policies.Weighted(policies.Shares{Quantum: -1}) },
 		"ranks 1: want 2 to 131072":                func(c config) { c.Ranks = 1 },
 		"ranks 131073: want 2 to 131072":           func(c config) { c.Ranks = 131073 },
 		"want 2 to 1024 in a live run":             func(c config) { c.Ranks, c.Live = 1025, true },
