@@ -91,16 +91,27 @@ func (ep *Endpoint) considerRing() {
 }
 
 // catchUp takes in what is in the ring, before a receive. If nothing waits, a
-// directed receive gets the same message either way and no policy has a say, so
+// directed receive gets the same message either way and no policy has a say. If the
+// rank's posted receives are all like it, they also complete in the same order. Then
 // it leaves the ring's cache lines to the sender.
-func (c *Comm) catchUp(source int) {
+func (c *Comm) catchUp(source, tag int) {
 	if c.ep.ring != nil {
-		c.catchUpWithRing(source)
+		c.catchUpWithRing(source, tag)
 	}
 }
 
-func (c *Comm) catchUpWithRing(source int) {
-	if waiting, _ := c.engine.Len(); source == AnySource || waiting > 0 {
+func (c *Comm) catchUpWithRing(source, tag int) {
+	r, asked := c.ep.ring, pattern{int32(source), int32(tag)}
+	waiting, posted := c.engine.Len()
+	if posted == 0 && len(c.ep.comms) == 0 {
+		r.alike, r.pattern = true, asked
+	} else if asked != r.pattern || len(c.ep.comms) > 0 {
+		r.alike = false
+	}
+	if source == AnySource || waiting > 0 || !r.alike {
 		c.ep.drainRing()
 	}
 }
+
+// A pattern is what a receive asks for.
+type pattern struct{ source, tag int32 }

@@ -22,7 +22,7 @@ func (c *Comm) Recv(ctx context.Context, source, tag int, buf []byte) (Status, e
 	if !c.canReceive(source, tag) {
 		return c.refuse(recvOp, source, tag)
 	}
-	c.catchUp(source)
+	c.catchUp(source, tag)
 	m, env, found, err := c.engine.Take(source, tag)
 	if found && ep.recorder != nil {
 		ep.recorder.post(c, source, tag, env, true)
@@ -97,7 +97,7 @@ func (c *Comm) startReceive(o *op) {
 		ep.completeNull(o)
 		return
 	}
-	c.catchUp(o.rank)
+	c.catchUp(o.rank, o.tag)
 	m, env, ticket, err := c.engine.Post(o.rank, o.tag, o)
 	if err != nil {
 		ep.fail(o, err)

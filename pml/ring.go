@@ -37,8 +37,11 @@ type ring struct {
 	freed atomic.Uint64 // head, rounded down to freeEvery
 	_     [cacheline.Size - 8]byte
 
-	head uint64 // guarded by the receiver's lock
-	_    [cacheline.Size - 8]byte
+	// The receiver's line, guarded by its lock.
+	head    uint64
+	pattern pattern
+	alike   bool // every posted receive is known to have that pattern, on the world communicator
+	_       [cacheline.Size - 17]byte
 }
 
 const (

@@ -265,3 +265,32 @@ func TestASendThatRacesWithCloseArrivesOrFails(t *testing.T) {
 		require.GreaterOrEqual(t, int64(peerAt(c[0], 1).Envelopes), sent.Load())
 	}
 }
+
+// The later receive's message is ahead in the ring, but the earlier receive had
+// completed before the later one began.
+func TestAReceiveCompletesAfterThoseThatHadCompletedWhenItBegan(t *testing.T) {
+	for name, tc := range map[string]struct {
+		source, tag int
+		dup         bool
+	}{
+		"another source":       {source: 2},
+		"another tag":          {source: 1, tag: 1},
+		"another communicator": {source: 1, dup: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := busyJob(t, 3)
+			other := c
+			if tc.dup {
+				other = dupAll(t, c)
+			}
+			first := must(c[0].Irecv(1, 0, nil))
+			must(other[0].Irecv(tc.source, tc.tag, nil)) // the newest receive is not the only one that counts
+			for range 2 {
+				must(other[tc.source].Isend(0, tc.tag, nil))
+			}
+			must(c[1].Isend(0, 0, nil))
+			second := must(other[0].Irecv(tc.source, tc.tag, nil))
+			require.Equal(t, []int{1, 0}, must(pml.TestSome(second, first)))
+		})
+	}
+}
