@@ -133,3 +133,16 @@ func TestABlockedReceiveAllocatesNothing(t *testing.T) {
 	require.NoError(t, world.Close())
 	require.ErrorIs(t, <-echoed, pml.ErrClosed)
 }
+
+// This holds only while Isend is inlined and nothing lets its request escape.
+func TestAnIsendWhoseHandleIsNotStoredAllocatesNothing(t *testing.T) {
+	if jobtest.Race() || testing.CoverMode() != "" {
+		t.Skip("instrumented code is inlined differently")
+	}
+	ctx, c, buf := t.Context(), jobtest.Local(t, 1)[0], make([]byte, 8)
+	require.Zero(t, testing.AllocsPerRun(1000, func() {
+		r := must(c.Isend(0, 1, buf))
+		must(c.Recv(ctx, 0, 1, buf))
+		must(r.Wait(ctx))
+	}))
+}
