@@ -161,6 +161,7 @@ func (f faultyTransport) Size() int                { return 2 }
 func (f faultyTransport) Start(pml.Receiver) error { return f.startErr }
 
 func TestNewReportsAFaultyTransport(t *testing.T) {
+	assert.EqualError(t, errOf(pml.New(nil)), "the transport is nil")
 	assert.ErrorContains(t, errOf(pml.New(faultyTransport{rank: 2})), "bad rank 2: want 0 to 1")
 	cause := errors.New("no ports")
 	assert.ErrorIs(t, errOf(pml.New(faultyTransport{startErr: cause})), cause)

@@ -55,6 +55,9 @@ type Endpoint struct {
 // New puts a rank on a transport, and starts the transport. Closing the
 // endpoint closes the transport; if New fails, that is left to the caller.
 func New(t Transport, options ...Option) (*Endpoint, error) {
+	if t == nil {
+		return nil, errors.New("the transport is nil")
+	}
 	c, err := configure(t.Size(), options)
 	if err != nil {
 		return nil, err
