@@ -13,8 +13,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/fairmatch/fairmatch/internal/jobenv"
 )
 
 // libraryAPI has a line for each exported name, field and method.
@@ -49,7 +47,6 @@ func wordsAPI(t *testing.T) (lines []string) {
 				continue
 			}
 			switch word := constant.StringVal(c.Val()); {
-			case word == jobenv.Hosted: // only fairmatch run sets it
 			case strings.HasPrefix(word, "FAIRMATCH_"):
 				lines = append(lines, "environment: "+word)
 			case strings.HasSuffix(c.Type().String(), "audit.Kind"):
