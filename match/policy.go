@@ -7,7 +7,7 @@ import "fmt"
 // It is a recipe and holds no changing state, so one value can serve many
 // ranks and communicators at once. If it has a String method, errors and
 // reports call it by that name. If it has a method Validate() error, packages
-// pml and policytest call that first, and refuse a policy whose settings are bad.
+// pml, sim and policytest call that first, and refuse a policy whose settings are bad.
 type Policy interface {
 	// NewScheduler returns the state for one communicator at one rank.
 	NewScheduler() Scheduler
