@@ -91,9 +91,10 @@ func (ep *Endpoint) considerRing() {
 }
 
 // catchUp takes in what is in the ring, before a receive. If nothing waits, a
-// directed receive gets the same message either way and no policy has a say. If the
-// rank's posted receives are all like it, they also complete in the same order. Then
-// it leaves the ring's cache lines to the sender.
+// directed receive gets the same message either way. If the rank's posted receives
+// are all like it, they also complete in the same order. Then it leaves the ring's
+// cache lines to the sender. To the policy, the message arrives just after its
+// receive, and so does not count as its source's turn.
 func (c *Comm) catchUp(source, tag int) {
 	if c.ep.ring != nil {
 		c.catchUpWithRing(source, tag)
