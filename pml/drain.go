@@ -90,11 +90,14 @@ func (ep *Endpoint) considerRing() {
 	}
 }
 
-// catchUp takes in what is in the ring, before a receive. If nothing waits, a
-// directed receive gets the same message either way. If the rank's posted receives
+// catchUp takes in what is in the ring, before a receive is posted. If nothing waits,
+// a directed receive gets the same message either way. If the rank's posted receives
 // are all like it, they also complete in the same order. Then it leaves the ring's
-// cache lines to the sender. To the policy, the message arrives just after its
-// receive, and so does not count as its source's turn.
+// cache lines to the sender.
+//
+// To the policy and the figures, such a receive was posted before its message came.
+// A call that blocks would gain nothing by that, since it looks in the ring anyway,
+// so it drains first.
 func (c *Comm) catchUp(source, tag int) {
 	if c.ep.ring != nil {
 		c.catchUpWithRing(source, tag)

@@ -63,6 +63,7 @@ func (c *Comm) mprobe(ctx context.Context, source, tag int, msg *Message) (*Mess
 	if !c.canReceive(source, tag) {
 		return c.refuseMprobe(source, tag)
 	}
+	c.ep.drain()
 	o := c.newOp(mprobeOp, source, tag, nil)
 	c.mprobes++
 	c.startReceive(o)

@@ -22,7 +22,7 @@ func (c *Comm) Recv(ctx context.Context, source, tag int, buf []byte) (Status, e
 	if !c.canReceive(source, tag) {
 		return c.refuse(recvOp, source, tag)
 	}
-	c.catchUp(source, tag)
+	ep.drain()
 	m, env, found, err := c.engine.Take(source, tag)
 	if found && ep.recorder != nil {
 		ep.recorder.post(c, source, tag, env, true)
@@ -76,6 +76,7 @@ func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, out []byte, sourc
 	if err := errors.Join(c.objection(sendOp, dst, sendTag), c.objection(recvOp, source, recvTag)); err != nil {
 		return emptyStatus(), err
 	}
+	c.ep.drain()
 	receive, send := c.newOp(recvOp, source, recvTag, in), c.newOp(sendOp, dst, sendTag, out)
 	c.startReceive(receive)
 	c.startSend(send)

@@ -11,8 +11,8 @@ import (
 // A sender that takes the receiver's lock drags the lock, the queues and the
 // request over to its own core; one that fills a slot moves one cache line.
 //
-// A message in the ring has arrived. Only a policy can tell that it has not been
-// matched yet (see [Comm.catchUp]), because:
+// A message in the ring has arrived. With the exception in [Comm.catchUp], nobody
+// can tell that it has not been matched yet, because:
 //
 //   - every call that could show the difference, and every other kind of
 //     delivery, first drains the ring;
