@@ -92,8 +92,8 @@ func (ep *Endpoint) considerRing() {
 
 // catchUp takes in what is in the ring, before a receive is posted. If nothing waits,
 // a directed receive gets the same message either way. If the rank's posted receives
-// are all like it, they also complete in the same order. Then it leaves the ring's
-// cache lines to the sender.
+// are all like it, they also complete in the same order. Then, unless a blocked probe
+// should see the message first, it leaves the ring's cache lines to the sender.
 //
 // To the policy and the figures, such a receive was posted before its message came.
 // A call that blocks would gain nothing by that, since it looks in the ring anyway,
@@ -112,7 +112,7 @@ func (c *Comm) catchUpWithRing(source, tag int) {
 	} else if asked != r.pattern || len(c.ep.comms) > 0 {
 		r.alike = false
 	}
-	if source == AnySource || waiting > 0 || !r.alike {
+	if source == AnySource || waiting > 0 || !r.alike || c.probing() {
 		c.ep.drainRing()
 	}
 }

@@ -1,9 +1,12 @@
 package pml_test
 
 import (
+	"runtime"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/pml"
 )
@@ -25,4 +28,23 @@ func TestABlockingReceiveUsesUpItsSourcesTurn(t *testing.T) {
 		assert.Equal(t, 1, must(c[2].Probe(ctx, pml.AnySource, 0)).Source, name)
 		assert.Equal(t, 3, c[2].Snapshot().MaxDepth, name)
 	}
+}
+
+// A probe that spins leaves the ring open. With one thread, the message and its
+// receive both come while the probe has yielded.
+func TestABlockedProbeSeesAMessageBeforeALaterReceiveTakesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := busyJob(t, 2)
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+		for round := range 2000 { // so many that some are sure to spin
+			ctx, probed := briefly(t), make(chan error)
+			go func() { probed <- errOf(c[0].Probe(ctx, 1, 0)) }()
+			for len(c[0].Snapshot().Probes) == 0 {
+				runtime.Gosched()
+			}
+			must(c[1].Isend(0, 0, nil))
+			must(c[0].Irecv(1, 0, nil))
+			require.NoError(t, <-probed, "round %d", round)
+		}
+	})
 }

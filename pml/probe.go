@@ -115,6 +115,15 @@ func (c *Comm) missed(kind opKind, source, tag int, err error) error {
 	return nil
 }
 
+// probing reports whether any probe is blocked.
+func (c *Comm) probing() bool {
+	if c.probes == nil {
+		return false
+	}
+	_, blocked := c.probes.Len()
+	return blocked > 0
+}
+
 // wakeProbes answers the blocked probes that a newly waiting message fits.
 func (c *Comm) wakeProbes(env match.Envelope) {
 	for {
