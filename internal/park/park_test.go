@@ -25,6 +25,7 @@ func TestSleepEndsWithWakeOrTheContext(t *testing.T) {
 			require.Equal(t, time.Second, slept(ctx))
 			require.True(t, w.Woken())
 			require.Zero(t, slept(ctx), "it stays woken")
+			synctest.Wait() // for the second Wake, which must not come after the Reset
 			w.Reset()
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
