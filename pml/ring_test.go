@@ -35,6 +35,9 @@ func buildRings(t *testing.T, w *pml.World) {
 
 // buildRingsOf has each rank play ping-pong with itself until it has a ring.
 func buildRingsOf(t *testing.T, world []*pml.Comm) {
+	if runtime.GOMAXPROCS(0) == 1 {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // with one, no rank spins
+	}
 	for _, c := range dupAll(t, world) {
 		for tries := 0; !hasRing(t, c.Endpoint()); tries++ {
 			require.Less(t, tries, 10_000, "rank %d never built its ring", c.Rank())

@@ -36,7 +36,7 @@ func (ep *Endpoint) park(ctx context.Context, w *waiter) {
 	if ctx.Err() != nil {
 		return
 	}
-	if ep.habit.Spins() {
+	if ep.habit.Spins(ep.poller != nil) {
 		var spin park.Spin
 		paid := false
 		for range streamingSpins {

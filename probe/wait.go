@@ -41,7 +41,7 @@ func (b *Mailbox[M]) await(ctx context.Context, source, tag int, take bool) (Mes
 	w := b.waiter(source, tag)
 	defer b.recycle(w)
 	_, _, ticket, _ := queue.Post(source, tag, w) // look has shown that nothing fits
-	spins, spin := b.habit.Spins(), b.habit.NewSpin()
+	spins, spin := b.habit.Spins(false), b.habit.NewSpin()
 	b.mu.Unlock()
 	paid := spins && spin.Until(park.PollsPerRound, w.Woken)
 	if !paid {

@@ -20,17 +20,26 @@ const (
 // A Habit learns whether spinning pays. Each miss doubles the number of waits
 // that go straight to sleep, so spinning dies out when answers are slow or
 // ranks outnumber cores, and comes back when that changes. The zero Habit
-// spins. It is not safe for goroutines.
+// is ready to use. It is not safe for goroutines.
 type Habit struct {
 	misses, skip  int32
 	yields, hurry int32
+	paid          bool               // the last spin ended its wait
 	busy          *[2]metrics.Sample // kept, since reading them makes them escape
 }
 
-// Spins reports whether the wait that is beginning should spin.
-func (h *Habit) Spins() bool {
+// Spins reports whether the wait that is beginning should spin. The wait
+// fetches its own answer, as from a socket, or else another goroutine brings it.
+//
+// With one core, that goroutine cannot run during a spin. Even one try would hurt:
+// its yield lets every sender run first, and fill the receiver's queue.
+func (h *Habit) Spins(fetches bool) bool {
 	if h.skip > 0 {
 		h.skip--
+		return false
+	}
+	if !h.paid && !fetches && runtime.GOMAXPROCS(0) == 1 {
+		h.miss()
 		return false
 	}
 	return true
@@ -58,10 +67,14 @@ func (h *Habit) Record(s *Spin, ended bool) {
 	default:
 		h.hurry = hurriedSpins
 	}
-	if ended {
+	if h.paid = ended; ended {
 		h.misses = max(h.misses-1, 0)
-		return
+	} else {
+		h.miss()
 	}
+}
+
+func (h *Habit) miss() {
 	h.misses = min(h.misses+1, maxMisses)
 	h.skip = 1 << h.misses >> freeMisses
 }

@@ -72,18 +72,19 @@ func TestASpinIsBounded(t *testing.T) {
 	})
 }
 
+const longestGap = 1 << (maxMisses - freeMisses)
+
 func TestAHabitDiesOutAndComesBack(t *testing.T) {
 	var h Habit
 	spins := func(waits int, paid bool) (n int) {
 		for range waits {
-			if h.Spins() {
+			if h.Spins(true) {
 				h.Record(new(Spin), paid)
 				n++
 			}
 		}
 		return n
 	}
-	const longestGap = 1 << (maxMisses - freeMisses)
 	require.Equal(t, 100, spins(100, true))
 	require.Equal(t, 1, spins(1, false))
 	require.Equal(t, 100, spins(100, true), "one miss is forgiven")
@@ -92,6 +93,23 @@ func TestAHabitDiesOutAndComesBack(t *testing.T) {
 	require.Equal(t, 10, spins(10*(longestGap+1), false))
 	spins(longestGap, true)
 	require.Equal(t, 100, spins(100, true))
+}
+
+func TestWithOneCoreOnlyAWaitThatFetchesItsAnswerSpins(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	require.True(t, new(Habit).Spins(true))
+	var h Habit
+	spinsAgain := func() bool {
+		for range 2 * longestGap {
+			if h.Spins(false) {
+				return true
+			}
+		}
+		return false
+	}
+	require.False(t, spinsAgain())
+	runtime.GOMAXPROCS(2)
+	require.True(t, spinsAgain(), "a second core has come")
 }
 
 func TestAnswersThatNeedThisCoreAreMisses(t *testing.T) {
@@ -125,7 +143,7 @@ func TestAnswersThatNeedThisCoreAreMisses(t *testing.T) {
 				require.True(t, s.Until(1, func() bool { polls++; return polls == 2 })) // the poll after the yield
 				h.Record(&s, true)
 			}
-			require.Equal(t, c.wantSpinningOn, h.Spins())
+			require.Equal(t, c.wantSpinningOn, h.Spins(true))
 		})
 	}
 }
