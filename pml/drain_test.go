@@ -31,12 +31,13 @@ func TestABlockingReceiveUsesUpItsSourcesTurn(t *testing.T) {
 }
 
 // A probe that spins leaves the ring open. With one thread, the message and its
-// receive both come while the probe has yielded.
+// receive both come while the probe has yielded. It spins there only if the rank's
+// last spin paid, which is so in most new jobs.
 func TestABlockedProbeSeesAMessageBeforeALaterReceiveTakesIt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c := busyJob(t, 2)
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-		for round := range 2000 { // so many that some are sure to spin
+	for job := range 20 {
+		synctest.Test(t, func(t *testing.T) {
+			c := busyJob(t, 2)
+			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 			ctx, probed := briefly(t), make(chan error)
 			go func() { probed <- errOf(c[0].Probe(ctx, 1, 0)) }()
 			for len(c[0].Snapshot().Probes) == 0 {
@@ -44,7 +45,7 @@ func TestABlockedProbeSeesAMessageBeforeALaterReceiveTakesIt(t *testing.T) {
 			}
 			must(c[1].Isend(0, 0, nil))
 			must(c[0].Irecv(1, 0, nil))
-			require.NoError(t, <-probed, "round %d", round)
-		}
-	})
+			require.NoError(t, <-probed, "job %d", job)
+		})
+	}
 }

@@ -41,20 +41,24 @@ func buildRingsOf(t *testing.T, world []*pml.Comm) {
 	for _, c := range dupAll(t, world) {
 		for tries := 0; !hasRing(t, c.Endpoint()); tries++ {
 			require.Less(t, tries, 10_000, "rank %d never built its ring", c.Rank())
-			var players errgroup.Group
-			for side := range 2 {
-				players.Go(func() (err error) {
-					for i := 0; i < 32 && err == nil; i++ {
-						_, err = c.Sendrecv(t.Context(), c.Rank(), side, nil, c.Rank(), 1-side, nil)
-					}
-					return err
-				})
-			}
-			require.NoError(t, players.Wait())
+			pingPong(t, c, 32)
 		}
 		_, err := c.Free()
 		require.NoError(t, err)
 	}
+}
+
+func pingPong(t *testing.T, c *pml.Comm, rounds int) {
+	var players errgroup.Group
+	for side := range 2 {
+		players.Go(func() (err error) {
+			for i := 0; i < rounds && err == nil; i++ {
+				_, err = c.Sendrecv(t.Context(), c.Rank(), side, nil, c.Rank(), 1-side, nil)
+			}
+			return err
+		})
+	}
+	require.NoError(t, players.Wait())
 }
 
 // hasRing is the one look inside that these tests take. By design nothing else
@@ -69,6 +73,14 @@ func busyJob(t *testing.T, n int, options ...pml.Option) []*pml.Comm {
 	c := jobtest.Local(t, n, options...)
 	buildRingsOf(t, c)
 	return c
+}
+
+// A ring is built for spins that have paid.
+func TestWithOneCoreALocalRankNeverSpins(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	c := jobtest.Local(t, 1)[0]
+	pingPong(t, c, 20_000)
+	require.False(t, hasRing(t, c.Endpoint()))
 }
 
 func TestEveryCallSeesThatAReceiveHasCompleted(t *testing.T) {

@@ -2,6 +2,7 @@ package pml_test
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -29,7 +30,8 @@ func polledPair(t *testing.T) (*polledRank, []*pml.Comm) {
 	return polled, jobOn(t, []pml.Transport{polled, net.ranks[1]})
 }
 
-func TestAWaitDrivesAPoller(t *testing.T) {
+func TestAWaitDrivesAPollerEvenWithOneCore(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	synctest.Test(t, func(t *testing.T) {
 		polled, c := polledPair(t)
 		must(c[1].Isend(0, 5, nil))
