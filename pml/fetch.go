@@ -1,8 +1,11 @@
 package pml
 
+import "github.com/fairmatch/fairmatch/internal/jointcopy"
+
 // Within one process a rendezvous needs no packets after the announcement: the
 // goroutine that matched the message copies it from buffer to buffer. So each
-// call pays for its own messages, and several can copy at once.
+// call pays for its own messages, and several can copy at once. A call that spins
+// at either rank meanwhile takes a share.
 //
 // Both ops are in no queue meanwhile. Nothing can fail them, and closing either
 // rank waits for the copy.
@@ -41,12 +44,29 @@ func (ep *Endpoint) lend(to int, id uint32, buf []byte) bool {
 		return false
 	}
 	o.state, o.busy, o.moved, o.wanted = streaming, true, 0, len(buf)
-	from := o.buf
 	ep.outbox.flushing++
-	ep.unlocked(func() { copy(buf, from) })
+	ep.copyOut(to, buf, o.buf)
 	ep.outbox.flushing--
 	ep.drain() // whatever that completes has completed before o
 	ep.relax(o)
 	ep.complete(o, nil)
 	return true
 }
+
+// copyOut fills a neighbour's buffer, with the lock let go meanwhile.
+func (ep *Endpoint) copyOut(to int, dst, src []byte) {
+	if to == ep.rank || len(dst) <= jointcopy.Least {
+		ep.unlocked(func() { copy(dst, src) })
+		return
+	}
+	c := ep.spare.copier
+	if ep.spare.copier = nil; c == nil {
+		c = new(jointcopy.Copier)
+	}
+	ep.unlocked(func() { c.Copy(dst, src, &ep.local.copies, &ep.neighbour(to).local.copies) })
+	ep.spare.copier = c
+}
+
+// helpCopy copies a part of a message to or from this rank, and reports whether
+// there was one. It needs no lock.
+func (ep *Endpoint) helpCopy() bool { return ep.local != nil && ep.local.copies.Help() }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fairmatch/fairmatch/internal/cacheline"
+	"github.com/fairmatch/fairmatch/internal/jointcopy"
 )
 
 // A World is a job whose ranks all live in this process. It is safe for
@@ -70,8 +71,9 @@ type localRank struct {
 	rank   int
 	ep     *Endpoint
 	ring   atomic.Pointer[ring] // ep.ring, for senders, who do not hold its lock
+	copies jointcopy.Board      // for messages to or from this rank
 	closed atomic.Bool
-	_      [cacheline.Size - 36]byte
+	_      [cacheline.Size - 44]byte
 }
 
 func (t *localRank) Rank() int            { return t.rank }

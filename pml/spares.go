@@ -1,6 +1,9 @@
 package pml
 
-import "github.com/fairmatch/fairmatch/internal/cacheline"
+import (
+	"github.com/fairmatch/fairmatch/internal/cacheline"
+	"github.com/fairmatch/fairmatch/internal/jointcopy"
+)
 
 const (
 	// spareOps covers a posted receive for each of a thousand peers.
@@ -27,6 +30,7 @@ type spares struct {
 	nPackets int
 	buffers  []*buffer // a list for each size class
 	bytes    int
+	copier   *jointcopy.Copier
 }
 
 func (s *spares) op() *op {

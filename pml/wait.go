@@ -68,7 +68,7 @@ func (ep *Endpoint) spin(spin *park.Spin, w *waiter) bool {
 		if ep.poller != nil {
 			more = spin.Until(networkPollsPerRound, func() bool { ep.poller.Poll(); return w.Woken() })
 		} else {
-			more = spin.Until(park.PollsPerRound, func() bool { return next.filled() || w.Woken() })
+			more = spin.Until(park.PollsPerRound, func() bool { return next.filled() || w.Woken() || ep.helpCopy() })
 		}
 		ep.mu.Lock()
 		if ep.ring != nil {

@@ -13,7 +13,7 @@ func BenchmarkCases(b *testing.B) {
 			defer stop()
 			b.ReportAllocs()
 			b.ResetTimer()
-			run(1 + b.N/2/max(c.Ops, 1))
+			run(1 + b.N/2/max(c.Ops, 1)) // half, since the warm-up is timed too
 			b.StopTimer()
 		})
 	}
