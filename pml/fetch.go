@@ -53,18 +53,16 @@ func (ep *Endpoint) lend(to int, id uint32, buf []byte) bool {
 	return true
 }
 
-// copyOut fills a neighbour's buffer, with the lock let go meanwhile.
+// copyOut fills a neighbour's buffer, with the lock let go meanwhile. A rank that
+// sends to itself may not be in a [World], and so has nowhere to ask for help.
 func (ep *Endpoint) copyOut(to int, dst, src []byte) {
 	if to == ep.rank || len(dst) <= jointcopy.Least {
 		ep.unlocked(func() { copy(dst, src) })
 		return
 	}
-	c := ep.spare.copier
-	if ep.spare.copier = nil; c == nil {
-		c = new(jointcopy.Copier)
-	}
+	c := ep.spare.copier()
 	ep.unlocked(func() { c.Copy(dst, src, &ep.local.copies, &ep.neighbour(to).local.copies) })
-	ep.spare.copier = c
+	ep.spare.putCopier(c)
 }
 
 // helpCopy copies a part of a message to or from this rank, and reports whether

@@ -12,8 +12,8 @@ import (
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-// Each side writes its buffer as soon as its call returns, so a part that is copied
-// late shows. Rank 0 lends to two ranks at once.
+// Each side uses its buffer as soon as its call returns, and rank 0 lends to two
+// ranks at once.
 func TestALargeMessageIsWholeWhenEitherCallReturns(t *testing.T) {
 	const size, rounds = 1<<19 + 1, 100
 	c := jobtest.Local(t, 3)

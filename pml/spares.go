@@ -21,16 +21,16 @@ const (
 // spares holds a rank's objects that are between uses, so that steady traffic
 // allocates nothing. Each kind is bounded.
 type spares struct {
-	ops      *op
-	nOps     int
-	opsMade  int
-	waiters  *waiter
-	nWaiters int
-	packets  *packet
-	nPackets int
-	buffers  []*buffer // a list for each size class
-	bytes    int
-	copier   *jointcopy.Copier
+	ops        *op
+	nOps       int
+	opsMade    int
+	waiters    *waiter
+	nWaiters   int
+	packets    *packet
+	nPackets   int
+	buffers    []*buffer // a list for each size class
+	bytes      int
+	idleCopier *jointcopy.Copier
 }
 
 func (s *spares) op() *op {
@@ -116,3 +116,14 @@ func (s *spares) putBuffer(b *buffer) {
 	b.next, s.buffers[class] = s.buffers[class], b
 	s.bytes += len(b.bytes)
 }
+
+func (s *spares) copier() *jointcopy.Copier {
+	c := s.idleCopier
+	if c == nil {
+		return new(jointcopy.Copier)
+	}
+	s.idleCopier = nil
+	return c
+}
+
+func (s *spares) putCopier(c *jointcopy.Copier) { s.idleCopier = c }

@@ -27,7 +27,7 @@ type Copier struct {
 }
 
 // Copy fills dst from src, which is at least as long and does not overlap it. It
-// asks for help at a and b, but never waits for any to come.
+// asks for help at a and b, and waits only for a part that a helper has begun.
 func (c *Copier) Copy(dst, src []byte, a, b *Board) {
 	c.set(dst, src)
 	a.posted.Store(c)
@@ -37,7 +37,7 @@ func (c *Copier) Copy(dst, src []byte, a, b *Board) {
 	}
 	a.posted.CompareAndSwap(c, nil)
 	b.posted.CompareAndSwap(c, nil)
-	c.set(nil, nil) // waits for the part that a helper has in hand
+	c.set(nil, nil) // its lock waits for the helper
 }
 
 func (c *Copier) set(dst, src []byte) {

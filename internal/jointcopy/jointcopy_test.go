@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -72,5 +73,27 @@ func TestHelpersAtEitherBoardShareTheCopy(t *testing.T) {
 	for round := 0; min(helped[0].Load(), helped[1].Load()) < 20; round++ {
 		require.Less(t, round, 200_000, "a helper never finds work")
 		checkCopy(t, &c, src, sizes[round%len(sizes)], &boards[0], &boards[1])
+	}
+}
+
+func TestACopyWaitsForAHelperThatHasBegun(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	var c Copier
+	var board Board
+	dst, src := make([]byte, 256*part), make([]byte, 256*part)
+	for tries, caught := 0, false; !caught; tries++ {
+		require.Less(t, tries, 1000, "never came upon a copy that was under way")
+		var returned atomic.Bool
+		var owner sync.WaitGroup
+		owner.Go(func() { c.Copy(dst, src, &board, &board); returned.Store(true) })
+		for board.posted.Load() == nil && !returned.Load() {
+			runtime.Gosched()
+		}
+		c.helping.Lock()
+		if caught = c.unclaimed.Load() > 0; caught {
+			require.Never(t, returned.Load, 100*time.Millisecond, time.Millisecond)
+		}
+		c.helping.Unlock()
+		owner.Wait()
 	}
 }

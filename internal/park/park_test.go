@@ -72,6 +72,14 @@ func TestASpinIsBounded(t *testing.T) {
 	})
 }
 
+func TestOnlyASpinsLastAnswerCountsAsComingInAYield(t *testing.T) {
+	s, ready := Spin{hurried: true}, func() bool { return true }
+	require.True(t, s.Until(1, ready))
+	require.True(t, s.byYielding)
+	require.True(t, s.Until(1, ready))
+	require.False(t, s.byYielding)
+}
+
 const longestGap = 1 << (maxMisses - freeMisses)
 
 func TestAHabitDiesOutAndComesBack(t *testing.T) {

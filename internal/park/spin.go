@@ -45,6 +45,7 @@ func (s *Spin) Until(polls int, ready func() bool) bool {
 		s.rounds++
 		for range polls {
 			if ready() {
+				s.byYielding = false // an earlier call may have set it
 				return true
 			}
 		}
