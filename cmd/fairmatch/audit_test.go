@@ -1,7 +1,9 @@
 package main
 
 import (
+	"compress/gzip"
 	"encoding/json"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -20,9 +22,9 @@ type auditJSON struct {
 	Served     []int `json:"served"`
 }
 
-func auditAsJSON(t *testing.T, wantStatus int, stdin, arg string) (got auditJSON) {
+func auditAsJSON(t *testing.T, wantStatus int, stdin string, args ...string) (got auditJSON) {
 	t.Helper()
-	status, stdout, stderr := fairmatch(t, stdin, "audit", arg, "--json")
+	status, stdout, stderr := fairmatch(t, stdin, append([]string{"audit", "--json"}, args...)...)
 	require.Equal(t, wantStatus, status, stderr)
 	require.NoError(t, json.Unmarshal([]byte(stdout), &got))
 	return got
@@ -35,7 +37,7 @@ func traceText(t require.TestingT, name string) string {
 }
 
 func TestAuditGivesTheRecordedFigures(t *testing.T) {
-	starved := map[string][]int{"openmpi-two-tags": {2, 5, 6}, "openmpi-probe-any": {1, 3, 5}}
+	starved := map[string][]int{"openmpi-two-tags": {1, 2, 3, 5, 6}, "openmpi-probe-any": {1, 3, 5}}
 	for _, r := range recordedTraces {
 		t.Run(r.name, func(t *testing.T) {
 			want := auditJSON{r.operations, 0, r.maxBypass, r.maxWait, append([]int{}, starved[r.name]...), r.served}
@@ -47,7 +49,7 @@ func TestAuditGivesTheRecordedFigures(t *testing.T) {
 
 func TestAuditTellsWhoStarvedAndSinceWhen(t *testing.T) {
 	_, stdout, _ := fairmatch(t, "", "audit", tracePath("openmpi-two-tags"))
-	assert.Contains(t, stdout, "Starved:      3 sources (2, 5, 6)\n")
+	assert.Contains(t, stdout, "Starved:      5 sources (1-3, 5, 6)\n")
 	assert.Contains(t, stdout, "Worst wait:   began on line 2, for message 2 (source 2, tag 1, comm 0)\n")
 }
 
@@ -72,7 +74,7 @@ func TestTraceCommandsExit2OnBadUsageOrInput(t *testing.T) {
 		{"", []string{"no-such.jsonl"}, "open no-such.jsonl: "},
 		{"", []string{"."}, ".: this is a directory"},
 		{"", []string{"audit.go"}, "audit.go: line 1: want a JSON object"},
-		{traceText(t, "mpich-1")[:100], []string{"-", "--json"}, "standard input: line 2: the trace is cut off"},
+		{traceText(t, "mpich-1")[:100] + "\n{}", []string{"-", "--json"}, "standard input: line 2: "},
 	} {
 		for _, command := range []string{"audit", "replay"} {
 			status, stdout, stderr := fairmatch(t, c.stdin, append([]string{command}, c.args...)...)
@@ -89,6 +91,48 @@ func TestEmptyTraceIsLegalButGetsAWarning(t *testing.T) {
 		status, _, stderr := fairmatch(t, "\n", command, "-")
 		assert.Zero(t, status)
 		assert.Equal(t, "fairmatch: warning: standard input has no operations\n", stderr)
+	}
+}
+
+func TestMaxBypassSetsTheLimitAndTheExitStatus(t *testing.T) {
+	trace := tracePath("openmpi-two-tags")
+	assert.Empty(t, auditAsJSON(t, 0, "", trace, "--max-bypass=120").Starved)
+	assert.Equal(t, []int{2, 3, 5, 6}, auditAsJSON(t, 1, "", trace, "--max-bypass=119").Starved)
+	assert.Len(t, auditAsJSON(t, 1, "", trace, "--max-bypass=0").Starved, 6)
+
+	status, _, stderr := fairmatch(t, "", "audit", trace, "--max-bypass=-1")
+	assert.Equal(t, 2, status)
+	assert.Contains(t, stderr, "bad --max-bypass -1")
+}
+
+func TestUnderMaxBypassAnEmptyInputFails(t *testing.T) {
+	for _, stdin := range []string{"", "\n", `{"op":"arr`} {
+		status, stdout, stderr := fairmatch(t, stdin, "audit", "-", "--max-bypass=100")
+		assert.Equal(t, 2, status)
+		assert.Empty(t, stdout)
+		assert.Contains(t, stderr, "fairmatch: standard input has no operations")
+	}
+}
+
+func TestACutOffTraceGetsAWarningAndTheVerdictOnTheRest(t *testing.T) {
+	lines := strings.SplitAfter(traceText(t, "openmpi-two-tags"), "\n")
+	whole := strings.Join(lines[:1000], "")
+	var zipped strings.Builder
+	zipper := gzip.NewWriter(&zipped)
+	_, err := io.WriteString(zipper, whole+lines[1000][:20])
+	require.NoError(t, err)
+	require.NoError(t, zipper.Flush())
+
+	for _, cut := range []string{whole + lines[1000][:20], whole + "\x00\x00\x00", zipped.String()} {
+		for _, args := range [][]string{{"audit", "-"}, {"audit", "-", "--max-bypass=9"}, {"replay", "-"}} {
+			wantStatus, want, _ := fairmatch(t, whole, args...)
+			status, stdout, stderr := fairmatch(t, cut, args...)
+			assert.Equal(t, wantStatus, status)
+			assert.Equal(t, want, stdout)
+			assert.Contains(t, stderr, "fairmatch: warning: standard input: line 1001: the trace is cut off")
+		}
+		_, stdout, _ := fairmatch(t, cut, "audit", "-", "--json")
+		assert.Contains(t, stdout, `"cut_off":true`)
 	}
 }
 

@@ -45,8 +45,9 @@ func TestPagesAreDrawnForAwkwardInput(t *testing.T) {
 	}
 	const arrival = `{"op":"arrive","comm":0,"source":900000,"tag":0,"id":1,"match":null}` + "\n"
 	for trace, want := range map[string]string{
-		"":      "No source starved",
-		arrival: "900000",
+		"":            "No source starved",
+		arrival:       "nothing asked for it:</b> message 1 (source 900000",
+		arrival + "{": "The trace is cut off",
 		arrival + `{"op":"probe","comm":0,"source":"any","tag":0,"match":null}`: "1 answer broke the matching rules",
 	} {
 		fairmatch(t, trace, "audit", "-", "--html", page)
@@ -174,7 +175,7 @@ func TestPagesInABrowser(t *testing.T) {
 	_, report, _ = fairmatch(t, "", "audit", trace, "--json", "--html", filepath.Join(dir, "audit.html"))
 	page = open("audit.html")
 	assert.Equal(t, trace, page.Name)
-	assert.Equal(t, "3 of 6 sources starved, and every answer was legal.", page.Headline)
+	assert.Equal(t, "5 of 6 sources starved, and every answer was legal.", page.Headline)
 	assert.Equal(t, 3, page.Charts)
 	assertShows(t, page, report, "sources")
 }

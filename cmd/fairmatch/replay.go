@@ -33,10 +33,12 @@ trace cannot be read.
 			if err != nil {
 				return err
 			}
-			report, err := replay.Trace(readTrace(cmd, args[0]), policies)
+			in := traceInput{cmd: cmd, arg: args[0]}
+			report, err := replay.Trace(in.entries, policies)
 			if err != nil {
 				return err
 			}
+			in.warnIfEmpty(report.Operations)
 			return printVerdict(cmd, args[0], report, asJSON, report.Differences)
 		},
 	}

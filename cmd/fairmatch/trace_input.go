@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"iter"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -34,28 +33,39 @@ func traceName(arg string) string {
 	return arg
 }
 
-// readTrace yields the operations of the trace that an argument names.
-func readTrace(cmd *cobra.Command, arg string) iter.Seq2[tracefile.Entry, error] {
-	return func(yield func(tracefile.Entry, error) bool) {
-		in := cmd.InOrStdin()
-		if arg != "-" {
-			file, err := os.Open(arg)
-			if err != nil {
-				yield(tracefile.Entry{}, err)
-				return
-			}
-			defer file.Close()
-			in = file
+// A traceInput is the trace that an argument names.
+type traceInput struct {
+	cmd    *cobra.Command
+	arg    string
+	cutOff bool // known once it has been read
+}
+
+// entries yields the operations, up to a cut if there is one.
+func (t *traceInput) entries(yield func(tracefile.Entry, error) bool) {
+	in := t.cmd.InOrStdin()
+	if t.arg != "-" {
+		file, err := os.Open(t.arg)
+		if err != nil {
+			yield(tracefile.Entry{}, err)
+			return
 		}
-		empty := true
-		for e, err := range tracefile.Read(traceName(arg), in) {
-			if empty = false; !yield(e, err) {
-				return
-			}
-		}
-		// A rank that only sends leaves an empty trace, but so does a broken pipe.
-		if empty {
-			fmt.Fprintf(cmd.ErrOrStderr(), "fairmatch: warning: %s has no operations\n", traceName(arg))
-		}
+		defer file.Close()
+		in = file
 	}
+	tracefile.UpToCut(tracefile.Read(traceName(t.arg), in), func(cut error) {
+		t.cutOff = true
+		warn(t.cmd, fmt.Sprint(cut, "; only what comes before is judged"))
+	})(yield)
+}
+
+// warnIfEmpty is no error because a rank that only sends leaves an empty trace. But
+// so does a broken pipe.
+func (t *traceInput) warnIfEmpty(operations int) {
+	if operations == 0 {
+		warn(t.cmd, traceName(t.arg)+" has no operations")
+	}
+}
+
+func warn(cmd *cobra.Command, text string) {
+	fmt.Fprintln(cmd.ErrOrStderr(), "fairmatch: warning:", text)
 }

@@ -13,11 +13,22 @@ import (
 	"github.com/fairmatch/fairmatch/internal/tracefile"
 )
 
-// Trace audits the entries. Its only error is theirs.
+// Trace audits the entries under the default limit. Its only error is theirs.
 func Trace(entries iter.Seq2[tracefile.Entry, error]) (Report, error) {
-	a := auditor{listed: map[grievance]int{}}
+	return TraceUnder(Limit{}, entries)
+}
+
+// TraceUnder is [Trace] under another limit.
+func TraceUnder(limit Limit, entries iter.Seq2[tracefile.Entry, error]) (Report, error) {
+	a := auditor{
+		listed: map[grievance]int{}, sent: map[sender]struct{}{},
+		overLimit: map[sender]*Delay{}, unasked: map[sender]*Unasked{},
+	}
 	// The lists are empty rather than nil, so that their JSON is never null.
-	a.report = Report{Starved: []int{}, Sources: []Source{}, Findings: []Finding{}}
+	a.report = Report{
+		Limit: limit, Starved: []int{}, Starvations: []Starvation{}, Unasked: []Unasked{},
+		Sources: []Source{}, Findings: []Finding{},
+	}
 	for e, err := range entries {
 		if err != nil {
 			return Report{}, err
@@ -32,7 +43,6 @@ func Trace(entries iter.Seq2[tracefile.Entry, error]) (Report, error) {
 // library gave its next one.
 type auditor struct {
 	entry tracefile.Entry // the one being followed
-	lines []int32         // of each operation so far
 
 	queues queues
 	posted int // receives in the queues
@@ -41,6 +51,10 @@ type auditor struct {
 	receives []*receive
 	comms    []communicator
 
+	sent      map[sender]struct{}
+	overLimit map[sender]*Delay // the worst bypass, if it was over the limit at the time
+	unasked   map[sender]*Unasked
+
 	sources []*Source         // by rank; nil for one that has not sent
 	listed  map[grievance]int // indexes report.Findings
 	report  Report
@@ -48,14 +62,20 @@ type auditor struct {
 
 type communicator struct {
 	name     int
+	senders  int
 	received int // the clock of a wait
 }
+
+// A sender is a source on one communicator, which is given by its index.
+type sender struct{ comm, source int32 }
+
+func (m *message) sender() sender { return sender{m.comm, m.source} }
 
 func (a *auditor) line() int32 { return int32(a.entry.Line) }
 
 func (a *auditor) follow(e tracefile.Entry) {
 	a.entry = e
-	a.lines = append(a.lines, a.line())
+	a.report.Operations++
 	if e.Kind == trace.Cancel {
 		r := a.receives[e.Index]
 		a.judgeCancel(r)
@@ -79,8 +99,13 @@ func (a *auditor) follow(e tracefile.Entry) {
 
 func (a *auditor) arrive(env envelope) {
 	e := &a.entry
-	m := &message{envelope: env, id: e.ID, arrived: a.line()}
+	c := &a.comms[env.comm]
+	m := &message{envelope: env, id: e.ID, arrived: a.line(), receivedBefore: int32(c.received)}
 	a.messages = append(a.messages, m)
+	if _, ok := a.sent[m.sender()]; !ok {
+		a.sent[m.sender()] = struct{}{}
+		c.senders++
+	}
 	if missing := e.Source + 1 - len(a.sources); missing > 0 {
 		a.sources = append(a.sources, make([]*Source, missing)...)
 	}
@@ -111,6 +136,12 @@ func (a *auditor) ask(asked envelope) {
 		m = a.messages[e.MatchIndex]
 	}
 	a.judgeAnswer(asked, m)
+	if m != nil && m.received == 0 {
+		a.noteLongUnasked(m, e.Line)
+	}
+	if q := a.queues.get(asked); q != nil {
+		q.asked = a.line()
+	}
 
 	if e.Kind == trace.Post {
 		r := &receive{envelope: asked, id: e.ID, posted: a.line()}

@@ -182,34 +182,14 @@ func TestWaitBeginsWhenAMessageBecomesItsSourcesOldest(t *testing.T) {
 	assert.Equal(t, []Receipt{{3, 1}, {7, 2}, {9, 2}, {11, 2}, {12, 1}}, report.Receipts)
 }
 
-func TestStarvedMeansWaitingAndUnservedThroughTheSecondHalf(t *testing.T) {
-	report := auditOps(t,
-		arrive(1, 1, 0, none),
-		arrive(2, 1, 0, none),
-		arrive(3, 2, 0, none),
-		arrive(4, 2, 1, none),
-		mprobe(1, 0, 1), // too early to count
-		arrive(5, 3, 0, none),
-
-		mprobe(2, 1, 4), // spares source 2, though its first message still waits
-		arrive(6, 4, 0, none),
-		probe(1, 0, 2),
-		probe(1, 0, 2),
-		probe(1, 0, 2),
-		probe(1, 0, 2),
-	)
-	assert.Equal(t, []int{1, 3}, report.Starved)
-}
-
 func TestManySourcesFitOnAScreen(t *testing.T) {
 	var ops []trace.Op
 	for source := range 256 {
-		ops = append(ops, arrive(int64(source), source, 0, none))
+		ops = append(ops, arrive(int64(source), source, 1, none))
 	}
-	for id := int64(256); id < 512; id++ {
-		ops = append(ops, arrive(id, 2, 1, none), mprobe(2, 1, id))
-	}
+	ops = append(ops, mprobe(2, 1, 2))
+	ops = append(ops, favour(2, 1, 256, 3000)...)
 	text := told(t, auditOps(t, ops...))
 	assert.Contains(t, text, "Starved:      255 sources (0, 1, 3-255)\n")
-	assert.Less(t, strings.Count(text, "\n"), 35)
+	assert.Less(t, strings.Count(text, "\n"), 40)
 }

@@ -1,5 +1,10 @@
 package audit
 
+import (
+	"cmp"
+	"slices"
+)
+
 // sourceViews are those in which a message can be its source's oldest: for its
 // tag's pattern, and for that of any tag.
 var sourceViews = [...]view{exact, anyTag}
@@ -38,6 +43,11 @@ func (a *auditor) endDelay(m *message, v view, endLine int) {
 	s.PassedOver += d.Count
 	s.MaxBypass = max(s.MaxBypass, d.Count)
 	keepWorst(&a.report.WorstBypass, d)
+	if d.Count > a.limit(m.comm) {
+		worst := a.overLimit[m.sender()]
+		keepWorst(&worst, d)
+		a.overLimit[m.sender()] = worst
+	}
 
 	if v == anyTag {
 		d.Count = a.comms[m.comm].received - q.received
@@ -53,30 +63,38 @@ func keepWorst(worst **Delay, d Delay) {
 	}
 }
 
+// limit is the communicator's so far. It can only rise, as more sources send.
+func (a *auditor) limit(comm int32) int { return a.report.Limit.For(a.comms[comm].senders) }
+
+func (a *auditor) listStarvations() {
+	r := &a.report
+	for from, d := range a.overLimit {
+		if limit := a.limit(from.comm); d.Count > limit {
+			r.Starvations = append(r.Starvations, Starvation{*d, limit})
+			a.sources[from.source].Starved = true
+		}
+	}
+	slices.SortFunc(r.Starvations, func(a, b Starvation) int {
+		return cmp.Or(b.Count-a.Count, a.Line-b.Line, a.Source-b.Source, cmp.Compare(a.Comm, b.Comm))
+	})
+}
+
 func (a *auditor) finish() Report {
 	r := &a.report
-	if r.Operations = len(a.lines); r.Operations > 0 {
-		r.SecondHalfLine, r.LastLine = int(a.lines[r.Operations/2]), a.entry.Line
-	}
-
 	for _, m := range a.messages {
 		if m.received != 0 {
 			continue
 		}
-		s := a.sources[m.source]
-		s.Waiting++
-		s.Starved = s.Starved || int(m.arrived) < r.SecondHalfLine
+		a.sources[m.source].Waiting++
+		a.noteLeftUnasked(m)
 		for _, v := range sourceViews {
 			if m.leads(v) {
 				a.endDelay(m, v, 0)
 			}
 		}
 	}
-	for _, receipt := range r.Receipts {
-		if int(receipt.Line) >= r.SecondHalfLine {
-			a.sources[receipt.Source].Starved = false
-		}
-	}
+	a.listStarvations()
+	a.listUnasked()
 
 	r.Served = make([]int, len(a.sources))
 	for _, s := range a.sources {

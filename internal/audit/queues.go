@@ -41,6 +41,7 @@ func (env envelope) in(v view) envelope {
 
 type message struct {
 	envelope
+	receivedBefore    int32 // the communicator's count when it arrived
 	id                int64
 	arrived, received int32   // lines; received is 0 while it waits
 	places            *places // while it waits
@@ -65,6 +66,7 @@ type receive struct {
 type queue struct {
 	messages list[message]
 	receives list[receive]
+	asked    int32 // the line of the last probe or receive with this envelope
 
 	// With any source, the queue is a pattern's.
 	choices  int

@@ -5,27 +5,30 @@ const MaxListed = 1000
 
 // A Report is the judgement of one trace. Its JSON is the command's.
 //
-// A source is a rank number: the figures of all communicators are put together.
-// Messages that still wait at the end count too.
+// A source is a rank number. Starvation is judged on each communicator, and the
+// other figures of all communicators are put together. Messages that still wait
+// at the end count too.
 type Report struct {
 	Operations int `json:"operations"`
 	Illegal    int `json:"illegal"`
 	MaxBypass  int `json:"max_bypass"`
 	MaxWait    int `json:"max_wait"`
-	// Starved has the sources that had a message waiting through the whole
-	// second half of the operations, and none received in that half.
+	// Starved has the sources of Starvations, sorted.
 	Starved []int `json:"starved"`
 	Served  []int `json:"served"` // by rank, up to the highest that sent
+
+	Starvations []Starvation `json:"starvations"` // worst first
+	Unasked     []Unasked    `json:"unasked"`     // longest first
 
 	WorstWait   *Delay    `json:"worst_wait"`   // nil if MaxWait is 0
 	WorstBypass *Delay    `json:"worst_bypass"` // nil if MaxBypass is 0
 	Sources     []Source  `json:"sources"`      // those that sent, by rank
 	Findings    []Finding `json:"illegal_answers"`
 
-	// LastLine is that of the last operation, and SecondHalfLine that of the
-	// first in the second half.
-	LastLine       int `json:"-"`
-	SecondHalfLine int `json:"-"`
+	// CutOff is for the caller to set, if the trace stops part-way through a line.
+	CutOff bool `json:"cut_off"`
+
+	Limit Limit `json:"-"`
 	// Receipts has every message that was received, in order.
 	Receipts []Receipt `json:"-"`
 }
@@ -54,6 +57,27 @@ type Delay struct {
 	Count   int `json:"count"`
 	Line    int `json:"line"`              // on which it became the oldest
 	EndLine int `json:"end_line,omitzero"` // on which it was received; 0 if never
+}
+
+// A Starvation is a source's worst bypass on one communicator, where that is over
+// the limit.
+type Starvation struct {
+	Delay
+	Limit int `json:"limit"`
+}
+
+// Unasked is a message that waited because no probe or receive fitted it: to the
+// end of the trace, or for long. A source has at most one on each communicator.
+type Unasked struct {
+	Message   int64 `json:"message"` // its id
+	Comm      int   `json:"comm"`
+	Source    int   `json:"source"`
+	Tag       int   `json:"tag"`
+	Count     int   `json:"count"`               // of the messages received meanwhile
+	Line      int   `json:"line"`                // from which nothing asked for it
+	AskedLine int   `json:"asked_line,omitzero"` // on which something did; 0 if never
+	// Waiting counts the source's messages that are left so at the end, with this one.
+	Waiting int `json:"waiting"`
 }
 
 // A Receipt is one message being received. Its fields are narrow because there

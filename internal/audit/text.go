@@ -18,6 +18,7 @@ const (
 	shownSources  = 20
 	shownFindings = 20
 	shownRanges   = 20
+	shownMessages = 5
 	barWidth      = 20
 )
 
@@ -56,17 +57,20 @@ func (r Report) writeSources(out io.Writer) {
 	fmt.Fprintln(out)
 }
 
+const indent = "\n              "
+
 func (r Report) writeFairness(out io.Writer) {
-	const indent = "\n              "
 	if len(r.Starved) == 0 {
-		fmt.Fprintln(out, "Starved:      none")
+		fmt.Fprintf(out, "Starved:      none%sno message was passed over more than %s\n", indent, r.Limit)
 	} else {
 		who := "source " + prose.Ranges(r.Starved, shownRanges)
 		if len(r.Starved) > 1 {
 			who = fmt.Sprintf("%s (%s)", explain.Count(len(r.Starved), "source"), prose.Ranges(r.Starved, shownRanges))
 		}
-		fmt.Fprintf(out, "Starved:      %s%swith a message waiting, and none received, from line %d to the end\n",
-			who, indent, r.SecondHalfLine)
+		fmt.Fprintf(out, "Starved:      %s%s\n", who, listMessages(r.Starvations))
+	}
+	if len(r.Unasked) > 0 {
+		fmt.Fprintf(out, "Unasked:      these waited because nothing asked for them, which no policy can help%s\n", listMessages(r.Unasked))
 	}
 	if d := r.WorstWait; d != nil {
 		fmt.Fprintf(out, "Worst wait:   began on line %d, for %s%s%s received meanwhile; %s\n",
@@ -76,6 +80,34 @@ func (r Report) writeFairness(out io.Writer) {
 		fmt.Fprintf(out, "Worst bypass: began on line %d, for %s%spassed over by %s for %s; %s\n",
 			d.Line, d.Subject(), indent, explain.Count(d.Count, "choice"), tracefile.OrAny("tag", d.Pattern), d.Outcome())
 	}
+}
+
+func listMessages[T fmt.Stringer](all []T) string {
+	var list strings.Builder
+	for _, item := range all[:min(len(all), shownMessages)] {
+		list.WriteString(indent + item.String())
+	}
+	if more := len(all) - shownMessages; more > 0 {
+		fmt.Fprintf(&list, "%s... and %d more; --json has them all", indent, more)
+	}
+	return list.String()
+}
+
+func (s Starvation) String() string {
+	return fmt.Sprintf("%s was passed over %s, where the limit is %s; %s",
+		s.Subject(), prose.Count(s.Count, "time"), prose.Int(s.Limit), s.Outcome())
+}
+
+func (u Unasked) String() string {
+	until := "the end"
+	if u.AskedLine != 0 {
+		until = fmt.Sprint("line ", u.AskedLine)
+	}
+	text := fmt.Sprintf("message %d %s, from line %d to %s", u.Message, tracefile.Envelope(u.Comm, u.Source, u.Tag), u.Line, until)
+	if u.Waiting > 1 {
+		text += fmt.Sprintf(", with %s more from that source", prose.Int(u.Waiting-1))
+	}
+	return text
 }
 
 // Subject names the message.

@@ -11,7 +11,7 @@ import (
 )
 
 // What a page lists. The JSON has the rest.
-const shownSources, shownFindings, shownRanges = 20, 20, 20
+const shownSources, shownFindings, shownRanges, shownMessages = 20, 20, 20, 5
 
 // WriteAudit writes the page of a trace with this name. The command is the one
 // that made it.
@@ -19,13 +19,20 @@ func WriteAudit(w io.Writer, r audit.Report, name, command string) error {
 	p := page{
 		Name: name, Subject: "fairmatch audit", Headline: auditHeadline(r), Findings: auditFindings(r),
 		About: []string{fmt.Sprintf("The trace has %s, in which %s received from %s.",
-			prose.Count(r.Operations, "operation"), wereReceived(len(r.Receipts)), prose.Count(len(r.Sources), "source"))},
+			prose.Count(r.Operations, "operation"), wereReceived(len(r.Receipts)), prose.Count(len(r.Sources), "source")), starvedMeans(r.Limit)},
 		Table: sourceTable(r), Command: command,
+	}
+	if r.CutOff {
+		p.Warning = "The trace is cut off. This is the audit of the whole lines before the cut."
 	}
 	if len(r.Sources) > 0 {
 		p.Sections = auditSections(r)
 	}
 	return p.write(w)
+}
+
+func starvedMeans(limit audit.Limit) string {
+	return fmt.Sprintf("A source is starved if one of its messages was passed over more than %s.", limit)
 }
 
 func wereReceived(n int) string {
@@ -50,9 +57,8 @@ func auditFindings(r audit.Report) (findings []finding) {
 	class := "fair"
 	if len(r.Starved) > 0 {
 		class = "starves"
-		findings = append(findings, finding{class, "Starved:", fmt.Sprintf(
-			"%s, with a message waiting and none received from line %d to the end.", prose.Ranges(r.Starved, shownRanges), r.SecondHalfLine)})
 	}
+	findings = listed(r.Starvations, "starves", "Starved:")
 	if d := r.WorstWait; d != nil {
 		findings = append(findings, finding{class, "Worst wait:", fmt.Sprintf(
 			"%s waited from line %d, while %s received; %s.", d.Subject(), d.Line, wereReceived(d.Count), d.Outcome())})
@@ -61,6 +67,7 @@ func auditFindings(r audit.Report) (findings []finding) {
 		findings = append(findings, finding{class, "Worst bypass:", fmt.Sprintf(
 			"%s was passed over %s, from line %d; %s.", d.Subject(), prose.Count(d.Count, "time"), d.Line, d.Outcome())})
 	}
+	findings = append(findings, listed(r.Unasked, "unfair", "Waited because nothing asked for it:")...)
 	rest := r.Illegal
 	for _, f := range r.Findings[:min(len(r.Findings), shownFindings)] {
 		findings = append(findings, finding{"unfair", fmt.Sprintf("Line %d, %s:", f.Line, f.Kind), f.Explanation})
@@ -68,6 +75,17 @@ func auditFindings(r audit.Report) (findings []finding) {
 	}
 	if rest > 0 {
 		findings = append(findings, finding{"unfair", prose.Count(rest, "more illegal answer") + ":", "see --json."})
+	}
+	return findings
+}
+
+// listed has a finding for each of the first few items, and one for the rest.
+func listed[T fmt.Stringer](items []T, class, subject string) (findings []finding) {
+	for _, item := range items[:min(len(items), shownMessages)] {
+		findings = append(findings, finding{class, subject, item.String() + "."})
+	}
+	if more := len(items) - shownMessages; more > 0 {
+		findings = append(findings, finding{class, prose.Int(more) + " more:", "see --json."})
 	}
 	return findings
 }

@@ -85,7 +85,7 @@ func (l *lineReader) explain(err error) error {
 	written := bytes.TrimRight(l.text, "\x00\ufffd")
 	unclosed := len(written) == 0 || !json.Valid(written) && errors.Is(syntaxError(written), errUnclosed)
 	if unclosed && !l.next() && l.err == nil {
-		return fmt.Errorf("%w in its last line: remove that line to read the rest", ErrCutOff)
+		return fmt.Errorf("%w in its last line", ErrCutOff)
 	}
 	return err
 }

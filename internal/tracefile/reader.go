@@ -7,7 +7,6 @@
 package tracefile
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -52,10 +51,6 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.Err }
-
-// ErrCutOff is the cause of an [Error] in a trace that stops part-way through
-// its last line, or through its gzip stream.
-var ErrCutOff = errors.New("the trace is cut off")
 
 // Read yields the operations in r, once, and stops after the first error, which
 // is an [*Error] that calls the trace by name.
