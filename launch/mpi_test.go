@@ -7,15 +7,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/fairmatch/fairmatch/internal/mpitest"
 	"github.com/fairmatch/fairmatch/internal/natstest"
 )
 
-func findHydra(t *testing.T) string {
-	return findMPI(t, "FAIRMATCH_MPICH", "HYDRA", "mpiexec", "mpiexec.hydra")
-}
-
 func TestUnderMPICH(t *testing.T) {
-	mpiexec := findHydra(t)
+	mpiexec := mpitest.MPICH.Find(t).Tool("mpirun")
 	if !isolated(t) {
 		return
 	}
@@ -25,12 +22,15 @@ func TestUnderMPICH(t *testing.T) {
 	assertRing(t, run(t, "FAIRMATCH_NATS="+natstest.Start(t).URL(), mpiexec, "-n", "4", ring), 4, "")
 
 	r := run(t, "FAIRMATCH_JOIN_TIMEOUT=2s", mpiexec, "-n", "2", "sh", "-c", `[ $PMI_RANK = 1 ] || exec "$0"`, ring)
-	assert.NotZero(t, r.status)
-	assert.Contains(t, r.stderr, "rank 1 of 2 did not turn up")
+	assert.NotZero(t, r.Status)
+	assert.Contains(t, r.Stderr, "rank 1 of 2 did not turn up")
 }
 
-func TestUnderOpenMPI(t *testing.T) {
-	path := findMPI(t, "FAIRMATCH_OPENMPI", "Open MPI", "mpirun", "mpirun.openmpi")
+func TestUnderOpenMPI(t *testing.T)        { underOpenMPI(t, mpitest.OpenMPI) }
+func TestUnderDebiansOpenMPI(t *testing.T) { underOpenMPI(t, mpitest.Debian) }
+
+func underOpenMPI(t *testing.T, library mpitest.Library) {
+	path := library.Find(t).Tool("mpirun")
 	if !isolated(t) {
 		return
 	}
@@ -41,6 +41,6 @@ func TestUnderOpenMPI(t *testing.T) {
 	assertRing(t, mpirun("-x", "FAIRMATCH_SECRET=s", "-x", "FAIRMATCH_NATS="+natstest.Start(t).URL()), 4, "")
 
 	r := mpirun()
-	assert.NotZero(t, r.status)
-	assert.Contains(t, r.stderr, "use mpirun -x FAIRMATCH_ADDR -x FAIRMATCH_SECRET")
+	assert.NotZero(t, r.Status)
+	assert.Contains(t, r.Stderr, "use mpirun -x FAIRMATCH_ADDR -x FAIRMATCH_SECRET")
 }

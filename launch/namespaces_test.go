@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/internal/mpitest"
 )
 
 // threeMachines makes network namespaces with 10.7.0.1 to 10.7.0.3 on eth0, joined
@@ -39,7 +41,7 @@ func threeMachines(t *testing.T) (enter [][]string) {
 		`, i+1, holder.Process.Pid)
 	}
 	r := run(t, "sh", "-ec", script)
-	require.Zero(t, r.status, r.stderr)
+	require.Zero(t, r.Status, r.Stderr)
 	return enter
 }
 
@@ -62,7 +64,7 @@ func TestAcrossThreeNetworkNamespaces(t *testing.T) {
 		}
 		ranks.Wait()
 		for _, r := range results {
-			all = result{all.status | r.status, all.stdout + r.stdout, all.stderr + r.stderr}
+			all = result{Status: all.Status | r.Status, Stdout: all.Stdout + r.Stdout, Stderr: all.Stderr + r.Stderr}
 		}
 		return all
 	}
@@ -70,11 +72,11 @@ func TestAcrossThreeNetworkNamespaces(t *testing.T) {
 		assertRing(t, job(listen), size, "")
 	}
 	r := job("")
-	assert.Equal(t, size, strings.Count(r.stderr, "set FAIRMATCH_LISTEN"), r.stderr)
+	assert.Equal(t, size, strings.Count(r.Stderr, "set FAIRMATCH_LISTEN"), r.Stderr)
 }
 
 func TestUnderMPICHAcrossThreeNetworkNamespaces(t *testing.T) {
-	mpiexec := findHydra(t)
+	mpiexec := mpitest.MPICH.Find(t).Tool("mpirun")
 	if !isolated(t) {
 		return
 	}
@@ -84,5 +86,5 @@ func TestUnderMPICHAcrossThreeNetworkNamespaces(t *testing.T) {
 	}
 	ranks[0] = mpiexec
 	assertRing(t, run(t, append([]string{"FAIRMATCH_LISTEN=eth0"}, ranks...)...), 6, "")
-	assert.Contains(t, run(t, ranks...).stderr, "set FAIRMATCH_LISTEN")
+	assert.Contains(t, run(t, ranks...).Stderr, "set FAIRMATCH_LISTEN")
 }

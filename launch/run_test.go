@@ -55,9 +55,9 @@ func TestARankThatExitsBeforeJoiningIsNamedAtOnce(t *testing.T) {
 	t.Parallel()
 	onEachTransport(t, func(t *testing.T, fairmatchRun func(...string) result) {
 		r := fairmatchRun("-n", "3", "--keep-going", "sh", "-c", `[ $FAIRMATCH_RANK = 0 ] && exit 7; exec "$0"`, program(t, "ring"))
-		assert.Equal(t, 7, r.status)
+		assert.Equal(t, 7, r.Status)
 		for _, rank := range []int{1, 2} {
-			assert.Contains(t, r.stderr, fmt.Sprintf("[%d] join as rank %[1]d of 3: rank 0 of 3 did not turn up: it exited with status 7\n", rank))
+			assert.Contains(t, r.Stderr, fmt.Sprintf("[%d] join as rank %[1]d of 3: rank 0 of 3 did not turn up: it exited with status 7\n", rank))
 		}
 	})
 }
@@ -66,11 +66,11 @@ func TestAKilledRankIsNamedAndTheSurvivorsGoOn(t *testing.T) {
 	t.Parallel()
 	onEachTransport(t, func(t *testing.T, fairmatchRun func(...string) result) {
 		r := fairmatchRun("-n", "4", "--keep-going", os.Args[0], surviveArgument)
-		assert.Equal(t, 128+9, r.status)
-		assert.Equal(t, "fairmatch: rank 3 was ended by signal 9 (killed)\n", r.stderr)
+		assert.Equal(t, 128+9, r.Status)
+		assert.Equal(t, "fairmatch: rank 3 was ended by signal 9 (killed)\n", r.Stderr)
 		for rank := range 3 {
-			assert.Regexp(t, fmt.Sprintf(`\[%d\] recv .*rank 3 has failed`, rank), r.stdout)
-			assert.Contains(t, r.stdout, fmt.Sprintf("[%d] then heard from %d\n", rank, (rank+2)%3))
+			assert.Regexp(t, fmt.Sprintf(`\[%d\] recv .*rank 3 has failed`, rank), r.Stdout)
+			assert.Contains(t, r.Stdout, fmt.Sprintf("[%d] then heard from %d\n", rank, (rank+2)%3))
 		}
 	})
 }
@@ -82,14 +82,14 @@ func TestAnIncastOf16ProcessesStarvesUnderLowestRankAndNotUnderRoundRobin(t *tes
 	onEachTransport(t, func(t *testing.T, fairmatchRun func(...string) result) {
 		r := fairmatchRun("-n", "16", "--no-labels", program(t, "fairmatch"), "sim", "--live", "--json",
 			"--workload", "incast", "--policy", "lowest-rank,round-robin", "--service", "10ms", "--duration", "2s")
-		require.Zero(t, r.status, r.stderr)
+		require.Zero(t, r.Status, r.Stderr)
 		var report struct {
 			Runs []struct {
 				Served, Starved []int
 				MaxBypass       int `json:"max_bypass"`
 			}
 		}
-		require.NoError(t, json.Unmarshal([]byte(r.stdout), &report), "one report, from one job")
+		require.NoError(t, json.Unmarshal([]byte(r.Stdout), &report), "one report, from one job")
 		require.Len(t, report.Runs, 2)
 		t.Logf("%+v", report.Runs)
 
