@@ -13,23 +13,23 @@ import (
 
 func TestEachPatternHasItsOwnCursor(t *testing.T) {
 	inEachMode(t, 3, nil, func(t *testing.T, j *job, m mode) {
-		j.send(1, 3, 2, 1, 3, 2, 1)
-		j.send(2, 3, 2, 1, 3, 2, 1)
+		j.send(1, 1, 3, 2, 3, 2, 1)
+		j.send(2, 1, 3, 2, 3, 2, 1)
 		assert.Equal(t, []int{1, 2}, m.order(j, 1, 2))
 		assert.Equal(t, []int{1}, m.order(j, 2, 1))
-		assert.Equal(t, []int{1}, m.order(j, pml.AnyTag, 1))
-		assert.Equal(t, []int{3, 2}, m.order(j, 1, 2))
+		assert.Equal(t, []int{3}, m.order(j, pml.AnyTag, 1), "the oldest of ranks 1 and 2 were taken")
+		assert.Equal(t, []int{1, 2}, m.order(j, 1, 2), "and now rank 3's")
 		assert.Equal(t, []int{2, 3, 1}, m.order(j, 2, 3))
 	})
 }
 
-func TestCursorRestartsWhenNothingWaitsForItsPattern(t *testing.T) {
+func TestCursorStartsOnTheFirstArrivalForItsPattern(t *testing.T) {
 	inEachMode(t, 3, nil, func(t *testing.T, j *job, m mode) {
 		j.send(9, 3)
 		j.send(1, 2)
 		require.Equal(t, []int{2}, m.order(j, 1, 1))
-		j.send(1, 3, 1)
-		assert.Equal(t, []int{1, 3}, m.order(j, 1, 2))
+		j.send(1, 2, 1, 3)
+		assert.Equal(t, []int{2, 3, 1}, m.order(j, 1, 3), "neither rank 0 nor the last burst's cursor")
 	})
 }
 

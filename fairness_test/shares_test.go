@@ -101,10 +101,10 @@ func TestWeightedProbesAreFree(t *testing.T) {
 // Only the envelope of a large message waits at the receiver.
 func TestWeightedChargesALargeMessageInFull(t *testing.T) {
 	j := newJob(t, 2, policies.Weighted(policies.Shares{ByBytes: true, Quantum: 1000}))
-	j.sendSized(2, 0, largest)
 	for range 2 * largest / 1000 {
 		j.sendSized(1, 0, 1000)
 	}
+	j.sendSized(2, 0, largest)
 	for range largest / 1000 {
 		require.Equal(t, 1, j.recv(pml.AnySource, 0).Source)
 	}

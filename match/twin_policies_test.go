@@ -11,6 +11,7 @@ import (
 
 // A naivePolicy sees all of a pattern's candidates each time, in order of arrival.
 type naivePolicy interface {
+	opened(tag, source int) // by a message for a pattern that had none
 	choose(tag int, candidates []match.Candidate) (source int)
 	taken(tag int, m match.Candidate, before, after []match.Candidate)
 }
@@ -33,7 +34,15 @@ var everyPolicy = []struct {
 	{"weighted-bytes", policies.Weighted(policies.Shares{Weights: weights, ByBytes: true, Quantum: 100}), func() naivePolicy {
 		return weighted{100, func(size int) int { return max(size, 64) }, map[int]*ring{}}
 	}},
+	{"round-robin-from-zero", policies.RoundRobinFromZero(), func() naivePolicy { return fromZero{roundRobin{}} }},
+	{"weighted-from-zero", policies.WeightedFromZero(policies.Shares{Weights: weights}), func() naivePolicy {
+		return fromZero{weighted{1, func(int) int { return 1 }, map[int]*ring{}}}
+	}},
 }
+
+type fromZero struct{ naivePolicy }
+
+func (p fromZero) opened(tag, _ int) { p.naivePolicy.opened(tag, 0) }
 
 // firstFrom returns the first candidate at or after a rank, wrapping round.
 func firstFrom(rank int, candidates []match.Candidate) match.Candidate {
@@ -45,6 +54,8 @@ func firstFrom(rank int, candidates []match.Candidate) match.Candidate {
 }
 
 type deafToTakes struct{}
+
+func (deafToTakes) opened(_, _ int) {}
 
 func (deafToTakes) taken(int, match.Candidate, []match.Candidate, []match.Candidate) {}
 
@@ -69,15 +80,15 @@ func (p *sharedCursor) choose(_ int, all []match.Candidate) int {
 // roundRobin maps each pattern to its cursor.
 type roundRobin map[int]int
 
+func (cursor roundRobin) opened(tag, source int) { cursor[tag] = source }
+
 func (cursor roundRobin) choose(tag int, all []match.Candidate) int {
 	cursor[tag] = firstFrom(cursor[tag], all).Source
 	return cursor[tag]
 }
 
-func (cursor roundRobin) taken(tag int, m match.Candidate, _, after []match.Candidate) {
-	if len(after) == 0 {
-		cursor[tag] = 0
-	} else if cursor[tag] == m.Source {
+func (cursor roundRobin) taken(tag int, m match.Candidate, _, _ []match.Candidate) {
+	if cursor[tag] == m.Source {
 		cursor[tag]++
 	}
 }
@@ -96,10 +107,9 @@ type ring struct {
 
 func (p weighted) allowance(source int) int { return p.quantum * cmp.Or(weights[source], 1) }
 
+func (p weighted) opened(tag, source int) { p.rings[tag] = &ring{source, map[int]int{}} }
+
 func (p weighted) ring(tag int, all []match.Candidate) *ring {
-	if p.rings[tag] == nil {
-		p.rings[tag] = &ring{credit: map[int]int{}}
-	}
 	r := p.rings[tag]
 	for _, c := range all {
 		if _, known := r.credit[c.Source]; !known {
@@ -138,8 +148,6 @@ func (p weighted) taken(tag int, m match.Candidate, before, after []match.Candid
 	r.credit[m.Source] = max(r.credit[m.Source]-p.cost(m.Size), 0)
 	next := slices.IndexFunc(after, func(c match.Candidate) bool { return c.Source == m.Source })
 	switch {
-	case len(after) == 0:
-		delete(p.rings, tag)
 	case next < 0:
 		delete(r.credit, m.Source)
 		if r.cursor == m.Source {

@@ -110,6 +110,7 @@ func (w *twin) arrive(env match.Envelope, value int) (receive int, matched bool)
 	for _, tag := range []int{env.Tag, match.AnyTag} {
 		if w.oldest(match.AnySource, tag) == m {
 			w.told = append(w.told, event{Call: "Open", Tag: tag})
+			w.policy.opened(tag, env.Source)
 		}
 		if w.oldest(env.Source, tag) == m {
 			w.told = append(w.told, event{Call: "Add", Tag: tag, Next: m.candidate()})

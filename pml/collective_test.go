@@ -217,7 +217,7 @@ func TestEachCommunicatorHasItsOwnPolicy(t *testing.T) {
 		}
 		return sources
 	}
-	require.Equal(t, []int{1, 2, 1, 2}, served(world))
+	require.Equal(t, []int{2, 1, 2, 1}, served(world))
 	require.Equal(t, []int{1, 1, 2, 2}, served(lowest))
 	require.Equal(t, []int{2, 2, 1, 1}, served(oldest))
 	require.Equal(t, []int{2, 2, 1, 1}, served(dupAll(t, oldest)), "nil inherits")

@@ -34,7 +34,7 @@ func Example() {
 		fmt.Println(policy, firstServed(policy, 6))
 	}
 	// Output:
-	// round-robin [1 2 3 1 2 3]
+	// round-robin [2 3 1 2 3 1]
 	// age-ordered [2 2 2 2 2 2]
 	// lowest-rank [1 1 1 1 1 1]
 }
@@ -42,5 +42,5 @@ func Example() {
 func ExampleWeighted() {
 	policy := policies.Weighted(policies.Shares{Weights: map[int]int{2: 2, 3: 4}})
 	fmt.Println(firstServed(policy, 14))
-	// Output: [1 2 2 3 3 3 3 1 2 2 3 3 3 3]
+	// Output: [2 2 3 3 3 3 1 2 2 3 3 3 3 1]
 }

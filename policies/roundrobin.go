@@ -8,8 +8,9 @@ import "github.com/fairmatch/fairmatch/match"
 //
 // The rule has three parts:
 //
-//  1. Each pattern has its own cursor, which restarts at rank 0 whenever no
-//     message for the pattern waits.
+//  1. Each pattern has its own cursor. When a message arrives for a pattern that
+//     has none waiting, the cursor starts on that message's source. So a server
+//     that drains each burst favours no rank.
 //  2. A choice takes the first waiting source at or after the cursor, wrapping
 //     round, and leaves the cursor on that source. So probes repeat their
 //     answer, and the receive that follows agrees, whatever has arrived since.
@@ -19,9 +20,18 @@ func RoundRobin() match.Policy {
 	return builtin{"round-robin", func() match.Scheduler { return new(roundRobin) }}
 }
 
+// RoundRobinFromZero is [RoundRobin] with a cursor that starts at rank 0. It keeps
+// the same bound, but serves the low ranks first in every burst. It was
+// RoundRobin's rule in the first release, and is here to replay that release's
+// traces.
+func RoundRobinFromZero() match.Policy {
+	return builtin{"round-robin-from-zero", func() match.Scheduler { return &roundRobin{fromZero: true} }}
+}
+
 type roundRobin struct {
 	spares[turns]
-	bitmaps bitmapPool
+	bitmaps  bitmapPool
+	fromZero bool
 }
 
 func (*roundRobin) Memoryless() {}
@@ -38,7 +48,12 @@ type turns struct {
 	cursor    uint32
 }
 
-func (c *turns) Add(m match.Candidate) { c.waiting.add(m.Source, &c.scheduler.bitmaps) }
+func (c *turns) Add(m match.Candidate) {
+	if c.waiting.len == 0 && !c.scheduler.fromZero {
+		c.cursor = uint32(m.Source)
+	}
+	c.waiting.add(m.Source, &c.scheduler.bitmaps)
+}
 
 func (c *turns) Replace(taken, _ match.Candidate) { c.moveOn(taken.Source) }
 

@@ -57,7 +57,9 @@ func (s Shares) Validate() error {
 // Weighted is deficit round-robin. The sources take turns in order of rank, and
 // each turn adds weight × quantum to what a source may receive. Sources whose
 // queues never empty get their weights' shares, within one quantum and one
-// largest message. A source whose queue empties loses the rest of its turn.
+// largest message. A source whose queue empties loses the rest of its turn. When
+// a message arrives for a pattern that has none waiting, its source has the first
+// turn.
 //
 // Each pattern is shared out by itself, so traffic on one tag does not count
 // against a source on another. Probes are free, and a choice holds until its
@@ -69,7 +71,14 @@ func (s Shares) Validate() error {
 // Validate that returns the error from [Shares.Validate], and an engine that
 // uses it all the same answers each wildcard source with a [*match.ChoiceError]
 // that quotes it.
-func Weighted(shares Shares) match.Policy {
+func Weighted(shares Shares) match.Policy { return newWeighted("weighted", shares, false) }
+
+// WeightedFromZero is to [Weighted] as [RoundRobinFromZero] is to [RoundRobin].
+func WeightedFromZero(shares Shares) match.Policy {
+	return newWeighted("weighted-from-zero", shares, true)
+}
+
+func newWeighted(name string, shares Shares, fromZero bool) match.Policy {
 	if err := shares.Validate(); err != nil {
 		return misconfigured{err}
 	}
@@ -79,12 +88,13 @@ func Weighted(shares Shares) match.Policy {
 	} else {
 		shares.Quantum = cmp.Or(shares.Quantum, 1)
 	}
-	return builtin{"weighted", func() match.Scheduler { return &weighted{shares: shares} }}
+	return builtin{name, func() match.Scheduler { return &weighted{shares: shares, fromZero: fromZero} }}
 }
 
 type weighted struct {
 	spares[rounds]
-	shares Shares
+	shares   Shares
+	fromZero bool
 	// One table serves every pattern, so that none keeps room for sources that
 	// have gone. See rounds.key.
 	accounts table.Table[account]

@@ -45,6 +45,9 @@ const keptQueue = 512
 func (c *rounds) key(source int) uint64 { return uint64(c.tag)<<32 | uint64(source) }
 
 func (c *rounds) Add(m match.Candidate) {
+	if len(c.queue) == 0 && !c.scheduler.fromZero {
+		c.cursor = uint(m.Source)
+	}
 	a := c.scheduler.accounts.Insert(c.key(m.Source))
 	a.rank, a.allowance = uint(m.Source), c.scheduler.allowance(m.Source)
 	a.due, a.credit = c.nextTurn(a), a.allowance

@@ -19,6 +19,9 @@ func newReplay() *cobra.Command {
 and compares the engine's answers with the recorded ones. With several policies
 it shows which of them the recorded library behaves like.
 
+A trace that the first release of Fairmatch wrote under round-robin or weighted
+replays exactly under round-robin-from-zero or weighted-from-zero.
+
 It exits with 1 if an answer differs under any policy given, and with 2 if the
 trace cannot be read.
 

@@ -40,6 +40,7 @@ type replayJSON struct {
 		MaxBypass   int    `json:"max_bypass"`
 		MaxWait     int    `json:"max_wait"`
 		Served      []int  `json:"served"`
+		ExactUnder  string `json:"exact_under"`
 	} `json:"runs"`
 }
 
@@ -120,4 +121,20 @@ func TestReplayNamesABadPolicy(t *testing.T) {
 	status, _, stderr := fairmatch(t, "", "replay", tracePath("mpich-1"), "--policy", "age")
 	assert.Equal(t, 2, status)
 	assert.Contains(t, stderr, `unknown policy "age" (did you mean "age-ordered"?)`)
+}
+
+// Commit 8e74670 wrote these traces, with the seeds 11 and 8:
+//
+//	fairmatch sim --workload ray --ranks 8 --duration 5ms --interval 1ms --policy P --seed S --trace FILE --trace-rank 7
+func TestTracesOfTheFirstReleaseReplayUnderTheFormerRule(t *testing.T) {
+	for _, policy := range []string{"round-robin", "weighted"} {
+		path, former := filepath.Join("testdata", "8e74670-"+policy+".jsonl.gz"), policy+"-from-zero"
+		assert.Positive(t, replayAsJSON(t, 0, path, "--policy", former).Runs[0].MaxBypass)
+		assert.Equal(t, former, replayAsJSON(t, 1, path, "--policy", policy).Runs[0].ExactUnder)
+		_, stdout, _ := fairmatch(t, "", "replay", path, "--policy", "all")
+		assert.Contains(t, stdout, "The trace replays exactly with --policy "+former+",")
+	}
+	for trace, status := range map[string]int{"forced-1": 0, "openmpi-1": 1} {
+		assert.Empty(t, replayAsJSON(t, status, tracePath(trace)).Runs[0].ExactUnder, trace)
+	}
 }

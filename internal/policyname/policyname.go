@@ -17,7 +17,7 @@ type Named struct {
 	Policy match.Policy
 }
 
-// All returns every policy that has a name, in the order of reports.
+// All returns the policies that "all" stands for, in the order of reports.
 func All() []Named {
 	return []Named{
 		{"lowest-rank", policies.LowestRank()},
@@ -28,40 +28,61 @@ func All() []Named {
 	}
 }
 
+// Former returns the rule that a policy had in the first release, if that was
+// another. Such a rule has a name, but is not part of "all".
+func Former(name string) (Named, bool) {
+	switch name {
+	case "round-robin":
+		return Named{"round-robin-from-zero", policies.RoundRobinFromZero()}, true
+	case "weighted":
+		return Named{"weighted-from-zero", policies.WeightedFromZero(policies.Shares{})}, true
+	}
+	return Named{}, false
+}
+
+// every returns [All], and then their former rules.
+func every() []Named {
+	named := All()
+	for _, p := range All() {
+		if former, ok := Former(p.Name); ok {
+			named = append(named, former)
+		}
+	}
+	return named
+}
+
 // Allowed says what Parse accepts, for help texts and errors.
 func Allowed() string {
-	return strings.Join(Names(), ", ") + "; several of them with commas; or all"
+	return strings.Join(Names(), ", ") + "; several of them with commas; or all, for the first five"
 }
 
 // Parse returns the policies that value names: one name, a list with commas,
 // or "all". They keep the order of the list, and each appears once. Letter
 // case, and spaces round a name, do not matter.
 func Parse(value string) ([]Named, error) {
-	all := All()
 	var chosen []Named
 	for word := range strings.SplitSeq(value, ",") {
 		word = strings.TrimSpace(word)
-		known := false
-		for _, p := range all {
-			if !strings.EqualFold(word, p.Name) && !strings.EqualFold(word, "all") {
-				continue
-			}
-			known = true
+		named := All()
+		if !strings.EqualFold(word, "all") {
+			named = slices.DeleteFunc(every(), func(p Named) bool { return !strings.EqualFold(word, p.Name) })
+		}
+		if len(named) == 0 {
+			return nil, unknown(word, value)
+		}
+		for _, p := range named {
 			if !slices.ContainsFunc(chosen, func(c Named) bool { return c.Name == p.Name }) {
 				chosen = append(chosen, p)
 			}
-		}
-		if !known {
-			return nil, unknown(word, value)
 		}
 	}
 	return chosen, nil
 }
 
-// Names returns the names of [All].
+// Names returns the name of each policy that Parse knows, those of [All] first.
 func Names() []string {
 	var names []string
-	for _, p := range All() {
+	for _, p := range every() {
 		names = append(names, p.Name)
 	}
 	return names

@@ -9,12 +9,14 @@ import (
 )
 
 func TestParse(t *testing.T) {
+	all := []string{"lowest-rank", "round-robin", "age-ordered", "weighted", "shared-cursor"}
 	for value, want := range map[string][]string{
 		"round-robin":               {"round-robin"},
 		"shared-cursor,lowest-rank": {"shared-cursor", "lowest-rank"},
 		" Age-Ordered, age-ordered": {"age-ordered"},
-		"all":                       Names(),
-		"lowest-rank,ALL":           Names(),
+		"all":                       all,
+		"lowest-rank,ALL":           all,
+		"all,round-robin-from-zero,weighted-from-zero": Names(),
 	} {
 		chosen, err := Parse(value)
 		require.NoError(t, err)
@@ -27,8 +29,8 @@ func TestParse(t *testing.T) {
 }
 
 func TestEachNameGivesItsOwnPolicy(t *testing.T) {
-	for _, p := range All() {
-		assert.Contains(t, fmt.Sprint(p.Policy), p.Name)
+	for _, p := range every() {
+		assert.Equal(t, p.Name, fmt.Sprint(p.Policy))
 	}
 }
 

@@ -31,6 +31,9 @@ type Run struct {
 	MaxWait          int          `json:"max_wait"`
 	Served           []int        `json:"served"` // by rank
 	FirstDifferences []Difference `json:"first_differences"`
+	// ExactUnder names the policy's former rule, if that has no difference and the
+	// policy has some.
+	ExactUnder string `json:"exact_under,omitempty"`
 }
 
 // A Difference is an operation that the engine answered in another way.
@@ -46,9 +49,9 @@ type Difference struct {
 func Trace(entries iter.Seq2[tracefile.Entry, error], policies []policyname.Named) (Report, error) {
 	var report Report
 	var seen history
-	players := make([]player, len(policies))
+	players := make([]*player, len(policies))
 	for i, p := range policies {
-		players[i] = player{policy: p.Policy, run: Run{Policy: p.Name, FirstDifferences: []Difference{}}}
+		players[i] = newPlayer(p)
 	}
 	for e, err := range entries {
 		if err != nil {
@@ -118,9 +121,21 @@ type player struct {
 	engines []*match.Engine[int, int]
 	tickets []match.Ticket[int, int] // by receive
 	run     Run
+	former  *player // under the policy's former rule, until that differs
+}
+
+func newPlayer(named policyname.Named) *player {
+	p := &player{policy: named.Policy, run: Run{Policy: named.Name, FirstDifferences: []Difference{}}}
+	if former, ok := policyname.Former(named.Name); ok {
+		p.former = newPlayer(former)
+	}
+	return p
 }
 
 func (p *player) play(e tracefile.Entry, seen *history) error {
+	if p.former != nil && (p.former.play(e, seen) != nil || p.former.run.Differences > 0) {
+		p.former = nil
+	}
 	if e.Kind == trace.Cancel {
 		_, cancelled := p.engines[seen.receives[e.Index].comm].Cancel(p.tickets[e.Index])
 		if cancelled != e.Cancelled {
@@ -184,6 +199,9 @@ func cancelAnswer(cancelled bool) string {
 
 func (p *player) finish(ranks int) Run {
 	run := p.run
+	if run.Differences > 0 && p.former != nil {
+		run.ExactUnder = p.former.run.Policy
+	}
 	run.Served = make([]int, ranks)
 	for _, engine := range p.engines {
 		figures := engine.Figures()

@@ -43,11 +43,14 @@ func (r Report) WriteText(w io.Writer, name string) error {
 		for _, d := range listed {
 			fmt.Fprintf(out, "  line %d: %s\n    recorded: %s\n    replayed: %s\n", d.Line, d.Operation, d.Recorded, d.Replayed)
 		}
+		if run.ExactUnder != "" {
+			fmt.Fprintf(out, "The trace replays exactly with --policy %s, the rule that %s had in the first release.\n", run.ExactUnder, run.Policy)
+		}
 	}
 
 	if len(agree) > 0 {
 		fmt.Fprintf(out, "\nNo difference under %s.\n", strings.Join(agree, ", "))
-	} else {
+	} else if !slices.ContainsFunc(r.Runs, func(run Run) bool { return run.ExactUnder != "" }) {
 		fmt.Fprint(out, "\nThe engine goes on from its own answers, so later differences may follow from the first.\n"+
 			"A difference need not be a fault: \"fairmatch audit\" says whether the recorded answers are legal.\n")
 	}

@@ -49,8 +49,8 @@ func rule14APersistentRequestMatchesAsAFreshOne(t *trial) {
 	// It takes turns among sources, as fresh receives do.
 	for id := range 6 {
 		t.isend(c[1+id/3], 0, 5, id)
+		t.arrived(c[0], 1+id) // the first to arrive has the first turn
 	}
-	t.arrived(c[0], 6)
 	for _, id := range []int{0, 3, 1, 4, 2, 5} {
 		require.NoError(t, r.Start())
 		t.gets(r, delivery{1 + id/3, 5, id})
