@@ -9,6 +9,8 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/fairmatch/fairmatch/bench/internal/figures"
 )
 
 const charted = "anysource"
@@ -35,7 +37,7 @@ func (r *results) drawChart(file string) error {
 	var depths []string
 	for _, at := range r.rows {
 		if at.name == charted {
-			rows, depths = append(rows, at), append(depths, number(float64(at.depth)))
+			rows, depths = append(rows, at), append(depths, figures.Number(float64(at.depth)))
 		}
 	}
 	if rows == nil {
@@ -56,7 +58,7 @@ func (r *results) drawChart(file string) error {
 		var points plotter.XYs
 		for i, at := range rows {
 			if s := r.best(at, line.column); s != nil {
-				points = append(points, plotter.XY{X: float64(i), Y: s.median()})
+				points = append(points, plotter.XY{X: float64(i), Y: s.Median()})
 			}
 		}
 		if points == nil {

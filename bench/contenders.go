@@ -1,16 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	_ "embed"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
+
+	"github.com/fairmatch/fairmatch/bench/internal/peer"
 )
 
 // A column is whose time a figure is.
@@ -44,7 +42,7 @@ const socketArgument = "SOCKET"
 // build compiles every contender into dir, and lists them in the order of a turn.
 func build(ctx context.Context, dir string, s settings) ([]contender, error) {
 	const module = "github.com/fairmatch/fairmatch"
-	if _, err := output(exec.CommandContext(ctx, "go", "build", "-o", dir,
+	if _, err := peer.Output(exec.CommandContext(ctx, "go", "build", "-o", dir,
 		module+"/cmd/fairmatch", module+"/bench/gobench")); err != nil {
 		return nil, err
 	}
@@ -65,31 +63,28 @@ func build(ctx context.Context, dir string, s settings) ([]contender, error) {
 		processes int
 		flags     string // of mpirun
 	}
-	const mca = "--allow-run-as-root --oversubscribe --mca pml ob1 --mca btl "
-	const hydra = "-launcher fork -hosts 127.0.0.1 -genv UCX_TLS self,sm"
-	for _, peer := range []struct {
+	for _, mpi := range []struct {
 		prefix           string
 		multiple, single column
 		jobs             []job
 	}{
-		{s.openMPI, openMPI, openMPISingle, []job{
-			{"", 1, mca + "self,sm"}, {"", 2, mca + "self,sm"}, {"/tcp", 2, mca + "self,tcp --mca btl_tcp_if_include lo"},
+		{s.OpenMPI, openMPI, openMPISingle, []job{
+			{"", 1, peer.OpenMPIFlags + "self,sm"}, {"", 2, peer.OpenMPIFlags + "self,sm"}, {"/tcp", 2, peer.OpenMPIFlags + "self,tcp --mca btl_tcp_if_include lo"},
 		}},
-		{s.mpich, mpich, mpichSingle, []job{{"", 1, hydra}, {"", 2, hydra}}},
+		{s.MPICH, mpich, mpichSingle, []job{{"", 1, peer.MPICHFlags}, {"", 2, peer.MPICHFlags}}},
 	} {
-		if peer.prefix == "" {
+		if mpi.prefix == "" {
 			continue
 		}
-		mpibench := filepath.Join(dir, "mpibench for "+string(peer.multiple))
-		if err := compile(ctx, peer.prefix, mpibench); err != nil {
-			return nil, fmt.Errorf("build for %s: %w", peer.multiple, err)
+		mpibench := filepath.Join(dir, "mpibench for "+string(mpi.multiple))
+		if err := peer.Compile(ctx, mpi.prefix, mpibenchSource, mpibench); err != nil {
+			return nil, fmt.Errorf("build for %s: %w", mpi.multiple, err)
 		}
-		for _, j := range peer.jobs {
-			command := slices.Concat([]string{filepath.Join(peer.prefix, "bin", "mpirun")}, strings.Fields(j.flags),
-				[]string{"-n", strconv.Itoa(j.processes), mpibench, socketArgument})
+		for _, j := range mpi.jobs {
+			command := append(peer.Launcher(mpi.prefix, j.flags, j.processes), mpibench, socketArgument)
 			all = append(all,
-				contender{peer.single, j.suffix, j.processes, command},
-				contender{peer.multiple, j.suffix, j.processes, slices.Concat(command, []string{"multiple"})})
+				contender{mpi.single, j.suffix, j.processes, command},
+				contender{mpi.multiple, j.suffix, j.processes, slices.Concat(command, []string{"multiple"})})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b contender) int { return slices.Index(order, a.column) - slices.Index(order, b.column) })
@@ -98,28 +93,3 @@ func build(ctx context.Context, dir string, s settings) ([]contender, error) {
 
 //go:embed mpibench/mpibench.c
 var mpibenchSource []byte
-
-func compile(ctx context.Context, prefix, program string) error {
-	cmd := exec.CommandContext(ctx, filepath.Join(prefix, "bin", "mpicc"),
-		"-O2", "-o", program, "-Wl,-rpath,"+filepath.Join(prefix, "lib"), "-x", "c", "-")
-	cmd.Stdin = bytes.NewReader(mpibenchSource)
-	// conda-forge's wrappers would otherwise ask for conda-forge's compiler.
-	cmd.Env = append([]string{"OMPI_CC=gcc", "MPICH_CC=gcc"}, os.Environ()...)
-	_, err := output(cmd)
-	return err
-}
-
-// isolated wraps a command, so that it runs in a network namespace of its own.
-func isolated(args ...string) []string {
-	return slices.Concat([]string{"unshare", "--map-root-user", "--net", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, args)
-}
-
-func output(cmd *exec.Cmd) (string, error) {
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
-	}
-	return string(out), nil
-}

@@ -15,30 +15,28 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/fairmatch/fairmatch/bench/internal/peer"
 )
 
 type settings struct {
-	openMPI, mpich string
-	turns          int
-	only, chart    string
-	isolate        bool
-	extra          []string // arguments that are not flags
+	peer.Settings
+	turns       int
+	only, chart string
+	extra       []string // arguments that are not flags
 }
 
 func main() {
 	var s settings
-	flag.StringVar(&s.openMPI, "openmpi", os.Getenv("FAIRMATCH_OPENMPI"), "`prefix` of Open MPI, which has bin/mpicc; without it, Open MPI is left out")
-	flag.StringVar(&s.mpich, "mpich", os.Getenv("FAIRMATCH_MPICH"), "`prefix` of MPICH, likewise")
+	s.Register(flag.CommandLine)
 	flag.IntVar(&s.turns, "turns", 25, "how many times each contender runs each case")
 	flag.StringVar(&s.only, "only", "", "run only the cases whose names match this regular `expression`")
 	flag.StringVar(&s.chart, "chart", "", "write a chart to this PNG or SVG `file`")
-	flag.BoolVar(&s.isolate, "isolate", true, "run each contender in a network namespace of its own, since MPI's launchers listen on every interface")
 	flag.Parse()
 	s.extra = flag.Args()
 
@@ -62,14 +60,8 @@ func (s settings) check() error {
 	if len(s.extra) > 0 {
 		return fmt.Errorf("unexpected argument %q: want only flags; -only picks cases", s.extra[0])
 	}
-	for _, peer := range [][2]string{{"-openmpi", s.openMPI}, {"-mpich", s.mpich}} {
-		if name, prefix := peer[0], peer[1]; prefix != "" {
-			for _, program := range []string{"mpicc", "mpirun"} {
-				if _, err := os.Stat(filepath.Join(prefix, "bin", program)); err != nil {
-					return fmt.Errorf("bad %s %q: want a directory that has bin/%s: %w", name, prefix, program, err)
-				}
-			}
-		}
+	if err := s.Check(); err != nil {
+		return err
 	}
 	if s.chart == "" {
 		return nil
@@ -90,17 +82,8 @@ func run(ctx context.Context, s settings) error {
 	if err := s.check(); err != nil {
 		return err
 	}
-	if s.isolate {
-		probe := isolated("true")
-		if _, err := output(exec.CommandContext(ctx, probe[0], probe[1:]...)); err != nil {
-			return fmt.Errorf("cannot make a network namespace; -isolate=false does without: %w", err)
-		}
-	}
-	if s.openMPI == "" {
-		fmt.Fprintln(os.Stderr, "Open MPI is left out: -openmpi gives its prefix")
-	}
-	if s.mpich == "" {
-		fmt.Fprintln(os.Stderr, "MPICH is left out: -mpich gives its prefix")
+	if err := s.Prepare(ctx); err != nil {
+		return err
 	}
 	dir, err := os.MkdirTemp("", "fairmatch-bench")
 	if err != nil {
@@ -112,7 +95,7 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
-	players, err := startAll(ctx, all, dir, s.isolate)
+	players, err := startAll(ctx, all, dir, s.Isolate)
 	defer stopAll(players)
 	if err != nil {
 		return err

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/fairmatch/fairmatch/bench/internal/peer"
 )
 
 // A player is a contender that is running. It lives as long as the comparison, and
@@ -37,13 +39,8 @@ type player struct {
 	output   strings.Builder // to be read once it has exited
 }
 
-const (
-	// shortestRound is long enough to have several collections of garbage in it.
-	shortestRound = 30 * time.Millisecond
-
-	// grace is how long a player has to exit, before and after it is interrupted.
-	grace = 5 * time.Second
-)
+// shortestRound is long enough to have several collections of garbage in it.
+const shortestRound = 30 * time.Millisecond
 
 // startAll returns the players that it has started, even with an error.
 func startAll(ctx context.Context, all []contender, dir string, isolate bool) (players []*player, err error) {
@@ -73,12 +70,12 @@ func (c contender) start(ctx context.Context, socket string, isolate bool) (*pla
 	}
 	args := slices.Clone(c.command)
 	if args[slices.Index(args, socketArgument)] = socket; isolate {
-		args = isolated(args...)
+		args = peer.Isolated(args...)
 	}
 	p := &player{contender: c, steps: map[row]int{}, listener: listener, exited: make(chan struct{})}
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.output, &p.output, grace
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // a launcher that is killed leaves its ranks
+	cmd.Stdout, cmd.Stderr = &p.output, &p.output
+	peer.InterruptOnCancel(cmd)
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
@@ -169,7 +166,7 @@ func (p *player) stop() {
 	for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
 		select {
 		case <-p.exited:
-		case <-time.After(grace):
+		case <-time.After(peer.Grace):
 			_ = p.process.Signal(signal)
 		}
 	}

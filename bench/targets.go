@@ -1,5 +1,7 @@
 package main
 
+import "github.com/fairmatch/fairmatch/bench/internal/figures"
+
 // speedUps are the least that results.speedUp should be.
 var speedUps = map[row]float64{
 	{"unexpected", 0}: 2, {"unexpected", 256}: 4, {"unexpected", 4096}: 60, {"unexpected", 60000}: 1500,
@@ -13,22 +15,22 @@ var speedUps = map[row]float64{
 
 // A limit is a figure that should be no higher than most.
 type limit struct {
-	what    string
-	figures series
-	most    float64 // or 0, if it is only reported
+	what     string
+	measured figures.Series
+	most     float64 // or 0, if it is only reported
 }
 
 func (r *results) limits() (limits []limit) {
-	we := func(name string, depth int) series { return r.best(row{name, depth}, ours) }
+	we := func(name string, depth int) figures.Series { return r.best(row{name, depth}, ours) }
 	for _, name := range []string{"unexpected", "anysource", "anytag", "probemiss", "posted"} {
-		limits = append(limits, limit{"`" + name + "`, depth 60,000 over depth 0", we(name, 60000).over(we(name, 0)), 1.5})
+		limits = append(limits, limit{"`" + name + "`, depth 60,000 over depth 0", we(name, 60000).Over(we(name, 0)), 1.5})
 	}
 	const roundRobin = "backlog/round-robin"
 	return append(limits,
-		limit{"`engine` over the best single-threaded `unexpected`", we("engine", 0).over(r.best(row{"unexpected", 0}, openMPISingle, mpichSingle)), 0.5},
-		limit{"Round-robin over lowest-rank, 256 sources", we(roundRobin, 256).over(we("backlog/lowest-rank", 256)), 1.1},
-		limit{"Round-robin, 256 sources over one", we(roundRobin, 256).over(we(roundRobin, 1)), 1.5},
-		limit{"Round-robin, 65,536 sources over 256", we(roundRobin, 65536).over(we(roundRobin, 256)), 5},
+		limit{"`engine` over the best single-threaded `unexpected`", we("engine", 0).Over(r.best(row{"unexpected", 0}, openMPISingle, mpichSingle)), 0.5},
+		limit{"Round-robin over lowest-rank, 256 sources", we(roundRobin, 256).Over(we("backlog/lowest-rank", 256)), 1.1},
+		limit{"Round-robin, 256 sources over one", we(roundRobin, 256).Over(we(roundRobin, 1)), 1.5},
+		limit{"Round-robin, 65,536 sources over 256", we(roundRobin, 65536).Over(we(roundRobin, 256)), 5},
 		limit{"Bytes for a waiting message that shares its source and tag", we("bytes/message", 0), 128},
 		limit{"Bytes for one with a tag of its own", we("bytes/lone-message", 0), 400},
 		limit{"Bytes for an idle peer, at both ends together", we("bytes/idle-peer", 0), 0},
