@@ -12,72 +12,111 @@ import (
 
 func init() { commands = append(commands, newAudit) }
 
+type auditFlags struct {
+	asJSON bool
+	html   string
+	limit  audit.Limit
+}
+
 func newAudit() *cobra.Command {
-	var asJSON bool
-	var html string
-	var limit audit.Limit
+	var f auditFlags
 	cmd := &cobra.Command{
-		Use:   "audit TRACE",
-		Short: "Find who starved in a trace, and any illegal answer",
+		Use:   "audit TRACE-OR-FOLDER",
+		Short: "Find who starved in a trace or an MPI job, and any illegal answer",
 		Long: `Audit follows the answers that a trace records and judges them, so it works on
-any library's trace. It names the sources that starved and the line on which the
-worst wait began, and explains each answer that breaks MPI's matching rules.
+any library's trace. It names the sources that starved, and explains each answer
+that breaks MPI's matching rules.
+
+Given the FOLDER of "fairmatch mpi --out", or one rank's file from it, audit says
+which rank starved which sender, and what to try next (see docs/mpi-audit.md).
 
 A source is starved on a communicator if one of its messages was passed over more
 often than --max-bypass, whether or not it was received in the end. A message
 that waited because nothing asked for it is listed apart.
 
-It exits with 1 if an answer is illegal, and with 2 if the trace cannot be read.
+It exits with 1 if an answer is illegal, and with 2 if the input cannot be read.
 Starvation is legal in MPI, so it exits with 1 for that only under --max-bypass.
-Under that flag an input with no operations is an error.
+Under that flag, an empty input or a folder that lacks a rank is an error.
 
 ` + traceHelp,
 		Example: `  fairmatch audit testdata/traces/openmpi-two-tags.jsonl
+  fairmatch audit run1 --html report.html
+  fairmatch audit run1 --max-bypass 100
   fairmatch audit rank0.jsonl.gz --json | jq .starved
-  fairmatch audit rank0.jsonl --html report.html
-  fairmatch audit rank0.jsonl --max-bypass 100
   head -n 100000 rank0.jsonl | fairmatch audit -`,
-		Args:              oneTrace,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if err := oneTrace(cmd, args); err != nil {
+				return fmt.Errorf("%w\nFor an MPI job, give its folder, not the files in it", err)
+			}
+			return nil
+		},
 		ValidArgsFunction: completeOneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if limit.Fixed = cmd.Flags().Changed("max-bypass"); limit.MaxBypass < 0 {
-				return fmt.Errorf("bad --max-bypass %d: want a whole number, 0 or more", limit.MaxBypass)
+			if f.limit.Fixed = cmd.Flags().Changed("max-bypass"); f.limit.MaxBypass < 0 {
+				return fmt.Errorf("bad --max-bypass %d: want a whole number, 0 or more", f.limit.MaxBypass)
 			}
 			if cmd.Flags().Changed("html") {
-				if err := checkPagePath(html, args[0]); err != nil {
+				if err := checkPagePath(f.html, args[0]); err != nil {
 					return err
 				}
 			}
-			in := traceInput{cmd: cmd, arg: args[0]}
-			report, err := audit.TraceUnder(limit, in.entries)
-			if err != nil {
-				return err
+			if namesJob(args[0]) {
+				return f.auditJob(cmd, args[0])
 			}
-			if limit.Fixed && report.Operations == 0 {
-				return fmt.Errorf("%s has no operations, so nothing shows that --max-bypass holds", traceName(args[0]))
-			}
-			in.warnIfEmpty(report.Operations)
-			report.CutOff = in.cutOff
-			faults := report.Illegal
-			command := "fairmatch audit " + shellWord(args[0])
-			if limit.Fixed {
-				faults += len(report.Starved)
-				command += fmt.Sprint(" --max-bypass ", limit.MaxBypass)
-			}
-			if html != "" {
-				command += " --html " + shellWord(html)
-				draw := func(w io.Writer) error { return htmlreport.WriteAudit(w, report, traceName(args[0]), command) }
-				if err := writePage(html, draw); err != nil {
-					return err
-				}
-			}
-			return printVerdict(cmd, args[0], report, asJSON, faults)
+			return f.auditTrace(cmd, args[0])
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
-	cmd.Flags().StringVar(&html, "html", "", "also write a report with charts to `file`")
-	cmd.Flags().IntVar(&limit.MaxBypass, "max-bypass", 0,
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the result as JSON")
+	cmd.Flags().StringVar(&f.html, "html", "", "also write a report with charts to `file`")
+	cmd.Flags().IntVar(&f.limit.MaxBypass, "max-bypass", 0,
 		"fail if a message was passed over more than `n` times (default: only report, at 10 per sender on its communicator)")
 	completeFlags(cmd, map[string]cobra.CompletionFunc{"html": completeFile})
 	return cmd
+}
+
+func (f auditFlags) auditTrace(cmd *cobra.Command, arg string) error {
+	in := traceInput{cmd: cmd, arg: arg}
+	report, err := audit.TraceUnder(f.limit, in.entries)
+	if err != nil {
+		return err
+	}
+	report.CutOff = in.cutOff
+	if err := f.checkNotEmpty(cmd, arg, report.Operations); err != nil {
+		return err
+	}
+	draw := func(w io.Writer, command string) error {
+		return htmlreport.WriteAudit(w, report, traceName(arg), command)
+	}
+	if err := f.writePage(arg, draw); err != nil {
+		return err
+	}
+	return printVerdict(cmd, arg, report, f.asJSON, f.faults(report.Illegal, len(report.Starved)))
+}
+
+func (f auditFlags) checkNotEmpty(cmd *cobra.Command, arg string, operations int) error {
+	if f.limit.Fixed && operations == 0 {
+		return fmt.Errorf("%s has no operations, so nothing shows that --max-bypass holds", traceName(arg))
+	}
+	warnIfEmpty(cmd, arg, operations)
+	return nil
+}
+
+func (f auditFlags) faults(illegal, starved int) int {
+	if f.limit.Fixed {
+		return illegal + starved
+	}
+	return illegal
+}
+
+// writePage saves the page of --html, if that is given. It passes draw the command
+// that repeats the page.
+func (f auditFlags) writePage(arg string, draw func(w io.Writer, command string) error) error {
+	if f.html == "" {
+		return nil
+	}
+	command := "fairmatch audit " + shellWord(arg)
+	if f.limit.Fixed {
+		command += fmt.Sprint(" --max-bypass ", f.limit.MaxBypass)
+	}
+	return writePage(f.html, func(w io.Writer) error { return draw(w, command+" --html "+shellWord(f.html)) })
 }

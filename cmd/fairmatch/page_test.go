@@ -53,6 +53,13 @@ func TestPagesAreDrawnForAwkwardInput(t *testing.T) {
 		fairmatch(t, trace, "audit", "-", "--html", page)
 		check(trace, want)
 	}
+	for folder, want := range map[string]string{
+		saveJob(t, 1, 0, "app"):       "No sender was seen to starve",
+		saveJob(t, 300, 1<<30, "app"): "1,073,741,824 times",
+	} {
+		fairmatch(t, "", "audit", folder, "--html", page)
+		check(folder, want)
+	}
 }
 
 func startBrowser(t *testing.T) context.Context {
@@ -80,10 +87,10 @@ func startBrowser(t *testing.T) context.Context {
 
 // A shownPage is what the browser made of a report.
 type shownPage struct {
-	Name, Title, Headline, Last string
-	Charts                      int
-	Overflows                   bool
-	Rows                        [][]struct {
+	Name, Title, Headline, Findings, Last string
+	Charts                                int
+	Overflows                             bool
+	Rows                                  [][]struct {
 		Path, Text string
 		Value      float64
 	}
@@ -93,6 +100,7 @@ const readPage = `({
 	Name: [...document.querySelector("#name").childNodes].map(n => n.nodeValue).join("|"),
 	Title: document.title,
 	Headline: document.querySelector("h1").textContent,
+	Findings: document.querySelector(".findings").textContent,
 	Last: document.body.lastElementChild.textContent,
 	Charts: [...document.querySelectorAll("svg")].filter(s => s.getBBox().width > 100 && s.querySelector("text")).length,
 	Overflows: document.documentElement.scrollWidth > innerWidth,
@@ -176,6 +184,15 @@ func TestPagesInABrowser(t *testing.T) {
 	page = open("audit.html")
 	assert.Equal(t, trace, page.Name)
 	assert.Equal(t, "5 of 6 sources starved, and every answer was legal.", page.Headline)
+	assert.Equal(t, 3, page.Charts)
+	assertShows(t, page, report, "sources")
+
+	folder, file := saveJob(t, 4, 50, "<img src=x>"), filepath.Join(dir, "job.html")
+	_, report, _ = fairmatch(t, "", "audit", folder, "--json", "--max-bypass=9", "--html", file)
+	page = open("job.html")
+	assert.Equal(t, "Rank 0 starved at least 1 of 2 senders.", page.Headline)
+	assert.Contains(t, page.Findings, `rank 0 starved rank 2 on communicator 0 "<img src=x>"`)
+	assert.Equal(t, "fairmatch audit "+shellWord(folder)+" --max-bypass 9 --html "+shellWord(file), page.Last)
 	assert.Equal(t, 3, page.Charts)
 	assertShows(t, page, report, "sources")
 }

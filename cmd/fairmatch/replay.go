@@ -36,12 +36,15 @@ trace cannot be read.
 			if err != nil {
 				return err
 			}
+			if err := checkNotJob(args[0]); err != nil {
+				return err
+			}
 			in := traceInput{cmd: cmd, arg: args[0]}
 			report, err := replay.Trace(in.entries, policies)
 			if err != nil {
 				return err
 			}
-			in.warnIfEmpty(report.Operations)
+			warnIfEmpty(cmd, args[0], report.Operations)
 			return printVerdict(cmd, args[0], report, asJSON, report.Differences)
 		},
 	}

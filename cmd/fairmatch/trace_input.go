@@ -60,9 +60,9 @@ func (t *traceInput) entries(yield func(tracefile.Entry, error) bool) {
 
 // warnIfEmpty is no error because a rank that only sends leaves an empty trace. But
 // so does a broken pipe.
-func (t *traceInput) warnIfEmpty(operations int) {
+func warnIfEmpty(cmd *cobra.Command, arg string, operations int) {
 	if operations == 0 {
-		warn(t.cmd, traceName(t.arg)+" has no operations")
+		warn(cmd, traceName(arg)+" has no operations")
 	}
 }
 

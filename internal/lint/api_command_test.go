@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/internal/audit"
+	"github.com/fairmatch/fairmatch/internal/jobaudit"
 	"github.com/fairmatch/fairmatch/internal/replay"
 	"github.com/fairmatch/fairmatch/internal/simreport"
 )
@@ -57,6 +58,7 @@ func outputAPI(t *testing.T) (lines []string) {
 	lines = slices.Concat(
 		jsonFields("json: sim ", reflect.TypeFor[simreport.Report]()),
 		jsonFields("json: audit ", reflect.TypeFor[audit.Report]()),
+		jsonFields("json: audit FOLDER ", reflect.TypeFor[jobaudit.Report]()),
 		jsonFields("json: replay ", reflect.TypeFor[replay.Report]()))
 
 	var table strings.Builder

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/internal/rankfile"
+)
+
+// saveJob leaves the files of a job in which rank 0 serves rank 1, and passes rank 2
+// over, this many times.
+func saveJob(t *testing.T, size, times int, name string) string {
+	folder := t.TempDir()
+	for rank := range size {
+		f := rankfile.File{
+			Format: rankfile.Format, Version: rankfile.Version, Rank: rank, Size: size,
+			Policy: rankfile.Native, Program: name, State: rankfile.Finalized,
+		}
+		if rank == 0 && times > 0 {
+			f.Comms = []rankfile.Comm{{Name: name, Sources: []rankfile.Source{
+				{Source: 1, WorldRank: 1, Served: times},
+				{Source: 2, WorldRank: 2, MaxWait: times, Waiting: 1, Worst: &rankfile.Bypass{Count: times, Waiting: true}},
+			}}}
+		}
+		text, err := json.Marshal(f)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(filepath.Join(folder, rankfile.Name(rank)), text, 0o600))
+	}
+	return folder
+}
+
+func TestAuditOfAJobHasTheFieldsAndStatusesOfATrace(t *testing.T) {
+	folder := saveJob(t, 4, 50, "app")
+	want := auditJSON{Operations: 101, MaxBypass: 50, MaxWait: 50, Starved: []int{2}, Served: []int{0, 50, 0, 0}}
+	for _, arg := range []string{folder, filepath.Join(folder, "rank-0.json")} {
+		assert.Equal(t, want, auditAsJSON(t, 0, "", arg))
+		assert.Equal(t, want, auditAsJSON(t, 1, "", arg, "--max-bypass=49"))
+		assert.Equal(t, []int{}, auditAsJSON(t, 0, "", arg, "--max-bypass=50").Starved)
+	}
+}
+
+func TestUnderMaxBypassAJobDoesNotPassForLackOfFigures(t *testing.T) {
+	partial := saveJob(t, 4, 50, "app")
+	require.NoError(t, os.Remove(filepath.Join(partial, "rank-3.json")))
+	for folder, want := range map[string]string{partial: "the figures of", saveJob(t, 2, 0, "app"): "has no operations"} {
+		status, _, stderr := fairmatch(t, "", "audit", folder)
+		assert.Zero(t, status)
+		assert.Regexp(t, "^fairmatch: warning: .*"+want, stderr)
+		status, _, stderr = fairmatch(t, "", "audit", folder, "--max-bypass=50")
+		assert.Equal(t, 2, status)
+		assert.Contains(t, stderr, "so nothing shows that --max-bypass holds")
+	}
+	auditAsJSON(t, 1, "", partial, "--max-bypass=49")
+}
+
+func TestATraceMayHaveTheNameOfARanksFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "rank-0.json")
+	require.NoError(t, os.WriteFile(path, []byte(traceText(t, "openmpi-two-tags")), 0o600))
+	assert.Equal(t, 1080, auditAsJSON(t, 0, "", path).Operations)
+}
+
+func TestReplaySaysThatItNeedsATrace(t *testing.T) {
+	folder := saveJob(t, 3, 50, "app")
+	for _, arg := range []string{folder, filepath.Join(folder, "rank-0.json")} {
+		status, _, stderr := fairmatch(t, "", "replay", arg)
+		assert.Equal(t, 2, status)
+		assert.Contains(t, stderr, "want one rank's trace, such as the rank-0.trace.jsonl")
+	}
+}
+
+func TestThePageMayLieInTheFolderButReplacesNoFileOfTheJob(t *testing.T) {
+	folder := saveJob(t, 3, 50, "app")
+	for _, arg := range []string{folder, filepath.Join(folder, "rank-0.json")} {
+		auditAsJSON(t, 0, "", arg, "--html", filepath.Join(folder, "report.html"))
+		status, _, stderr := fairmatch(t, "", "audit", arg, "--html", filepath.Join(folder, "rank-1.json"))
+		assert.Equal(t, 2, status)
+		assert.Contains(t, stderr, "would overwrite")
+	}
+}
