@@ -19,7 +19,7 @@ type Endpoint struct {
 	knocking atomic.Int32 // deliveries that found mu held; see poll.go
 	outbox   outbox
 	ring     *ring  // of a local rank, once it has shown that it waits often
-	clock    uint64 // counts completions, to order them
+	clock    clock
 
 	peers    table.Table[peer] // those in contact, by world rank
 	recent   *peer             // the one last looked up

@@ -87,8 +87,7 @@ func (o *op) counterpart() int {
 
 // complete ends an op that is no longer in any queue, and wakes its waiters.
 func (ep *Endpoint) complete(o *op, err error) {
-	ep.clock++
-	o.state, o.err, o.order = done, err, ep.clock
+	o.state, o.err, o.order = done, err, ep.clock.tick()
 	if !o.persistent {
 		o.buf = nil // a request that is dropped lives as long as its slab
 	}

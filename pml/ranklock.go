@@ -1,8 +1,15 @@
 package pml
 
+import "sync/atomic"
+
 // A rankLock holds one rank's lock at a time, while a list of requests is gone
 // through. They usually belong to one rank, whose lock is then taken once.
-type rankLock struct{ ep *Endpoint }
+type rankLock struct {
+	ep *Endpoint
+	// ordering is set if completions are to be compared, so that the ranks must share
+	// a [clock].
+	ordering bool
+}
 
 func (l *rankLock) hold(ep *Endpoint) {
 	if l.ep != ep {
@@ -11,9 +18,16 @@ func (l *rankLock) hold(ep *Endpoint) {
 }
 
 func (l *rankLock) switchTo(ep *Endpoint) {
+	var counter *atomic.Uint64
+	if l.ordering && l.ep != nil {
+		counter = l.ep.clock.counter()
+	}
 	l.release()
 	l.ep = ep
 	ep.mu.Lock()
+	if counter != nil {
+		ep.clock.join(counter)
+	}
 	ep.drain()
 }
 

@@ -56,8 +56,7 @@ func (c *Comm) isend(r *Request, dst, tag int, buf []byte) (*Request, error) {
 	if p == nil {
 		return c.isendSlowly(r, sendOp, dst, tag, buf)
 	}
-	ep.clock++
-	r.begin(ep, nil).count = -int64(ep.clock)
+	r.begin(ep, nil).count = -int64(ep.clock.tick())
 	if err := c.sendAndUnlock(p, dst, tag, buf); err != nil {
 		return nil, err
 	}

@@ -10,8 +10,11 @@ import (
 
 // WaitAny waits for one of the active requests to complete, and returns its
 // index and its result. Of several that have completed it takes the one that
-// completed first, so a loop round WaitAny starves none of them. That order is
-// exact among the requests of one rank.
+// completed first, so a loop round WaitAny starves none of them. Among requests
+// of several ranks, that order holds from the first call that lists them together.
+//
+// That is fair to requests, and not to sources: one that floods a pool of wildcard
+// receives gets nearly all of them. A [RequestSet] lets the policy choose instead.
 //
 // Nil and inactive requests are skipped. The index is -1 if none is active, with
 // [ErrNoneActive], or if ctx ends first. It takes time in proportion to the list.
@@ -35,7 +38,7 @@ func TestAny(requests ...*Request) (index int, st Status, done bool, err error) 
 }
 
 func testAny(requests []*Request) (index int, st Status, done bool, err error) {
-	var lock rankLock
+	lock := rankLock{ordering: true}
 	defer lock.release()
 	for {
 		index, active := -1, false
@@ -93,11 +96,12 @@ func testSome(requests []*Request) (indices []int, err error) {
 		order uint64
 	}
 	var (
-		lock      rankLock
+		lock      = rankLock{ordering: true}
 		completed []completion
 		failures  []error
 		active    bool
 	)
+	defer lock.release()
 	for i, r := range requests {
 		if r == nil {
 			continue
@@ -106,18 +110,21 @@ func testSome(requests []*Request) (indices []int, err error) {
 		active = active || r.pending()
 		if order := r.completion(); order != 0 {
 			completed = append(completed, completion{i, order})
-			if _, err := r.collect(); err != nil {
-				failures = append(failures, indexed(i, err))
-			}
 		}
 	}
-	lock.release()
 	if completed == nil && !active {
 		return nil, ErrNoneActive
 	}
-	slices.SortFunc(completed, func(a, b completion) int { return cmp.Compare(a.order, b.order) })
+	slices.SortStableFunc(completed, func(a, b completion) int { return cmp.Compare(a.order, b.order) })
 	for _, c := range completed {
+		r := requests[c.index]
+		if lock.hold(r.ep); r.completion() != c.order {
+			continue // it is listed twice, or another goroutine has collected it
+		}
 		indices = append(indices, c.index)
+		if _, err := r.collect(); err != nil {
+			failures = append(failures, indexed(c.index, err))
+		}
 	}
 	return indices, errors.Join(failures...)
 }
