@@ -53,6 +53,7 @@ func (c *Comm) passThrough(source, tag int, payload []byte) bool {
 		if c.ep.recorder != nil {
 			c.ep.recorder.arrive(c, env, o)
 		}
+		c.waits.match(o, source)
 		c.ep.received(o, env, copy(o.buf, payload))
 	}
 	return found
@@ -65,6 +66,7 @@ func (c *Comm) arrive(env match.Envelope, m message) {
 		c.ep.recorder.arrive(c, env, o)
 	}
 	if found {
+		c.waits.match(o, env.Source)
 		c.ep.matched(o, env, m)
 		return
 	}

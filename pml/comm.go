@@ -25,6 +25,7 @@ type Comm struct {
 	// Matched probes that are blocked in engine.
 	mprobes int
 	vacancy vacancy
+	waits   collectWaits
 
 	policy      match.Policy
 	number      int // in traces and snapshots: the order of creation at this rank

@@ -18,7 +18,7 @@ type Endpoint struct {
 	mu       sync.Mutex
 	knocking atomic.Int32 // deliveries that found mu held; see poll.go
 	outbox   outbox
-	ring     *ring  // of a local rank, once it has shown that it waits often
+	ring     *ring // of a local rank, once it has shown that it waits often
 	clock    clock
 
 	peers    table.Table[peer] // those in contact, by world rank

@@ -188,3 +188,41 @@ func ExampleEndpoint_Snapshot() {
 	// unexpected: [{Source:1 Tag:8 Size:5}]
 	// posted: [{Source:1 Tag:7 Size:64}]
 }
+
+// Rank 1 has filled most of a pool of receives when rank 2's message comes. WaitAny
+// would make that wait for all of them.
+func ExampleRequestSet() {
+	ctx := context.Background()
+	world, _ := pml.NewLocal(3)
+	defer world.Close()
+	c := world.Comm(0)
+
+	pool, bufs := make([]*pml.Request, 8), make([][64]byte, 8)
+	for i := range pool {
+		pool[i], _ = c.RecvInit(pml.AnySource, pml.AnyTag, bufs[i][:])
+	}
+	if err := pml.StartAll(pool...); err != nil {
+		log.Fatal(err)
+	}
+	for n, rank := range []int{1, 1, 1, 1, 1, 1, 2} {
+		if err := world.Comm(rank).Send(ctx, 0, 0, fmt.Append(nil, "message ", n)); err != nil {
+			log.Fatal(err)
+		}
+	}
+
+	set := pml.NewRequestSet(pool...)
+	for range 3 {
+		i, st, err := set.Wait(ctx)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("%s from rank %d\n", bufs[i][:st.Count], st.Source)
+		if err := pool[i].Start(); err != nil {
+			log.Fatal(err)
+		}
+	}
+	// Output:
+	// message 0 from rank 1
+	// message 6 from rank 2
+	// message 1 from rank 1
+}

@@ -38,6 +38,7 @@ func (c *Comm) Improbe(source, tag int) (msg *Message, found bool, err error) {
 			ep.recorder.mprobe(c, source, tag, env, found)
 		}
 		if found {
+			c.waits.collected++
 			return &Message{comm: c, status: statusOf(env, env.Size), message: m}, true, nil
 		}
 		if err = c.missed(mprobeOp, source, tag, err); err != nil || !first || !ep.poll() {

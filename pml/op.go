@@ -41,12 +41,15 @@ const (
 // result is collected; then the op is reused.
 type op struct {
 	comm      *Comm
-	kind      opKind
-	state     opState
 	rank, tag int // as the caller gave them
 	buf       []byte
 
+	kind       opKind
+	state      opState
 	persistent bool
+	// requested is set for a receive whose message the program has yet to collect once
+	// it has matched, since it belongs to a [Request].
+	requested bool
 	// busy is set while buf is in use with the lock let go. The op must not
 	// complete meanwhile, or its caller would have the buffer back too soon.
 	busy bool
@@ -54,7 +57,10 @@ type op struct {
 	status  Status
 	err     error
 	order   uint64 // Endpoint.clock at completion
+	decided uint64 // the same, or at the match if the data came later
 	watches *watch
+	member  *setMember   // of a RequestSet
+	source  *sourceWaits // from its match until it is collected
 
 	ticket  match.Ticket[message, *op]
 	traceID int64
@@ -87,13 +93,17 @@ func (o *op) counterpart() int {
 
 // complete ends an op that is no longer in any queue, and wakes its waiters.
 func (ep *Endpoint) complete(o *op, err error) {
-	o.state, o.err, o.order = done, err, ep.clock.tick()
+	if o.order = ep.clock.tick(); o.state != pulling {
+		o.decided = o.order
+	}
+	o.state, o.err = done, err
 	if !o.persistent {
 		o.buf = nil // a request that is dropped lives as long as its slab
 	}
 	if o.watches != nil {
 		ep.fire(o)
 	}
+	o.reach(completed)
 }
 
 // completeNull ends an op that names ProcNull.

@@ -29,7 +29,7 @@ func (c *Comm) persistent(kind opKind, rank, tag int, buf []byte) (*Request, err
 		return nil, err
 	}
 	o := c.newOp(kind, rank, tag, buf)
-	o.persistent = true
+	o.persistent, o.requested = true, kind == recvOp
 	return c.ep.newRequest(o), nil
 }
 
@@ -47,6 +47,7 @@ func (r *Request) Start() error {
 	}
 	o.status, o.err = emptyStatus(), nil
 	r.setStatus(o.status)
+	o.reach(started)
 	if o.kind.sends() {
 		o.comm.startSend(o)
 	} else {

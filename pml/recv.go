@@ -24,8 +24,11 @@ func (c *Comm) Recv(ctx context.Context, source, tag int, buf []byte) (Status, e
 	}
 	ep.drain()
 	m, env, found, err := c.engine.Take(source, tag)
-	if found && ep.recorder != nil {
-		ep.recorder.post(c, source, tag, env, true)
+	if found {
+		c.waits.collected++
+		if ep.recorder != nil {
+			ep.recorder.post(c, source, tag, env, true)
+		}
 	}
 	var st Status
 	switch {
@@ -58,6 +61,7 @@ func (c *Comm) Irecv(source, tag int, buf []byte) (*Request, error) {
 		}
 	}
 	o := c.newOp(recvOp, source, tag, buf)
+	o.requested = true
 	c.startReceive(o)
 	return c.ep.newRequest(o), nil
 }
@@ -109,6 +113,7 @@ func (c *Comm) startReceive(o *op) {
 		o.traceID = ep.recorder.post(c, o.rank, o.tag, env, !waits)
 	}
 	if !waits {
+		c.waits.match(o, env.Source)
 		ep.matched(o, env, m)
 		return
 	}

@@ -97,7 +97,8 @@ func (ep *Endpoint) pull(o *op, env match.Envelope, m message) {
 		return
 	}
 	o.id, o.size, o.moved, o.wanted = m.id(), env.Size, 0, min(env.Size, len(o.buf))
-	o.state = pulling
+	o.state, o.decided = pulling, ep.clock.tick()
+	o.reach(matched)
 	if o.wanted > 0 && ep.neighbour(p.rank) != nil {
 		ep.outbox.fetches.push(o)
 		ep.outbox.pending = true

@@ -134,8 +134,22 @@ func (r *Request) Cancel() bool {
 func (r *Request) Free() {
 	r.ep.mu.Lock()
 	defer r.ep.unlock()
+	if r.ep.drain(); r.op != nil {
+		r.op.disown()
+	}
 	r.op = &op{err: errRequestFreed}
 	r.setStatus(emptyStatus())
+}
+
+// disown is for an op that nobody will collect.
+func (o *op) disown() {
+	if o.source != nil {
+		o.comm.waits.collect(o)
+	}
+	o.requested = false
+	if o.member != nil {
+		o.member.detach()
+	}
 }
 
 func (r *Request) pending() bool { return r.op != nil && r.op.pending() }
@@ -164,6 +178,12 @@ func (r *Request) collect() (Status, error) {
 	st, err := o.status, o.err
 	r.setStatus(st)
 	o.state = inactive
+	if o.source != nil {
+		o.comm.waits.collect(o)
+	}
+	if o.member != nil {
+		o.member.collected()
+	}
 	if !o.persistent && err == nil {
 		r.op = nil
 		r.ep.spare.putOp(o)

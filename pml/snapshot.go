@@ -35,6 +35,24 @@ type CommSnapshot struct {
 	Probes     []Entry `json:"probes"`     // blocked probes, earliest first
 
 	match.Figures
+
+	// A message that has matched a request waits a second time, until the program
+	// collects it. MaxCollectWait is the highest of Collection's.
+	MaxCollectWait int `json:"max_collect_wait,omitempty"`
+	// Collection has each source that has matched a request, by rank.
+	Collection []CollectionFigures `json:"collection,omitempty"`
+}
+
+// CollectionFigures show how one source's messages wait in requests that they have
+// matched. The program collects a message when Wait, Test or one of their kin
+// returns its request, or when it frees that. A blocking receive or a matched probe
+// collects its message at the match.
+type CollectionFigures struct {
+	Source      int `json:"source"`
+	Uncollected int `json:"uncollected"` // now
+	// MaxCollectWait is the most messages collected on the communicator in a row while
+	// the source had matched requests, and none of those was collected.
+	MaxCollectWait int `json:"max_collect_wait"`
 }
 
 // An Entry is a waiting message with its size, or a waiting receive with the
@@ -118,6 +136,7 @@ func (c *Comm) snapshot() CommSnapshot {
 		Comm: c.number, Rank: c.rank, Size: c.size, Figures: c.engine.Figures(),
 		Unexpected: make([]Entry, 0, waiting), Posted: postedEntries(c.engine), Probes: postedEntries(c.probes),
 	}
+	s.MaxCollectWait, s.Collection = c.waits.figures()
 	for env := range c.engine.Unexpected(AnySource) {
 		s.Unexpected = append(s.Unexpected, Entry(env))
 	}

@@ -48,7 +48,7 @@ func (s *spares) op() *op {
 // putOp takes back an op that has completed and that nothing refers to.
 func (s *spares) putOp(o *op) {
 	if s.nOps < spareOps {
-		o.comm, o.buf, o.err, o.state = nil, nil, nil, inactive
+		o.comm, o.buf, o.err, o.state, o.requested = nil, nil, nil, inactive, false
 		o.next, s.ops = s.ops, o
 		s.nOps++
 	}
