@@ -1,5 +1,5 @@
 // Package fairness_test holds the promises of docs/policies.md as black-box
-// tests. They use only what a program can: package pml, and for the exhaustive
+// tests. They use only what a program can: packages pml and sim, and for the exhaustive
 // search, package match.
 package fairness_test
 

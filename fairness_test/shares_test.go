@@ -9,6 +9,7 @@ import (
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/policies"
+	"github.com/fairmatch/fairmatch/sim"
 )
 
 func TestWeightsOfOneTwoFour(t *testing.T) {
@@ -114,4 +115,11 @@ func TestWeightedChargesALargeMessageInFull(t *testing.T) {
 func TestBadWeightsAreRefusedBeforeAnyMessageIsSent(t *testing.T) {
 	_, err := pml.NewLocal(2, pml.WithPolicy(policies.Weighted(policies.Shares{Weights: map[int]int{1: 0}})))
 	assert.ErrorContains(t, err, "bad weight 0 for rank 1")
+}
+
+func TestTheSimulatorRefusesAWeightForARankThatDoesNotExist(t *testing.T) {
+	c := sim.DefaultConfig()
+	c.Policy = policies.Weighted(policies.Shares{Weights: map[int]int{c.Ranks: 2}})
+	_, err := c.Resolve()
+	assert.ErrorContains(t, err, "a weight for rank 256, which does not exist")
 }

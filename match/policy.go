@@ -4,13 +4,25 @@ import "fmt"
 
 // A Policy decides which source a wildcard probe or receive is answered from.
 //
-// It is a recipe and holds no changing state, so one value can serve many
-// ranks and communicators at once. If it has a String method, errors and
+// It is a recipe, and no engine changes it, so one value can serve many ranks
+// and communicators at once. If it has a String method, errors and
 // reports call it by that name. If it has a method Validate() error, packages
 // pml, sim and policytest call that first, and refuse a policy whose settings are bad.
 type Policy interface {
 	// NewScheduler returns the state for one communicator at one rank.
 	NewScheduler() Scheduler
+}
+
+// A Ranked policy has settings that name ranks, such as weights. Packages pml and
+// sim refuse one that names a rank that does not exist, and pml renumbers one
+// that a communicator inherits, so that each setting stays with its process.
+type Ranked interface {
+	Policy
+	// ValidateSize returns an error if the settings name a rank of size or more.
+	ValidateSize(size int) error
+	// Renumber returns the policy for a communicator whose rank i is this one's
+	// rank old[i]. Settings for the ranks that old leaves out are dropped.
+	Renumber(old []int) Policy
 }
 
 // A Scheduler holds what a policy remembers across patterns and across idle

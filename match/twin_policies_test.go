@@ -34,10 +34,23 @@ var everyPolicy = []struct {
 	{"weighted-bytes", policies.Weighted(policies.Shares{Weights: weights, ByBytes: true, Quantum: 100}), func() naivePolicy {
 		return weighted{100, func(size int) int { return max(size, 64) }, map[int]*ring{}}
 	}},
+	{"adjustable", unadjusted(), func() naivePolicy { return weighted{1, func(int) int { return 1 }, map[int]*ring{}} }},
+	{"grouped", policies.Grouped(groups, policies.Weighted(policies.Shares{Weights: map[int]int{1: 2, 2: 4}, ByBytes: true, Quantum: 100})),
+		func() naivePolicy {
+			return grouped{weighted{100, func(size int) int { return max(size, 64) }, map[int]*ring{}}, map[int]cursors{}}
+		}},
+	{"tag-priority", policies.TagPriority(priorities), func() naivePolicy {
+		return &tagPriority{roundRobin: roundRobin{}, priority: map[uint64]int{}, cursors: cursors{}, age: map[int]int{}, chosen: -1}
+	}},
 	{"round-robin-from-zero", policies.RoundRobinFromZero(), func() naivePolicy { return fromZero{roundRobin{}} }},
 	{"weighted-from-zero", policies.WeightedFromZero(policies.Shares{Weights: weights}), func() naivePolicy {
 		return fromZero{weighted{1, func(int) int { return 1 }, map[int]*ring{}}}
 	}},
+}
+
+func unadjusted() match.Policy {
+	policy, _ := policies.Adjustable(policies.Shares{Weights: weights})
+	return policy
 }
 
 type fromZero struct{ naivePolicy }

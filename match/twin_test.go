@@ -115,6 +115,9 @@ func (w *twin) arrive(env match.Envelope, value int) (receive int, matched bool)
 		if w.oldest(env.Source, tag) == m {
 			w.told = append(w.told, event{Call: "Add", Tag: tag, Next: m.candidate()})
 		}
+		if p, ok := w.policy.(arrivalWatcher); ok {
+			p.arrived(tag, m, w.candidates(tag))
+		}
 	}
 	return 0, false
 }

@@ -108,6 +108,11 @@ func (c *Comm) openChild(k *collective, verdict []byte) (err error) {
 		}
 		size = len(g.toWorld)
 	}
+	if child.policy == nil {
+		child.policy = c.policyFor(g)
+	} else if err := validateSize(child.policy, size); err != nil {
+		return err
+	}
 	child.open(commID(binary.LittleEndian.Uint64(verdict)), g, rank, size)
 	ep.creation.finished++
 	child.number = ep.creation.finished
@@ -116,6 +121,19 @@ func (c *Comm) openChild(k *collective, verdict []byte) (err error) {
 	}
 	ep.comms[child.id] = child
 	return nil
+}
+
+// policyFor returns c's policy as it applies to the ranks of g, which are all in c.
+func (c *Comm) policyFor(g *group) match.Policy {
+	ranked, ok := c.policy.(match.Ranked)
+	if !ok || g == c.group {
+		return c.policy
+	}
+	old := make([]int, len(g.toWorld))
+	for rank, worldRank := range g.toWorld {
+		old[rank], _ = c.rankOf(worldRank)
+	}
+	return ranked.Renumber(old)
 }
 
 // replay offers an early packet again, now that a creation has ended.

@@ -21,7 +21,8 @@ type config struct {
 }
 
 // WithPolicy sets the policy of the world communicator, which those made from
-// it inherit. The default is [policies.RoundRobin].
+// it inherit. The default is [policies.RoundRobin]. It is an error if the policy
+// names a rank that the job does not have.
 func WithPolicy(p match.Policy) Option {
 	return func(c *config) { c.policy = p }
 }
@@ -96,6 +97,9 @@ func configure(size int, options []Option) (config, error) {
 	if err := validate(c.policy); err != nil {
 		return c, err
 	}
+	if err := validateSize(c.policy, size); err != nil {
+		return c, err
+	}
 	for rank, w := range c.traces {
 		if rank < 0 || rank >= size {
 			return c, fmt.Errorf("bad rank %d to trace: want 0 to %d", rank, size-1)
@@ -111,6 +115,13 @@ func configure(size int, options []Option) (config, error) {
 func validate(p match.Policy) error {
 	if v, ok := p.(interface{ Validate() error }); ok {
 		return v.Validate()
+	}
+	return nil
+}
+
+func validateSize(p match.Policy, size int) error {
+	if ranked, ok := p.(match.Ranked); ok {
+		return ranked.ValidateSize(size)
 	}
 	return nil
 }

@@ -28,6 +28,11 @@ func (c *Comm) Idup(policy match.Policy) (*Comm, *Request, error) {
 // Split divides c into one new communicator for each color, with its ranks in
 // order of key, and then of rank in c. A rank with a negative color takes part,
 // but joins none and gets nil. Otherwise it is like [Comm.Dup].
+//
+// If c's policy is inherited, its weights and groups stay with their processes,
+// whatever ranks those now have; see [match.Ranked]. A policy that is given here
+// names the ranks of the new communicator. If it names one that turns out not to
+// exist, this rank gets an error, and to the others it has freed the communicator.
 func (c *Comm) Split(ctx context.Context, color, key int, policy match.Policy) (*Comm, error) {
 	child, r, err := c.Isplit(color, key, policy)
 	return awaitCreation(ctx, child, r, err)
@@ -45,10 +50,11 @@ func (c *Comm) Isplit(color, key int, policy match.Policy) (*Comm, *Request, err
 func (c *Comm) create(kind opKind, self *member, policy match.Policy) (*Comm, *Request, error) {
 	c.ep.mu.Lock()
 	defer c.ep.unlock()
-	if policy == nil {
-		policy = c.policy
+	err := validate(policy)
+	if err == nil && kind == dupOp {
+		err = validateSize(policy, c.size)
 	}
-	if err := validate(policy); err != nil {
+	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", kind, err)
 	}
 	var own []byte

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/fairmatch/fairmatch/internal/table"
 	"github.com/fairmatch/fairmatch/match"
@@ -47,9 +48,16 @@ func (s Shares) Validate() error {
 		if rank < 0 || rank > match.MaxTag {
 			return fmt.Errorf("bad rank %d among the weights: want 0 to %d", rank, match.MaxTag)
 		}
-		if weight := s.Weights[rank]; weight < 1 || weight > maxWeight {
-			return fmt.Errorf("bad weight %d for rank %d: want 1 to %d", weight, rank, maxWeight)
+		if err := checkWeight(rank, s.Weights[rank]); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func checkWeight(rank, weight int) error {
+	if weight < 1 || weight > maxWeight {
+		return fmt.Errorf("bad weight %d for rank %d: want 1 to %d", weight, rank, maxWeight)
 	}
 	return nil
 }
@@ -67,40 +75,82 @@ func (s Shares) Validate() error {
 // If that receive came out of turn, as one that names its source can, the
 // source owes at most its next turn, so it is never shut out for its past.
 //
+// The policy is [match.Ranked], so each weight follows its process through a Split.
+//
 // Weighted copies the weights. If shares is not valid, the policy has a method
 // Validate that returns the error from [Shares.Validate], and an engine that
 // uses it all the same answers each wildcard source with a [*match.ChoiceError]
 // that quotes it.
-func Weighted(shares Shares) match.Policy { return newWeighted("weighted", shares, false) }
+func Weighted(shares Shares) match.Policy {
+	p, err := newWeighted("weighted", shares)
+	if err != nil {
+		return misconfigured{p.name, err}
+	}
+	return p
+}
 
 // WeightedFromZero is to [Weighted] as [RoundRobinFromZero] is to [RoundRobin].
 func WeightedFromZero(shares Shares) match.Policy {
-	return newWeighted("weighted-from-zero", shares, true)
+	p, err := newWeighted("weighted-from-zero", shares)
+	if err != nil {
+		return misconfigured{p.name, err}
+	}
+	p.fromZero = true
+	return p
 }
 
-func newWeighted(name string, shares Shares, fromZero bool) match.Policy {
-	if err := shares.Validate(); err != nil {
-		return misconfigured{err}
-	}
-	shares.Weights = maps.Clone(shares.Weights)
+type weightedPolicy struct {
+	name string
+	// The map never changes. A renumbered policy points to the same weights.
+	weights                       map[int]*atomic.Uint32
+	quantum                       uint64
+	byBytes, fromZero, adjustable bool
+}
+
+func newWeighted(name string, shares Shares) (weightedPolicy, error) {
+	p := weightedPolicy{name: name, weights: map[int]*atomic.Uint32{}, quantum: 1, byBytes: shares.ByBytes}
 	if shares.ByBytes {
-		shares.Quantum = cmp.Or(shares.Quantum, defaultByteQuantum)
-	} else {
-		shares.Quantum = cmp.Or(shares.Quantum, 1)
+		p.quantum = defaultByteQuantum
 	}
-	return builtin{name, func() match.Scheduler { return &weighted{shares: shares, fromZero: fromZero} }}
+	p.quantum = cmp.Or(uint64(shares.Quantum), p.quantum)
+	for rank, weight := range shares.Weights {
+		p.weights[rank] = new(atomic.Uint32)
+		p.weights[rank].Store(uint32(weight))
+	}
+	return p, shares.Validate()
+}
+
+func (p weightedPolicy) String() string { return p.name }
+
+func (p weightedPolicy) NewScheduler() match.Scheduler {
+	if p.adjustable {
+		// It is not memoryless: a chooser that was opened late would read the
+		// weights of a later moment.
+		return &weighted{weightedPolicy: p}
+	}
+	return &fixedWeights{weighted{weightedPolicy: p}}
+}
+
+func (p weightedPolicy) ValidateSize(size int) error {
+	return checkRanks(p.name, "a weight", p.weights, size)
+}
+
+func (p weightedPolicy) Renumber(old []int) match.Policy {
+	p.weights = renumber(p.weights, old)
+	return p
 }
 
 type weighted struct {
 	spares[rounds]
-	shares   Shares
-	fromZero bool
+	weightedPolicy
 	// One table serves every pattern, so that none keeps room for sources that
-	// have gone. See rounds.key.
+	// have gone. See patternKey.
 	accounts table.Table[account]
 }
 
-func (*weighted) Memoryless() {}
+type fixedWeights struct{ weighted }
+
+func (*fixedWeights) Memoryless() {}
 
 func (s *weighted) Open(tag int) match.Chooser {
 	c := s.get()
@@ -110,25 +160,18 @@ func (s *weighted) Open(tag int) match.Chooser {
 
 // allowance is what one turn adds to a source's credit.
 func (s *weighted) allowance(rank int) uint64 {
-	return uint64(cmp.Or(s.shares.Weights[rank], 1)) * uint64(s.shares.Quantum)
+	if weight := s.weights[rank]; weight != nil {
+		return uint64(weight.Load()) * s.quantum
+	}
+	return s.quantum
 }
 
 func (s *weighted) cost(m match.Candidate) uint64 {
-	if s.shares.ByBytes {
+	if s.byBytes {
 		return uint64(max(m.Size, minByteCost))
 	}
 	return 1
 }
 
-// misconfigured is Weighted with bad shares. It chooses no source, rather than
-// guess what was meant.
-type misconfigured struct{ err error }
-
-func (p misconfigured) Validate() error               { return fmt.Errorf("policy weighted: %w", p.err) }
-func (p misconfigured) String() string                { return fmt.Sprintf("weighted (%v)", p.err) }
-func (p misconfigured) NewScheduler() match.Scheduler { return p }
-func (p misconfigured) Open(int) match.Chooser        { return p }
-func (misconfigured) Add(match.Candidate)             {}
-func (misconfigured) Replace(_, _ match.Candidate)    {}
-func (misconfigured) Remove(match.Candidate)          {}
-func (misconfigured) Choose() int                     { return match.AnySource }
+// patternKey is the key of a source, or a group, in a table that serves every pattern.
+func patternKey(tag, source int) uint64 { return uint64(tag)<<32 | uint64(source) }

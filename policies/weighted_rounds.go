@@ -38,17 +38,21 @@ func (a *account) pay(cost uint64) {
 	a.credit -= cost
 }
 
+// adjust gives the turn in hand the length that it would have had with allowance.
+func (a *account) adjust(allowance uint64) {
+	spent := a.allowance - a.credit
+	a.allowance, a.credit = allowance, allowance-min(spent, allowance)
+}
+
 // keptQueue is the room that a pattern's queue keeps when its sources go, so that
 // as many can come back without allocation.
 const keptQueue = 512
-
-func (c *rounds) key(source int) uint64 { return uint64(c.tag)<<32 | uint64(source) }
 
 func (c *rounds) Add(m match.Candidate) {
 	if len(c.queue) == 0 && !c.scheduler.fromZero {
 		c.cursor = uint(m.Source)
 	}
-	a := c.scheduler.accounts.Insert(c.key(m.Source))
+	a := c.scheduler.accounts.Insert(patternKey(c.tag, m.Source))
 	a.rank, a.allowance = uint(m.Source), c.scheduler.allowance(m.Source)
 	a.due, a.credit = c.nextTurn(a), a.allowance
 	a.pay(c.scheduler.cost(m))
@@ -57,6 +61,9 @@ func (c *rounds) Add(m match.Candidate) {
 
 func (c *rounds) Replace(taken, next match.Candidate) {
 	a := c.served(taken.Source)
+	if c.scheduler.adjustable {
+		a.adjust(c.scheduler.allowance(taken.Source))
+	}
 	if turn := c.nextTurn(a); a.due != turn {
 		// The message was taken before the source could afford it. That costs
 		// the whole of its next turn, and the rest is forgiven.
@@ -73,7 +80,7 @@ func (c *rounds) Remove(taken match.Candidate) {
 	a := c.served(taken.Source)
 	c.endTurn(a)
 	heap.Remove((*byTurn)(c), a.index)
-	c.scheduler.accounts.Delete(c.key(taken.Source))
+	c.scheduler.accounts.Delete(patternKey(c.tag, taken.Source))
 	if cap(c.queue) > keptQueue && len(c.queue) < cap(c.queue)/8 {
 		c.queue = append([]*account(nil), c.queue...)
 	}
@@ -95,7 +102,7 @@ func (c *rounds) served(source int) *account {
 		c.Choose()
 		return first
 	}
-	return c.scheduler.accounts.Get(c.key(source))
+	return c.scheduler.accounts.Get(patternKey(c.tag, source))
 }
 
 // nextTurn returns the round of a's current turn, or else of its next.

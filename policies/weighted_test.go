@@ -168,6 +168,17 @@ func TestWeightedCopiesItsWeights(t *testing.T) {
 	assert.Equal(t, []int{1, 1, 2}, r.order(0, 3))
 }
 
+// requireRefused holds that a policy names its bad setting, and loses no message.
+func requireRefused(t *testing.T, p match.Policy, want string) {
+	t.Helper()
+	require.ErrorContains(t, p.(interface{ Validate() error }).Validate(), want)
+	r := newReceiver(t, p)
+	r.arrive(1, 0, 0, 1)
+	_, _, _, err := r.Take(match.AnySource, 0)
+	require.ErrorContains(t, err, want)
+	r.take(1, 0)
+}
+
 func TestWeightedRefusesBadShares(t *testing.T) {
 	for want, shares := range map[string]policies.Shares{
 		"bad weight 0 for rank 2: want 1 to 1000000":       {Weights: map[int]int{1: 1, 2: 0, 3: -1}},
@@ -178,14 +189,11 @@ func TestWeightedRefusesBadShares(t *testing.T) {
 		"bad quantum 1073741825":                           {Quantum: 1<<30 + 1},
 	} {
 		require.ErrorContains(t, shares.Validate(), want)
-		p := policies.Weighted(shares)
-		require.ErrorContains(t, p.(interface{ Validate() error }).Validate(), want)
-
-		r := newReceiver(t, p)
-		r.arrive(1, 0, 0, 1)
-		_, _, _, err := r.Take(match.AnySource, 0)
-		require.ErrorContains(t, err, want)
-		r.take(1, 0)
+		adjustable, setWeight := policies.Adjustable(shares)
+		require.ErrorContains(t, setWeight(1, 1), want)
+		for _, p := range []match.Policy{policies.Weighted(shares), policies.WeightedFromZero(shares), adjustable} {
+			requireRefused(t, p, want)
+		}
 	}
 	assert.NoError(t, policies.Shares{Weights: map[int]int{0: 1_000_000, match.MaxTag: 1}, Quantum: 1 << 30}.Validate())
 }

@@ -151,7 +151,12 @@ func (c Config) check() error {
 		}
 	}
 	if p, ok := c.Policy.(interface{ Validate() error }); ok {
-		return p.Validate()
+		if err := p.Validate(); err != nil {
+			return err
+		}
+	}
+	if p, ok := c.Policy.(match.Ranked); ok {
+		return p.ValidateSize(c.Ranks)
 	}
 	return nil
 }

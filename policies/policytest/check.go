@@ -1,6 +1,7 @@
 package policytest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -28,11 +29,15 @@ func Verify(policy match.Policy, promises Promises, options ...Option) error {
 	if err := errors.Join(validatePolicy(policy), err, promises.validate(c.ranks)); err != nil {
 		return fmt.Errorf("policytest: %w", err)
 	}
-	failed := search(trial{policy: policy, promises: promises}, c)
+	t := trial{policy: policy, promises: promises, groupOf: groupsByRank(promises.Groups)}
+	failed := search(t, c)
+	if failed == nil && promises.NoRankFavoured {
+		failed = searchBursts(policy, c)
+	}
 	if failed == nil {
 		if promises.Shares != nil {
 			// This waits until now, so that a run has caught any panic in the shares.
-			return promises.Shares.refutable(c.ranks)
+			return cmp.Or(promises.Shares.refutable(c.ranks), t.someWeightChanges(c.ranks))
 		}
 		return nil
 	}

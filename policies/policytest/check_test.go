@@ -235,11 +235,11 @@ func TestSavedTraceShowsTheStarvation(t *testing.T) {
 
 func TestSavedTraceEndsOnTheOperationThatHadNoAnswer(t *testing.T) {
 	for policy, answer := range map[variant]string{neverForgets: `\d \(illegal\)`, panicsOnWrap: "panic"} {
-		story, report, _ := saved(t, policy, safety)
+		story, report, lines := saved(t, policy, safety)
 		assert.Regexp(t, `(?m)-> (.*, )?`+answer+`$`, story)
 		require.Len(t, report.Findings, 1)
 		assert.Equal(t, audit.MissedMessage, report.Findings[0].Kind)
-		assert.Equal(t, report.LastLine, report.Findings[0].Line)
+		assert.Equal(t, bytes.Count(lines, []byte("\n")), report.Findings[0].Line)
 	}
 }
 
@@ -302,6 +302,7 @@ func TestCheckFailsTheTest(t *testing.T) {
 func TestBadArguments(t *testing.T) {
 	p := policies.RoundRobin()
 	always := func(n int) func(int) int { return func(int) int { return n } }
+	refuse := func(_, _ int) error { return fs.ErrPermission }
 	shares := func(s policytest.Shares) error { return policytest.Verify(p, policytest.Promises{Shares: &s}) }
 	for want, err := range map[string]error{
 		"the policy is nil":                               policytest.Verify(nil, safety),
@@ -311,6 +312,11 @@ func TestBadArguments(t *testing.T) {
 		"bad bound -1 from MaxBypass(1): want 0 to 10000": policytest.Verify(p, policytest.Promises{MaxBypass: always(-1)}),
 		"bad bound 10001 from MaxBypass(1)":               policytest.Verify(p, policytest.Promises{MaxBypass: always(10_001)}),
 		"bad quantum -1 in the promised shares":           shares(policytest.Shares{Quantum: -1}),
+		"SetWeight is promised without Shares":            policytest.Verify(p, policytest.Promises{SetWeight: refuse}),
+		"SetWeight refuses each of 0 to 7":                policytest.Verify(p, policytest.Promises{Shares: equalShares.Shares, SetWeight: refuse}, policytest.WithPrograms(10)),
+		"bad rank 1024 in the promised groups":            policytest.Verify(p, policytest.Promises{Groups: [][]int{{1024}}}),
+		"rank 1 is in the promised groups 0 and 1":        policytest.Verify(p, policytest.Promises{Groups: [][]int{{1}, {1}}}),
+		"bad promised priority 2 for tag -1":              policytest.Verify(p, policytest.Promises{Priorities: map[int]int{match.AnyTag: 2}}),
 		"Shares.Weight(0) is 0: want 1 or more":           shares(policytest.Shares{Weight: always(0)}),
 		"Shares.Cost(0) is 0: want 1 or more":             shares(policytest.Shares{Cost: func(size int) int { return size }}),
 	} {

@@ -12,7 +12,8 @@
 // and two communicators. Most have up to 8 sources, and a few up to 300. The
 // programs loop, since short random ones hide starvation, and a loop runs on for
 // as long as some source's lot is getting worse. None posts a receive ahead of
-// its message, because no policy hears of those.
+// its message, because no policy hears of those. Where the promises name ranks in
+// groups, or tags with priorities, the programs use those.
 //
 // The kit's own model of the queues judges each answer. It always checks
 // safety: the policy names only sources that have a message waiting, and never

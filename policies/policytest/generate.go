@@ -1,6 +1,9 @@
 package policytest
 
 import (
+	"maps"
+	"slices"
+
 	"pgregory.net/rapid"
 
 	"github.com/fairmatch/fairmatch/match"
@@ -21,13 +24,14 @@ const (
 type cast struct {
 	*rapid.T
 	sources, tags, sizes, comms []int
+	reweighs                    bool
 }
 
 // programs generates one or two phases, each of a backlog, a few stray steps and
 // a loop. The second phase meets whatever the policy remembers of the first.
-func programs(ranks int) *rapid.Generator[program] {
+func programs(claims trial, ranks int) *rapid.Generator[program] {
 	return rapid.Custom(func(t *rapid.T) (p program) {
-		c := drawCast(t, ranks)
+		c := drawCast(t, claims, ranks)
 		for range c.pick(1, 1, 2) {
 			p = append(p,
 				loop{c.backlog(), c.pick(1, 2, 2, 3, 10)},
@@ -44,20 +48,20 @@ func programs(ranks int) *rapid.Generator[program] {
 
 // crowds generates a backlog from many sources, and a loop that goes round them
 // several times. It meets the faults of a fixed table or a limited scan.
-func crowds(ranks int) *rapid.Generator[program] {
+func crowds(claims trial, ranks int) *rapid.Generator[program] {
 	return rapid.Custom(func(t *rapid.T) program {
-		c := drawCast(t, ranks)
+		c := drawCast(t, claims, ranks)
 		n := min(c.pick(20, 70, maxCrowd), ranks)
 		var backlog []step
 		for _, tag := range c.tags {
 			backlog = append(backlog, step{action: send, tag: tag, size: c.pick(c.sizes...), followers: n - 1})
 		}
-		serve := step{action: receive, source: match.AnySource, tag: c.pick(0, match.AnyTag), refill: true}
+		serve := step{action: receive, source: match.AnySource, tag: c.pick(c.tags[0], match.AnyTag), refill: true}
 		return program{{backlog, c.pick(1, 2)}, {append(c.steps(c.pick(0, 0, 1, 2)), serve), 5 * n}}
 	})
 }
 
-func drawCast(t *rapid.T, ranks int) cast {
+func drawCast(t *rapid.T, claims trial, ranks int) cast {
 	c := cast{T: t, sizes: []int{0}, comms: []int{0}}
 	n := min(c.pick(2, 3, 3, 4, 5, maxSources), ranks)
 	if ranks > maxSources && c.oneIn(6) {
@@ -78,7 +82,25 @@ func drawCast(t *rapid.T, ranks int) cast {
 	if c.oneIn(64) {
 		c.sizes = append(c.sizes, hugeSize)
 	}
+	if len(claims.groupOf) > 0 && c.oneIn(2) {
+		c.sources = c.some(n, append(slices.Collect(maps.Keys(claims.groupOf)), c.sources...))
+	}
+	if priorities := claims.promises.Priorities; priorities != nil {
+		c.tags = c.some(c.pick(2, 2, 3), append(slices.Collect(maps.Keys(priorities)), unlistedTag(priorities)))
+	}
+	c.reweighs = claims.promises.SetWeight != nil
 	return c
+}
+
+// some draws up to n different values, whatever order they are given in.
+func (c cast) some(n int, values []int) []int {
+	values = slices.Compact(slices.Sorted(slices.Values(values)))
+	n = min(n, len(values))
+	for i := range n {
+		j := i + c.intN(len(values)-i)
+		values[i], values[j] = values[j], values[i]
+	}
+	return values[:n]
 }
 
 // backlog has most sources send on most tags, in any order.
@@ -110,6 +132,9 @@ func (c cast) steps(n int) []step {
 				s.tag = match.AnyTag
 			}
 			s.refill = s.action != probe && !c.oneIn(3)
+		}
+		if c.reweighs && c.oneIn(4) {
+			s = step{action: reweigh, source: c.pick(c.sources...), size: c.pick(1, 1, 2, 5, heaviest)}
 		}
 		steps[i] = s
 	}

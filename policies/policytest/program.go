@@ -15,7 +15,7 @@ type step struct {
 	action      action
 	comm        int // 0 or 1
 	source, tag int
-	size        int  // of a message that is sent
+	size        int  // of a message that is sent; or the new weight
 	followers   int  // the ranks after source that send the same, in turn
 	refill      bool // the sender of a message received sends another like it
 }
@@ -27,6 +27,7 @@ const (
 	probe
 	receive          // which does not wait
 	probeThenReceive // from the source and with the tag that the probe reports
+	reweigh          // the source, or its group
 )
 
 func (p program) steps() (n int) {

@@ -1,6 +1,10 @@
 package policytest
 
-import "fmt"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+)
 
 // Promises are what a policy claims beyond safety. The zero value claims
 // nothing. Each holds for each pattern (one tag, or any tag, from any source) on
@@ -27,6 +31,32 @@ type Promises struct {
 
 	// ProbesAgreeAcrossArrivals claims the same even if messages have arrived.
 	ProbesAgreeAcrossArrivals bool
+
+	// NoRankFavoured claims that a server that keeps up treats all ranks alike.
+	// When n sources each send one message, in random order, and it drains each such
+	// burst, every source's mean place is within 3% of (n+1)/2.
+	NoRankFavoured bool
+
+	// Groups, which lists the ranks of each group, claims that the ranks of a group
+	// take turns: a message is passed over fewer times for its own group than that
+	// has senders. The ranks that are not listed are group len(Groups). Shares are
+	// then those of the groups, and a group's number stands for a source in
+	// Shares.Weight and SetWeight.
+	Groups [][]int
+
+	// SetWeight changes the policy's weight for a source, or returns an error if that
+	// one cannot change. It claims that Shares hold with the new weight, once the
+	// source's next message for the pattern has been taken. The kit sets weights from
+	// 1 to 40, and sets each back to Shares.Weight's after each program, so nothing
+	// else may be using the policy.
+	SetWeight func(source, weight int) error
+
+	// Priorities has the priority of each tag, 0 if it is not listed. It claims that
+	// a choice for any tag passes over a priority that is d higher than its answer's
+	// only if d messages have been received since the answer became a candidate, and
+	// d others since its priority was last chosen. Claim MaxBypass too, to hold that
+	// nothing starves.
+	Priorities map[int]int
 }
 
 const maxBound = 10_000
@@ -42,7 +72,10 @@ func (p Promises) validate(ranks int) error {
 	if p.Shares != nil && p.Shares.Quantum < 0 {
 		return fmt.Errorf("bad quantum %d in the promised shares: want 1 or more, or 0 for the default", p.Shares.Quantum)
 	}
-	return nil
+	if p.SetWeight != nil && p.Shares == nil {
+		return errors.New("SetWeight is promised without Shares, which have the weights that it changes")
+	}
+	return errors.Join(validateGroups(p.Groups, ranks), validatePriorities(p.Priorities))
 }
 
 // A fault is what a run found wrong.
@@ -61,6 +94,9 @@ const (
 	skipsOldest     charge = "does not take the oldest first"
 	breaksShares    charge = "does not keep to its shares"
 	probesDisagree  charge = "changes its answer after a probe"
+	favoursRanks    charge = "favours some ranks"
+	skipsInGroup    charge = "does not give a group's ranks turns"
+	skipsUrgent     charge = "does not keep to its priorities"
 	cannotBeChecked charge = "cannot be checked"
 )
 
@@ -81,6 +117,9 @@ func (r *run) judge(c *communicator, p *pattern, answer *message) *fault {
 	if previous != nil && standing {
 		return probesDisagree.because("A probe for %s reported the message from source %d. Nothing was "+
 			"taken, yet the next answer was source %d.", tagName(p.tag), previous.Source, answer.Source)
+	}
+	if f := cmp.Or(r.judgeTurns(p, answer), r.judgePriority(c, p, answer)); f != nil {
+		return f
 	}
 	bound := r.claim(r.promises.MaxBypass, c.senders())
 	for _, q := range p.queues {

@@ -14,6 +14,7 @@ import (
 type trial struct {
 	policy   match.Policy
 	promises Promises
+	groupOf  map[int]int // the ranks that promises.Groups lists
 	// starvation asks for a worse breach of the bound: a message that goes far
 	// past it without once being the answer, while others are received.
 	starvation bool
@@ -22,11 +23,14 @@ type trial struct {
 // A run is one program's passage through fresh engines, up to the first fault.
 type run struct {
 	trial
-	program program // the loops that were begun, with the laps that were begun
-	fault   *fault
-	events  []event
+	program  program // the loops that were begun, with the laps that were begun
+	fault    *fault
+	events   []event
+	cutShort bool // the fault is from a longer run, of which this is the start
 
 	comms    [2]communicator
+	weights  map[int]int // by group, as they are now; only if shares are promised
+	changed  []int       // the groups whose weights are to be set back
 	messages int64
 	step     int     // the one in hand, counted through the program
 	strain   float64 // the nearest that any source has come to a limit, as a fraction
@@ -43,7 +47,7 @@ type event struct {
 
 // run keeps its events in spare, which may be those of a run that is not wanted.
 func (t trial) run(p program, overtime int, spare []event) (r *run) {
-	r = &run{trial: t, overtime: overtime, events: spare[:0]}
+	r = &run{trial: t, overtime: overtime, events: spare[:0], weights: map[int]int{}}
 	defer func() {
 		switch value := recover(); {
 		case value == nil:
@@ -53,6 +57,7 @@ func (t trial) run(p program, overtime int, spare []event) (r *run) {
 			r.fault = panics.because("panic: %v%s", value, panicFrames())
 		}
 	}()
+	defer r.restoreWeights()
 	for _, l := range p {
 		if r.fault = r.loop(l); r.fault != nil {
 			break
@@ -91,6 +96,10 @@ func (r *run) perform(s step) *fault {
 	if c := &r.comms[s.comm]; c.engine == nil {
 		c.engine = match.New[*message, struct{}](r.policy)
 	}
+	if s.action == reweigh {
+		r.reweigh(r.group(s.source), s.size)
+		return nil
+	}
 	if s.action == send {
 		for i := range 1 + s.followers {
 			if f := r.arrive(s.comm, match.Envelope{Source: s.source + i, Tag: s.tag, Size: s.size}); f != nil {
@@ -116,7 +125,7 @@ func (r *run) perform(s step) *fault {
 func (r *run) arrive(comm int, env match.Envelope) *fault {
 	c := &r.comms[comm]
 	r.messages++
-	m := &message{Envelope: env, id: r.messages}
+	m := &message{Envelope: env, id: r.messages, group: r.group(env.Source)}
 	r.record(trace.Op{Kind: trace.Arrive, Comm: comm, Source: env.Source, Tag: env.Tag, Size: env.Size, ID: m.id})
 	if r.promises.Shares != nil {
 		if f := r.price(c, m); f != nil {

@@ -34,7 +34,7 @@ type searcher struct {
 // search returns the run of a shrunk program that fails, or nil.
 func search(t trial, c config) *run {
 	s := searcher{
-		programs: programs(c.ranks), crowds: crowds(c.ranks),
+		programs: programs(t, c.ranks), crowds: crowds(t, c.ranks),
 		seeds: rand.New(rand.NewPCG(c.seed, 0)), overtime: firstOvertime,
 	}
 	first := s.next(t, &c.programs)

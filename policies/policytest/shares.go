@@ -35,14 +35,14 @@ type lead struct {
 	stretch       int // the pattern's, or else the lead is over
 }
 
-// lead returns the lead of the queue at position a over the one at b.
+// lead returns the lead of the group at position a over the one at b.
 func (p *pattern) lead(a, b int) *lead {
-	q := p.queues[a]
-	q.leads = append(q.leads, make([]lead, len(p.queues)-len(q.leads))...)
-	if q.leads[b].stretch != p.stretch {
-		q.leads[b] = lead{stretch: p.stretch}
+	g := p.groups[a]
+	g.leads = append(g.leads, make([]lead, len(p.groups)-len(g.leads))...)
+	if g.leads[b].stretch != p.stretch {
+		g.leads[b] = lead{stretch: p.stretch}
 	}
-	return &q.leads[b]
+	return &g.leads[b]
 }
 
 const maxTurn = maxBound / 2 // a lead of two turns is allowed
@@ -63,62 +63,70 @@ func (s *Shares) refutable(ranks int) error {
 	return nil
 }
 
-// price sets a new message's cost and its source's weight.
+// price sets a new message's cost, and learns its group's weight.
 func (r *run) price(c *communicator, m *message) *fault {
-	weight, cost := r.claim(r.promises.Shares.Weight, m.Source), r.claim(r.promises.Shares.Cost, m.Size)
+	weight, cost := r.claim(r.promises.Shares.Weight, m.group), r.claim(r.promises.Shares.Cost, m.Size)
 	switch {
 	case weight < 1:
-		return cannotBeChecked.because("Shares.Weight(%d) is %d: want 1 or more.", m.Source, weight)
+		return cannotBeChecked.because("Shares.Weight(%d) is %d: want 1 or more.", m.group, weight)
 	case cost < 1:
 		return cannotBeChecked.because("Shares.Cost(%d) is %d: want 1 or more.", m.Size, cost)
 	}
-	m.weight, m.cost = float64(weight), float64(cost)
+	if r.weights[m.group] == 0 {
+		r.weights[m.group] = weight
+	}
+	m.cost = float64(cost)
 	c.largest = max(c.largest, m.cost)
 	return nil
 }
 
 // account counts m, which is about to be taken, towards the shares of p.
 func (r *run) account(c *communicator, p *pattern, m *message) *fault {
-	a := p.position(m.Source)
 	switch {
-	case p.queues[a].head() != m:
+	case p.queues[p.position(m.Source)].head() != m:
 		return nil
 	case p.answer != m:
 		p.stretch++
 		return nil
 	}
-	quantum := float64(cmp.Or(r.promises.Shares.Quantum, 1))
-	for b, q := range p.queues {
-		other := q.head()
-		if other == nil || other == m {
+	a := p.groupPosition(m.group)
+	if p.groups[a].reweighed {
+		p.groups[a].reweighed = false
+		return nil
+	}
+	quantum, weight := float64(cmp.Or(r.promises.Shares.Quantum, 1)), float64(r.weights[m.group])
+	for b, other := range p.groups {
+		if other.messages == 0 || other.reweighed || b == a {
 			continue
 		}
+		otherWeight := float64(r.weights[other.number])
 		ours, theirs := p.lead(a, b), p.lead(b, a)
 		ours.ahead += m.cost
-		if theirs.behind += m.cost; theirs.ahead*m.weight <= theirs.behind*other.weight {
+		if theirs.behind += m.cost; theirs.ahead*weight <= theirs.behind*otherWeight {
 			theirs.ahead, theirs.behind = 0, 0
 		}
 		// Both sides are multiplied by both weights, so that nothing is rounded.
-		gap := ours.ahead*other.weight - ours.behind*m.weight
-		allowed := 2*quantum*m.weight*other.weight + c.largest*(m.weight+other.weight)
+		gap := ours.ahead*otherWeight - ours.behind*weight
+		allowed := 2*quantum*weight*otherWeight + c.largest*(weight+otherWeight)
 		r.strain = max(r.strain, gap/allowed)
 		if gap > allowed {
-			return breaksShares.because("While both had messages waiting with %s, source %d (weight %.0f) received "+
-				"a cost of %.0f, and source %d (weight %.0f) only %.0f.\nFor each unit of weight that is a lead of %.6g. "+
+			return breaksShares.because("While both had messages waiting with %s, %s (weight %.0f) received "+
+				"a cost of %.0f, and %s (weight %.0f) only %.0f.\nFor each unit of weight that is a lead of %.6g. "+
 				"A quantum of %.0f and a largest cost of %.0f allow %.6g.",
-				tagName(p.tag), m.Source, m.weight, ours.ahead, other.Source, other.weight, ours.behind,
-				gap/m.weight/other.weight, quantum, c.largest, allowed/m.weight/other.weight)
+				tagName(p.tag), r.groupName(m.group), weight, ours.ahead, r.groupName(other.number), otherWeight, ours.behind,
+				gap/weight/otherWeight, quantum, c.largest, allowed/weight/otherWeight)
 		}
 	}
 	return nil
 }
 
-// endStretches is for the source at position a, whose queue has emptied.
+// endStretches is for the group at position a, which has no message left or has a
+// new weight.
 func (p *pattern) endStretches(a int) {
-	clear(p.queues[a].leads)
-	for _, q := range p.queues {
-		if a < len(q.leads) {
-			q.leads[a] = lead{}
+	clear(p.groups[a].leads)
+	for _, g := range p.groups {
+		if a < len(g.leads) {
+			g.leads[a] = lead{}
 		}
 	}
 }

@@ -174,7 +174,11 @@ func renamed(p program, yield func(program) bool) bool {
 func plainer(p program, yield func(program) bool) bool {
 	edits := []func(s *step){
 		func(s *step) { s.refill = false },
-		func(s *step) { s.size = 0 },
+		func(s *step) {
+			if s.action != reweigh {
+				s.size = 0
+			}
+		},
 		func(s *step) {
 			if s.action == probeThenReceive {
 				s.action = receive

@@ -27,7 +27,7 @@ func (r *run) story(seed uint64) string {
 			if twoComms {
 				where = fmt.Sprintf("on communicator %d, ", s.comm)
 			}
-			fmt.Fprintf(&b, "%4d. %s%s%v%s\n", n+1, indent, where, s, r.answers(n, s))
+			fmt.Fprintf(&b, "%4d. %s%s%v%s\n", n+1, indent, where, r.describe(s), r.answers(n, s))
 			n++
 		}
 	}
@@ -43,7 +43,10 @@ func (r *run) hint() string {
 	return ""
 }
 
-func (s step) String() string {
+func (r *run) describe(s step) string {
+	if s.action == reweigh {
+		return fmt.Sprintf("the weight of %s is set to %d", r.groupName(r.group(s.source)), s.size)
+	}
 	if s.action == send {
 		who := fmt.Sprintf("source %d sends", s.source)
 		if s.followers > 0 {
@@ -76,7 +79,7 @@ func (r *run) answers(n int, s step) string {
 	}
 	var sources []string
 	for i, e := range r.events {
-		last := i == len(r.events)-1
+		last := i == len(r.events)-1 && !r.cutShort
 		switch {
 		case e.step != n || e.Source != match.AnySource:
 		case last && r.fault.charge == panics:
