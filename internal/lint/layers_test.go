@@ -25,6 +25,7 @@ var layers = [][]string{
 	{"launch"},
 	{"active", "rma"},
 	{"sim"},
+	{"mpi"},
 	{"cmd/fairmatch"},
 }
 
@@ -90,5 +91,14 @@ func TestRuntimesAndTheSimulatorLinkNoTransportAndNoPlots(t *testing.T) {
 		for _, dep := range all[pkg] {
 			assert.NotRegexp(t, `^transport/|^launch$|nats-io|gonum\.org/v1/plot`, dep, "a dependency of %s", pkg)
 		}
+	}
+}
+
+func TestOnlyPackageMPIUsesCgoAndItLinksNoMessagingLayer(t *testing.T) {
+	for line := range strings.Lines(goTool(t, "list", "-f", "{{if .CgoFiles}}{{.ImportPath}}{{end}}", module+"/...")) {
+		assert.Equal(t, module+"/mpi", strings.TrimSpace(line))
+	}
+	for _, dep := range dependencies(t)["mpi"] {
+		assert.NotRegexp(t, `^(pml|probe|sim|launch)$|^transport/`, dep, "a dependency of mpi")
 	}
 }

@@ -1,0 +1,13 @@
+//go:build !linux
+
+package main
+
+import (
+	"errors"
+
+	"github.com/fairmatch/fairmatch/internal/mpienv"
+)
+
+func execUnderLibrary([]string, string, mpienv.Settings) error {
+	return errors.New("mpi works only on Linux")
+}

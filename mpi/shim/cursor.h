@@ -1,0 +1,19 @@
+/* Whose turn it is in a list of requests. A list has no name: Fortran and Python copy it for each call, and programs
+ * close its gaps. One cursor for all lists would starve requests as Open MPI's one cursor starves sources. So a cursor
+ * is remembered as the request that is next in turn, and a list is known by having that request. */
+#ifndef FAIRMATCH_CURSOR_H
+#define FAIRMATCH_CURSOR_H
+
+#include "library.h"
+
+struct turn {
+    int index;
+    struct cursor *cursor; /* the list's own, if that was found */
+};
+
+struct turn whose_turn(int count, const MPI_Request requests[]);
+
+/* Moves the turn on to the request after the one that was served. */
+void pass_turn(struct turn turn, int count, const MPI_Request requests[], int served);
+
+#endif

@@ -1,0 +1,52 @@
+#include "openmpi.h"
+
+#include <stddef.h>
+
+#include "process.h"
+
+static bool (*set_yield)(bool); /* NULL unless the library yields */
+
+void learn_yielding(void) {
+    const bool *yields = library_symbol("opal_progress_yield_when_idle");
+    set_yield = yields != NULL && *yields ? library_symbol("opal_progress_set_yield_when_idle") : NULL;
+}
+
+void allow_yield(bool allowed) {
+    if (set_yield != NULL)
+        set_yield(allowed);
+}
+
+#ifdef OPEN_MPI
+/* Two calls exchange messages of Open MPI's own on the program's communicator, with the program's tag, and receive them
+ * behind our back. If we had moved one, they would wait for ever. MPI_ANY_TAG does not match negative tags, so the
+ * exchange is given one: within the 24 bits that UCX keeps, and far from those that collectives count down through. */
+enum { FIRST_HIDDEN_TAG = -(1 << 22), HIDDEN_TAGS = (1 << 22) - 3 };
+
+static bool hides(int tag) { return process.started && !process.observes && tag >= 0 && tag <= process.highest_tag; }
+
+static int hidden(int tag) { return FIRST_HIDDEN_TAG - tag % HIDDEN_TAGS; }
+
+int PMPI_Intercomm_create(MPI_Comm local, int leader, MPI_Comm bridge, int remote_leader, int tag, MPI_Comm *made) {
+    need_library();
+    return library.Intercomm_create(local, leader, bridge, remote_leader, hides(tag) ? hidden(tag) : tag, made);
+}
+WRAPS(Intercomm_create);
+
+/* The public call refuses a negative tag. So it gets only the cases that send nothing, and the function behind it the
+ * rest. */
+int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made) {
+    need_library();
+    int (*create)(MPI_Comm, MPI_Group, int, MPI_Comm *) = library_symbol("ompi_comm_create_group");
+    int rank = MPI_UNDEFINED;
+    if (create != NULL && hides(tag) && comm != NULL && comm != MPI_COMM_NULL && group != NULL &&
+        group != MPI_GROUP_NULL && made != NULL)
+        library.Group_rank(group, &rank);
+    if (rank == MPI_UNDEFINED)
+        return library.Comm_create_group(comm, group, tag, made);
+    if (create(comm, group, hidden(tag), made) == MPI_SUCCESS)
+        return MPI_SUCCESS;
+    library.Comm_call_errhandler(comm, MPI_ERR_INTERN);
+    return MPI_ERR_INTERN;
+}
+WRAPS(Comm_create_group);
+#endif

@@ -1,0 +1,93 @@
+/* Persistent receives: making, starting, cancelling and freeing them. */
+#include "request.h"
+
+static bool predefined(MPI_Datatype type) {
+    count_t integers = 0;
+    count_t addresses = 0;
+    count_t types = 0;
+    int combiner = MPI_COMBINER_NAMED;
+#if HAS_LARGE_COUNTS
+    count_t counts = 0;
+    library.Type_get_envelope_c(type, &integers, &addresses, &counts, &types, &combiner);
+#else
+    library.Type_get_envelope(type, &integers, &addresses, &types, &combiner);
+#endif
+    return combiner == MPI_COMBINER_NAMED;
+}
+
+static int receive_init(const struct receive *r, MPI_Request *request) {
+    struct comm *c = comm_for(r->comm, r->source, r->tag);
+    int result = LARGE(Recv_init)(r->buffer, r->count, r->type, r->source, r->tag, r->comm, request);
+    if (c == NULL || result != MPI_SUCCESS)
+        return result;
+    struct tracked *t = track(c, r, *request, true);
+    t->owns_type = !process.observes && r->type != MPI_DATATYPE_NULL && !predefined(r->type);
+    return t->owns_type ? library.Type_dup(r->type, &t->receive.type) : MPI_SUCCESS;
+}
+
+int PMPI_Recv_init(void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+                   MPI_Request *request) {
+    return receive_init(&(struct receive){buffer, count, type, source, tag, comm}, request);
+}
+WRAPS(Recv_init);
+
+#if HAS_LARGE_COUNTS
+int PMPI_Recv_init_c(void *buffer, MPI_Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+                     MPI_Request *request) {
+    return receive_init(&(struct receive){buffer, count, type, source, tag, comm}, request);
+}
+WRAPS(Recv_init_c);
+#endif
+
+static int start(MPI_Request *request) {
+    struct tracked *t = find_tracked(*request);
+    if (t == NULL || !t->persistent || (t->active && t->stand_in == MPI_REQUEST_NULL))
+        return library.Start(request);
+    struct comm *c = t->comm;
+    if (t->active) { /* which the library does not know */
+        library.Comm_call_errhandler(c->handle, MPI_ERR_REQUEST);
+        return MPI_ERR_REQUEST;
+    }
+
+    LOCKED(&c->lock);
+    const struct receive *r = &t->receive;
+    bool complete = prepare(c, r->source, r->tag);
+    struct held *m = answer(c, EVENT_RECEIVE, r->source, r->tag, &complete);
+    int result = m != NULL ? receive_held(m, r, &t->stand_in) : library.Start(request);
+    if (result == MPI_SUCCESS)
+        begin_tracked(t, m != NULL ? (struct posting){0} : posted_in_library(c, r, *request));
+    return result;
+}
+
+int PMPI_Start(MPI_Request *request) {
+    return tracking_any() && request != NULL ? start(request) : library.Start(request);
+}
+WRAPS(Start);
+
+int PMPI_Startall(int count, MPI_Request requests[]) {
+    if (!tracking_any() || count <= 0 || requests == NULL)
+        return library.Startall(count, requests);
+    int result = MPI_SUCCESS;
+    for (int i = 0; i < count && result == MPI_SUCCESS; i++)
+        result = start(&requests[i]);
+    return result;
+}
+WRAPS(Startall);
+
+/* A receive that has a stand-in has matched, so it is too late to cancel it. */
+int PMPI_Cancel(MPI_Request *request) {
+    bool matched = tracking_any() && request != NULL && has_stand_in(*request);
+    return matched ? MPI_SUCCESS : library.Cancel(request);
+}
+WRAPS(Cancel);
+
+int PMPI_Request_free(MPI_Request *request) {
+    struct tracked *t = tracking_any() && request != NULL ? find_tracked(*request) : NULL;
+    if (t != NULL) {
+        if (t->stand_in != MPI_REQUEST_NULL)
+            library.Request_free(&t->stand_in);
+        forget(t);
+    }
+    return library.Request_free(request);
+}
+WRAPS(Request_free);

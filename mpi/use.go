@@ -1,0 +1,18 @@
+package mpi
+
+import "github.com/fairmatch/fairmatch/match"
+
+// own is the policy that this engine was built with, if any.
+var own match.Policy
+
+// Use builds a policy into an engine. Call it from an init function of a main
+// package, and give the result to --policy:
+//
+//	go build -buildmode=c-shared -o mine.so .
+//	mpirun -n 4 fairmatch mpi --policy ./mine.so ./app
+//
+// Each communicator gets a scheduler of its own, in which a source is a rank of
+// that communicator. Different threads of the program may be in different
+// schedulers at once. A policy that panics, or chooses a source that has no
+// message, aborts the job with the cause.
+func Use(policy match.Policy) { own = policy }
