@@ -72,13 +72,17 @@ func (r Report) Headline() string {
 	if len(r.Receivers) < r.Size {
 		verdict += fmt.Sprintf(", by the files of %s of %s", prose.Int(len(r.Receivers)), prose.Count(r.Size, "rank"))
 	}
-	if slices.ContainsFunc(r.Receivers, func(receiver Receiver) bool { return receiver.State == rankfile.Running }) {
+	if r.unfinished() {
 		verdict += ". The job had not finished"
 	}
 	if r.Illegal > 0 {
 		return fmt.Sprintf("%s broke the matching rules. %s.", prose.Count(r.Illegal, "answer"), verdict)
 	}
 	return verdict + "."
+}
+
+func (r Report) unfinished() bool {
+	return slices.ContainsFunc(r.Receivers, func(receiver Receiver) bool { return receiver.State == rankfile.Running })
 }
 
 // Paragraphs are the verdict in full.

@@ -113,7 +113,9 @@ func TestAdviceFitsThePolicyAndTheCause(t *testing.T) {
 		{"lowest-rank", false, 9, []string{"Use --policy round-robin.*lowest waiting rank"}},
 		{"shared-cursor", false, 9, []string{"Use --policy round-robin.*one cursor"}},
 		{"age-ordered", false, 9, []string{"Use --policy round-robin.*older ones"}},
-		{"mine", false, 9, []string{"Use --policy round-robin.*mine does not"}},
+		{"mine", false, 9, []string{"Use --policy round-robin.*other sender.$"}},
+		{"round-robin-from-zero", false, 1, []string{"raise --max-bypass"}},
+		{"lowest-rank", true, 9, []string{"MPI_Waitsome"}},
 		{"round-robin", false, 1, []string{"here allows 1: raise --max-bypass"}},
 		{"round-robin", false, 2, []string{"a fault in fairmatch"}},
 		{"round-robin", true, 9, []string{"MPI_Waitsome"}},
@@ -129,6 +131,15 @@ func TestAdviceFitsThePolicyAndTheCause(t *testing.T) {
 			assert.Contains(t, text, r.Advice[i])
 		}
 		assert.Equal(t, c.waitany, strings.Contains(text, "times by MPI_Waitany"))
+	}
+}
+
+func TestStarvationIsRuledOutOfAHangOnlyByExactFigures(t *testing.T) {
+	for policy, want := range map[string]bool{"round-robin": true, "native": false} {
+		files := job(2, policy)
+		files[1].State = rankfile.Running
+		_, text := judge(t, save(t, files...))
+		assert.Equal(t, want, strings.Contains(text, "look for a deadlock"), policy)
 	}
 }
 
@@ -171,7 +182,7 @@ func TestUsersTextCannotControlATerminal(t *testing.T) {
 	files[0].Program, files[0].Library = name, name
 	files[0].Comms = []rankfile.Comm{{Name: name, Sources: []rankfile.Source{served(1, 99), passedOver(2, 99)}}}
 	_, text := judge(t, save(t, files...))
-	assert.Equal(t, 6, strings.Count(text, `"\x1b[2J\nStarved: none\u202e"`), "three in the first line, two of the communicator, and the advice")
+	assert.Equal(t, 5, strings.Count(text, `"\x1b[2J\nStarved: none\u202e"`), "three in the first line, and two of the communicator")
 	assert.NotContains(t, text, "\x1b")
 }
 
