@@ -148,3 +148,30 @@ func TestASettingForARankThatDoesNotExistIsAnError(t *testing.T) {
 		require.NoError(t, ranks.Wait())
 	}
 }
+
+func TestARequestSetKeepsToInheritedGroupsAndToPriorities(t *testing.T) {
+	for _, c := range []struct {
+		policy match.Policy
+		want   []int // world ranks, each of which sends with its own as the tag
+	}{
+		{policies.Grouped([][]int{{3}}, policies.RoundRobin()), []int{1, 3, 2, 3, 1, 3}},
+		{policies.TagPriority(map[int]int{3: 2}), []int{3, 3, 1, 3, 3, 2}},
+	} {
+		split := reversedWithout(t, jobtest.Local(t, 5, pml.WithPolicy(c.policy)), 4, nil)
+		var pool []*pml.Request
+		for range 12 {
+			pool = append(pool, must(split[0].Irecv(pml.AnySource, pml.AnyTag, nil)))
+		}
+		set := pml.NewRequestSet(pool...)
+		for i := range pool {
+			must(split[1+i/4].Isend(split[0].Rank(), 1+i/4, nil))
+		}
+		var got []int
+		for range c.want {
+			_, st, err := set.Wait(t.Context())
+			require.NoError(t, err)
+			got = append(got, st.Tag)
+		}
+		assert.Equal(t, c.want, got, "%v", c.policy)
+	}
+}
