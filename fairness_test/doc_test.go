@@ -1,6 +1,6 @@
 // Package fairness_test holds the promises of docs/policies.md as black-box
-// tests. They use only what a program can: packages pml and sim, and for the exhaustive
-// search, package match.
+// tests. They use only what a program can: packages pml and sim, and for the
+// exhaustive search, package match.
 package fairness_test
 
 import (

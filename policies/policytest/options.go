@@ -29,7 +29,8 @@ func WithRanks(n int) Option { return func(c *config) { c.ranks = n } }
 
 // WithTraceFile writes a failure to the file at path, as a trace with its loops
 // unrolled. If the policy panicked or chose wrongly, the last line is the
-// operation that had no answer. Nothing is written if the policy passes, or if
+// operation that had no answer. A trace has no changes of weight, and only the
+// bursts that a story tells. Nothing is written if the policy passes, or if
 // path is empty.
 func WithTraceFile(path string) Option { return func(c *config) { c.tracePath = path } }
 

@@ -54,7 +54,7 @@ type Promises struct {
 	// Priorities has the priority of each tag, 0 if it is not listed. It claims that
 	// a choice for any tag passes over a priority that is d higher than its answer's
 	// only if d messages have been received since the answer became a candidate, and
-	// d others since its priority was last chosen. Claim MaxBypass too, to hold that
+	// as many since the last choice of its priority was taken. Claim MaxBypass too, to hold that
 	// nothing starves.
 	Priorities map[int]int
 }
