@@ -27,6 +27,9 @@ var self *rank.Rank
 // for each of its cores.
 const maxProcs = 4
 
+// gcPercent lowers the heap that Go allows itself at the least, from 4 MiB to 1.
+const gcPercent = 25
+
 // failed prints err, if there is one, and reports whether there was.
 func failed(err error) bool {
 	if err != nil {
@@ -43,6 +46,7 @@ func fairmatch_interface() C.int { return C.ENGINE_INTERFACE }
 //export fairmatch_configure
 func fairmatch_configure(policy, out *C.char, traced C.int) (mode C.int) {
 	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxProcs))
+	debug.SetGCPercent(gcPercent)
 	settings := mpienv.Settings{Policy: cmp.Or(C.GoString(policy), mpienv.DefaultPolicy), Out: C.GoString(out), Trace: traced != 0}
 	var err error
 	if self, err = rank.New(settings, own, os.Stderr); failed(err) {

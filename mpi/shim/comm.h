@@ -15,7 +15,7 @@ struct comm {
 
     struct lock lock; /* guards the rest */
     bool freed;       /* the handle is no longer valid */
-    uint64_t posts;   /* numbers its receives */
+
     struct unexpected unexpected;
     struct observer observer;
     struct events events;

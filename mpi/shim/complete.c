@@ -31,7 +31,7 @@ int PMPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
 WRAPS(Test);
 
 /* After a failure, some may still be pending. Without statuses, write_back knows them by their handles. */
-static void all_completed(struct claim *c, int result, const MPI_Status *statuses) {
+static void all_completed(struct claim *c, int result, MPI_Status *statuses) {
     for (int i = 0; i < c->count; i++)
         if (result == MPI_SUCCESS ||
             (statuses != MPI_STATUSES_IGNORE && statuses != NULL && statuses[i].MPI_ERROR != MPI_ERR_PENDING))
@@ -122,4 +122,15 @@ int PMPI_Request_get_status_some(int count, const MPI_Request requests[], int *d
     return library.Request_get_status_some(count, c.requests, done, indices, statuses);
 }
 WRAPS(Request_get_status_some);
+#endif
+
+#if defined MPICH_NUMVERSION && MPICH_NUMVERSION >= 40300000
+int PMPIX_Request_is_complete(MPI_Request request) {
+    static int (*_Atomic call)(MPI_Request);
+    MPI_Request stand_in = tracking_any() ? stand_in_of(request) : MPI_REQUEST_NULL;
+    if (call == NULL)
+        call = library_symbol("PMPIX_Request_is_complete");
+    return call(stand_in != MPI_REQUEST_NULL ? stand_in : request);
+}
+int MPIX_Request_is_complete(MPI_Request request) __attribute__((alias("PMPIX_Request_is_complete")));
 #endif

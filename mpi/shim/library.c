@@ -67,12 +67,7 @@ static void read_name(void) {
 
 /* Constants and handles differ between the families, and a newer library has receiving calls that we would not wrap. */
 static bool fits(void) {
-#ifdef OPEN_MPI
-    const bool open_mpi = true;
-#else
-    const bool open_mpi = false;
-#endif
-    return open_mpi == (library_symbol("ompi_mpi_comm_world") != NULL) && strstr(path, "libmpi_abi") == NULL &&
+    return IS_OPEN_MPI == (library_symbol("ompi_mpi_comm_world") != NULL) && strstr(path, "libmpi_abi") == NULL &&
            HAS_ISENDRECV == (library_symbol("PMPI_Isendrecv") != NULL) &&
            HAS_LARGE_COUNTS == (library_symbol("PMPI_Recv_c") != NULL) &&
            HAS_GET_STATUS_ANY == (library_symbol("PMPI_Request_get_status_any") != NULL);

@@ -7,13 +7,19 @@
 
 #define HAS_LARGE_COUNTS (MPI_VERSION >= 4)
 #define HAS_GET_STATUS_ANY (MPI_VERSION > 4 || (MPI_VERSION == 4 && MPI_SUBVERSION >= 1))
-/* Open MPI 5 has these two parts of MPI 4, and says that it is MPI 3.1. */
+/* Open MPI 5 has these parts of MPI 4, with partitioned communication, and says that it is MPI 3.1. */
 #if MPI_VERSION >= 4 || (defined OPEN_MPI && OMPI_MAJOR_VERSION >= 5)
 #define HAS_SESSIONS 1
 #define HAS_ISENDRECV 1
 #else
 #define HAS_SESSIONS 0
 #define HAS_ISENDRECV 0
+#endif
+
+#ifdef OPEN_MPI
+#define IS_OPEN_MPI 1
+#else
+#define IS_OPEN_MPI 0
 #endif
 
 // clang-format off
@@ -28,7 +34,7 @@
     X(Wait) X(Waitall) X(Waitany) X(Waitsome)
 
 #if HAS_SESSIONS
-#define SESSION_CALLS(X) X(Group_from_session_pset) X(Session_finalize) X(Session_init)
+#define SESSION_CALLS(X) X(Group_from_session_pset) X(Precv_init) X(Psend_init) X(Session_finalize) X(Session_init)
 #else
 #define SESSION_CALLS(X)
 #endif

@@ -55,7 +55,8 @@ struct posting note_post(struct comm *c, int source, int tag) {
     if (!process.records)
         return (struct posting){0};
     struct event e = asking_event(EVENT_POST, source, tag);
-    e.id = ++c->posts;
+    static atomic_ulong posts;
+    e.id = ++posts;
     tell(c, e);
     retain_comm(c);
     return (struct posting){e.id, source, tag};

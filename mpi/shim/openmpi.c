@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "process.h"
+#include "request.h"
 
 static bool (*set_yield)(bool); /* NULL unless the library yields */
 
@@ -17,8 +17,8 @@ void allow_yield(bool allowed) {
 }
 
 #ifdef OPEN_MPI
-/* Two calls exchange messages of Open MPI's own on the program's communicator, with the program's tag, and receive them
- * behind our back. If we had moved one, they would wait for ever. MPI_ANY_TAG does not match negative tags, so the
+/* A few calls exchange messages of Open MPI's own on the program's communicator, with the program's tag, and receive
+ * them behind our back. If we had moved one, they would wait for ever. MPI_ANY_TAG does not match negative tags, so the
  * exchange is given one: within the 24 bits that UCX keeps, and far from those that collectives count down through. */
 enum { FIRST_HIDDEN_TAG = -(1 << 22), HIDDEN_TAGS = (1 << 22) - 3 };
 
@@ -49,4 +49,27 @@ int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *ma
     return MPI_ERR_INTERN;
 }
 WRAPS(Comm_create_group);
+
+#if HAS_SESSIONS
+int PMPI_Psend_init(const void *buffer, int parts, MPI_Count count, MPI_Datatype type, int destination, int tag,
+                    MPI_Comm comm, MPI_Info info, MPI_Request *request) {
+    need_library();
+    return library.Psend_init(buffer, parts, count, type, destination, hides(tag) ? hidden(tag) : tag, comm, info,
+                              request);
+}
+WRAPS(Psend_init);
+
+/* It is tracked only so that its status can be given the program's tag. */
+int PMPI_Precv_init(void *buffer, int parts, MPI_Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+                    MPI_Info info, MPI_Request *request) {
+    struct comm *c = comm_for(comm, source, tag);
+    bool hiding = c != NULL && hides(tag);
+    int result =
+        library.Precv_init(buffer, parts, count, type, source, hiding ? hidden(tag) : tag, comm, info, request);
+    if (hiding && result == MPI_SUCCESS)
+        track(c, &(struct receive){.source = source, .tag = tag}, *request, true)->hidden_tag = true;
+    return result;
+}
+WRAPS(Precv_init);
+#endif
 #endif

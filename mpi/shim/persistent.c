@@ -17,11 +17,13 @@ static bool predefined(MPI_Datatype type) {
 
 static int receive_init(const struct receive *r, MPI_Request *request) {
     struct comm *c = comm_for(r->comm, r->source, r->tag);
+    if (c != NULL && request != NULL)
+        *request = MPI_REQUEST_NULL;
     int result = LARGE(Recv_init)(r->buffer, r->count, r->type, r->source, r->tag, r->comm, request);
-    if (c == NULL || result != MPI_SUCCESS)
+    if (c == NULL || request == NULL || *request == MPI_REQUEST_NULL)
         return result;
     struct tracked *t = track(c, r, *request, true);
-    t->owns_type = !process.observes && r->type != MPI_DATATYPE_NULL && !predefined(r->type);
+    t->owns_type = r->type != MPI_DATATYPE_NULL && !predefined(r->type);
     return t->owns_type ? library.Type_dup(r->type, &t->receive.type) : MPI_SUCCESS;
 }
 
@@ -39,9 +41,21 @@ int PMPI_Recv_init_c(void *buffer, MPI_Count count, MPI_Datatype type, int sourc
 WRAPS(Recv_init_c);
 #endif
 
+static int start_in_library(struct tracked *t, MPI_Request *request) {
+    const struct receive *r = &t->receive;
+    bool will_peek = process.observes || r->source == MPI_ANY_SOURCE;
+    int result = will_peek && !can_peek(t) && !t->comm->freed
+                     ? LARGE(Irecv)(r->buffer, r->count, r->type, r->source, r->tag, r->comm, &t->stand_in)
+                     : library.Start(request);
+    MPI_Request started = t->stand_in != MPI_REQUEST_NULL ? t->stand_in : *request;
+    if (result == MPI_SUCCESS)
+        begin_tracked(t, posted_in_library(t->comm, r, can_peek(t) ? started : MPI_REQUEST_NULL));
+    return result;
+}
+
 static int start(MPI_Request *request) {
     struct tracked *t = find_tracked(*request);
-    if (t == NULL || !t->persistent || (t->active && t->stand_in == MPI_REQUEST_NULL))
+    if (t == NULL || !t->persistent || t->hidden_tag || (t->active && t->stand_in == MPI_REQUEST_NULL))
         return library.Start(request);
     struct comm *c = t->comm;
     if (t->active) { /* which the library does not know */
@@ -53,9 +67,11 @@ static int start(MPI_Request *request) {
     const struct receive *r = &t->receive;
     bool complete = prepare(c, r->source, r->tag);
     struct held *m = answer(c, EVENT_RECEIVE, r->source, r->tag, &complete);
-    int result = m != NULL ? receive_held(m, r, &t->stand_in) : library.Start(request);
+    if (m == NULL)
+        return start_in_library(t, request);
+    int result = receive_held(m, r, &t->stand_in);
     if (result == MPI_SUCCESS)
-        begin_tracked(t, m != NULL ? (struct posting){0} : posted_in_library(c, r, *request));
+        begin_tracked(t, (struct posting){0});
     return result;
 }
 
@@ -74,10 +90,12 @@ int PMPI_Startall(int count, MPI_Request requests[]) {
 }
 WRAPS(Startall);
 
-/* A receive that has a stand-in has matched, so it is too late to cancel it. */
 int PMPI_Cancel(MPI_Request *request) {
-    bool matched = tracking_any() && request != NULL && has_stand_in(*request);
-    return matched ? MPI_SUCCESS : library.Cancel(request);
+    MPI_Request stand_in = tracking_any() && request != NULL ? stand_in_of(*request) : MPI_REQUEST_NULL;
+    if (stand_in == MPI_REQUEST_NULL)
+        return library.Cancel(request);
+    /* In Open MPI every stand-in has matched, so it is too late. */
+    return IS_OPEN_MPI ? MPI_SUCCESS : library.Cancel(&stand_in);
 }
 WRAPS(Cancel);
 

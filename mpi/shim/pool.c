@@ -7,7 +7,9 @@
 /* To look at a request that has not completed makes the library read the network, so a call does that only so often. */
 enum { MOST_MISSES = 4 };
 
-static bool wildcard(const struct tracked *t) { return t != NULL && t->active && t->receive.source == MPI_ANY_SOURCE; }
+static bool wildcard(const struct tracked *t) {
+    return t != NULL && t->active && t->receive.source == MPI_ANY_SOURCE && can_peek(t);
+}
 
 /* A list goes by the number that its requests already have. The engine keeps each number's choices apart. */
 static int number_list(const struct claim *c) {
@@ -137,7 +139,7 @@ void observe_waitany(struct claim *c, int i, const MPI_Status *status) {
     step++;
     int other = (int)((step + step / count) % count);
     struct tracked *t = c->tracked[other];
-    if (other == i || t == NULL || !t->active || !may_look_at(t))
+    if (other == i || t == NULL || !t->active || !can_peek(t) || !may_look_at(t))
         return;
     MPI_Status waiting;
     bool found = peek(c, other, &waiting);

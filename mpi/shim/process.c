@@ -14,13 +14,14 @@
 #include "runtime.h"
 #include "sendrecv.h"
 
-enum { MIB = 1 << 20, DEFAULT_READ_AHEAD = 4 * MIB, MOST_READ_AHEAD_MIB = 1 << 20 };
+enum { MIB = 1 << 20, MOST_READ_AHEAD_MIB = 1 << 20 };
 
 struct process process = {.highest_tag = INT_MAX};
 
 static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
-static int users;   /* the world, and each session */
-static pid_t owner; /* the engine's threads do not survive a fork */
+static int users;     /* the world, and each session */
+static bool aborting; /* which MPICH does through exit */
+static pid_t owner;   /* the engine's threads do not survive a fork */
 
 static const char *setting(const char *name) {
     const char *value = getenv(name);
@@ -37,7 +38,7 @@ static bool traced(void) {
 static int64_t read_ahead(void) {
     const char *value = setting("FAIRMATCH_READ_AHEAD");
     if (*value == '\0')
-        return DEFAULT_READ_AHEAD;
+        return -1;
     char *end = NULL;
     long mib = strtol(value, &end, 10);
     if (*end != '\0' || mib < 0 || mib > MOST_READ_AHEAD_MIB)
@@ -51,7 +52,7 @@ static void end(enum ending ending) {
 }
 
 static void at_exit(void) {
-    if (users > 0)
+    if (users > 0 && !aborting)
         end(ENDING_EXITED);
 }
 
@@ -155,6 +156,7 @@ WRAPS(Finalize);
 
 int PMPI_Abort(MPI_Comm comm, int code) {
     need_library();
+    aborting = true;
     end(ENDING_ABORTED);
     return library.Abort(comm, code);
 }

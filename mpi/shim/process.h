@@ -13,7 +13,7 @@ struct process {
     bool records;    /* figures are kept, so the engine hears of every receive, at once */
     bool memoryless; /* the policy need not hear of a message that comes and goes alone */
     int highest_tag;
-    int64_t read_ahead; /* see move_messages */
+    int64_t read_ahead; /* in bytes, or -1 for the default; see move_messages */
     MPI_Group world;
 };
 

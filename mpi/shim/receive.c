@@ -4,20 +4,23 @@
 
 #include "request.h"
 
-int take_held(struct comm *c, const struct receive *r, struct held **m) {
-    bool complete = prepare(c, r->source, r->tag);
+/* MPI_Imrecv would check too late, and in MPICH would call the wrong communicator's handler. */
+bool acceptable(const struct receive *r, int *result) {
+    MPI_Status status = {.MPI_SOURCE = 0};
+    *result = LARGE(Recv)(r->buffer, r->count, r->type, MPI_PROC_NULL, r->tag, r->comm, &status);
+    return *result == MPI_SUCCESS && status.MPI_SOURCE == MPI_PROC_NULL;
+}
+
+bool take_held(struct comm *c, const struct receive *r, struct held **m, int *result) {
     *m = NULL;
-    if (c->unexpected.count == 0 && r->source != MPI_ANY_SOURCE)
-        return MPI_SUCCESS;
-    /* A receive from nowhere checks the buffer and type. MPI_Imrecv would be too late, and in MPICH would call the
-     * wrong communicator's handler. */
-    if (!process.observes && !c->freed) {
-        int result = LARGE(Recv)(r->buffer, r->count, r->type, MPI_PROC_NULL, r->tag, r->comm, MPI_STATUS_IGNORE);
-        if (result != MPI_SUCCESS)
-            return result;
-    }
+    *result = MPI_SUCCESS;
+    bool complete = prepare(c, r->source, r->tag);
+    if (process.observes || (c->unexpected.count == 0 && r->source != MPI_ANY_SOURCE))
+        return true;
+    if (!acceptable(r, result))
+        return false;
     *m = answer(c, EVENT_RECEIVE, r->source, r->tag, &complete);
-    return MPI_SUCCESS;
+    return true;
 }
 
 int receive_held(struct held *m, const struct receive *r, MPI_Request *request) {
@@ -29,7 +32,8 @@ int receive_held(struct held *m, const struct receive *r, MPI_Request *request) 
 struct posting posted_in_library(struct comm *c, const struct receive *r, MPI_Request request) {
     if (process.observes && r->source == MPI_ANY_SOURCE && c->observer.spent > 0) {
         int complete = 0;
-        if (library.Request_get_status(request, &complete, MPI_STATUS_IGNORE) == MPI_SUCCESS && !complete)
+        if (request != MPI_REQUEST_NULL &&
+            library.Request_get_status(request, &complete, MPI_STATUS_IGNORE) == MPI_SUCCESS && !complete)
             observe_probe(c, r->tag, NULL);
     }
     return note_post(c, r->source, r->tag);
@@ -39,13 +43,14 @@ int post_receive(struct comm *c, const struct receive *r, MPI_Request *request, 
     LOCKED(&c->lock);
     struct held *m = NULL;
     *p = (struct posting){0};
-    int result = take_held(c, r, &m);
-    if (result != MPI_SUCCESS)
+    *request = MPI_REQUEST_NULL;
+    int result = MPI_SUCCESS;
+    if (!take_held(c, r, &m, &result))
         return result;
     if (m != NULL)
         return receive_held(m, r, request);
     result = LARGE(Irecv)(r->buffer, r->count, r->type, r->source, r->tag, r->comm, request);
-    if (result == MPI_SUCCESS && process.records)
+    if (*request != MPI_REQUEST_NULL && process.records)
         *p = posted_in_library(c, r, *request);
     return result;
 }
@@ -75,7 +80,7 @@ static int receive(const struct receive *r, MPI_Status *status) {
     MPI_Request request;
     struct posting p;
     int result = post_receive(c, r, &request, &p);
-    return result == MPI_SUCCESS ? finish_receive(c, &request, &p, status) : result;
+    return request != MPI_REQUEST_NULL ? finish_receive(c, &request, &p, status) : result;
 }
 
 static int ireceive(const struct receive *r, MPI_Request *request) {
@@ -84,7 +89,7 @@ static int ireceive(const struct receive *r, MPI_Request *request) {
         return LARGE(Irecv)(r->buffer, r->count, r->type, r->source, r->tag, r->comm, request);
     struct posting p;
     int result = post_receive(c, r, request, &p);
-    if (result == MPI_SUCCESS && (p.id != 0 || r->source == MPI_ANY_SOURCE))
+    if (*request != MPI_REQUEST_NULL && (p.id != 0 || r->source == MPI_ANY_SOURCE))
         begin_tracked(track(c, r, *request, false), p);
     return result;
 }

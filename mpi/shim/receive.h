@@ -12,18 +12,23 @@ struct receive {
     MPI_Comm comm;
 };
 
-/* The first three need the communicator's lock. */
+/* Has the library check a receive's buffer and type, and report a bad one as it would. The result can be MPI_SUCCESS
+ * even so, if the program's error handler has returned. */
+bool acceptable(const struct receive *r, int *result);
 
-/* Takes the held message that fits, or leaves NULL. A bad argument is reported first, and nothing is taken. */
-int take_held(struct comm *c, const struct receive *r, struct held **m);
+/* The next three need the communicator's lock. */
+
+/* Takes the held message that fits, or leaves NULL. If the receive is not acceptable, it takes none and returns false.
+ */
+bool take_held(struct comm *c, const struct receive *r, struct held **m, int *result);
 
 /* Begins to receive a message that was taken, and frees m. */
 int receive_held(struct held *m, const struct receive *r, MPI_Request *request);
 
-/* Notes that a receive has gone to the library, under this request. */
+/* Notes that a receive has gone to the library. The request is null if it must not be looked at. */
 struct posting posted_in_library(struct comm *c, const struct receive *r, MPI_Request request);
 
-/* Begins a receive, with a held message or else in the library. */
+/* Begins a receive, with a held message or else in the library. If it has not begun, the request is null. */
 int post_receive(struct comm *c, const struct receive *r, MPI_Request *request, struct posting *p);
 
 /* Waits for what post_receive began. */

@@ -66,10 +66,10 @@ struct tracked *find_tracked(MPI_Request handle) {
     return look_up(handle);
 }
 
-bool has_stand_in(MPI_Request handle) {
+MPI_Request stand_in_of(MPI_Request handle) {
     LOCKED(&lock);
     const struct tracked *t = look_up(handle);
-    return t != NULL && t->stand_in != MPI_REQUEST_NULL;
+    return t != NULL ? t->stand_in : MPI_REQUEST_NULL;
 }
 
 void open_claim(struct claim *c, int count, MPI_Request *program) {
@@ -94,8 +94,10 @@ MPI_Status *claim_statuses(struct claim *c, MPI_Status *statuses, int count) {
     return count <= 1 ? &c->room.status : (c->statuses = allocate((size_t)count * sizeof *c->statuses));
 }
 
-void completed(struct claim *c, int i, const MPI_Status *statuses, int place) {
+void completed(struct claim *c, int i, MPI_Status *statuses, int place) {
     struct tracked *t = i >= 0 && i < c->count ? c->tracked[i] : NULL;
+    if (t != NULL && t->hidden_tag && statuses != MPI_STATUSES_IGNORE && statuses[place].MPI_TAG < MPI_ANY_TAG)
+        statuses[place].MPI_TAG = t->receive.tag;
     if (t == NULL || !t->active)
         return;
     if (t->stand_in != MPI_REQUEST_NULL)

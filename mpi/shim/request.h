@@ -12,14 +12,15 @@ struct tracked {
     struct comm *comm;
     struct receive receive;
     bool persistent;
-    bool owns_type; /* the program may free its own while the request lives */
+    bool owns_type;  /* the program may free its own while the request lives */
+    bool hidden_tag; /* the library knows it by another; see openmpi.c */
     bool active;
     /* It is not persistent, and a thread has given it to the library, which may free it and reuse the handle at any
      * moment. */
     bool claimed;
 
     /* A persistent receive that takes a held message stays inactive in the library, and this MPI_Imrecv stands for it.
-     * Otherwise it is MPI_REQUEST_NULL. */
+     * In MPICH an MPI_Irecv may do so too: see can_peek. Otherwise it is MPI_REQUEST_NULL. */
     MPI_Request stand_in;
     struct posting posting;
 
@@ -38,8 +39,13 @@ void forget(struct tracked *t);
 
 bool tracking_any(void);
 struct tracked *find_tracked(MPI_Request handle);
-/* Any thread may ask this, as any may cancel. */
-bool has_stand_in(MPI_Request handle);
+/* Returns a request's stand-in, or MPI_REQUEST_NULL. Any thread may ask this, as any may cancel. */
+MPI_Request stand_in_of(MPI_Request handle);
+
+/* Whether we may call MPI_Request_get_status. MPICH 5.0 makes a persistent request inactive, and forgets its status. */
+static inline bool can_peek(const struct tracked *t) {
+    return IS_OPEN_MPI || !t->persistent || t->stand_in != MPI_REQUEST_NULL;
+}
 
 enum { SHORT_LIST = 16 };
 
@@ -69,6 +75,6 @@ void close_claim(struct claim *c);
 MPI_Status *claim_statuses(struct claim *c, MPI_Status *statuses, int count);
 
 /* Says that the library has completed request i, whose status is at this place. */
-void completed(struct claim *c, int i, const MPI_Status *statuses, int place);
+void completed(struct claim *c, int i, MPI_Status *statuses, int place);
 
 #endif

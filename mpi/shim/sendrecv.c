@@ -80,21 +80,23 @@ static void free_finished(bool waiting, MPI_Comm comm) {
 
 void finish_copied_sends(MPI_Comm comm) { free_finished(true, comm); }
 
-/* Begins both halves, if a held message fits. If none does, *copy stays NULL and the call is for the library. Needs the
- * communicator's lock. */
-static int exchange_held(struct comm *c, const struct send *s, const struct receive *r, struct copied_send **copy,
-                         MPI_Request *request) {
+/* Begins both halves if a held message fits, and returns true then or after an error. Otherwise the call is for the
+ * library. Needs the communicator's lock. */
+static bool exchange_held(struct comm *c, const struct send *s, const struct receive *r, struct copied_send **copy,
+                          MPI_Request *request, int *result) {
     /* A send that the library will refuse must not cost the program a message. */
     bool good_destination = s->destination == MPI_PROC_NULL || (s->destination >= 0 && s->destination < c->size);
     if (!good_destination || s->tag < 0 || s->tag > process.highest_tag || s->count < 0 || s->type == MPI_DATATYPE_NULL)
-        return MPI_SUCCESS;
+        return false;
     struct held *m = NULL;
-    int result = take_held(c, r, &m);
+    if (!take_held(c, r, &m, result))
+        return true;
     if (m == NULL)
-        return result;
-    result = send_copy(s, r->comm, copy);
+        return false;
+    int sent = send_copy(s, r->comm, copy);
     int received = receive_held(m, r, request);
-    return result != MPI_SUCCESS ? result : received;
+    *result = sent != MPI_SUCCESS ? sent : received;
+    return true;
 }
 
 static int sendrecv(const struct send *s, const struct receive *r, MPI_Status *status) {
@@ -102,18 +104,18 @@ static int sendrecv(const struct send *s, const struct receive *r, MPI_Status *s
     if (c == NULL || needs_nothing(c, r))
         return LARGE(Sendrecv)(s->buffer, s->count, s->type, s->destination, s->tag, r->buffer, r->count, r->type,
                                r->source, r->tag, r->comm, status);
-    MPI_Request sending;
+    int result = MPI_SUCCESS;
+    if (!acceptable(r, &result))
+        return result;
+    MPI_Request sending = MPI_REQUEST_NULL;
+    result = LARGE(Isend)(s->buffer, s->count, s->type, s->destination, s->tag, r->comm, &sending);
+    if (sending == MPI_REQUEST_NULL)
+        return result;
     MPI_Request receiving;
     struct posting p;
-    int result = LARGE(Isend)(s->buffer, s->count, s->type, s->destination, s->tag, r->comm, &sending);
-    if (result != MPI_SUCCESS)
-        return result;
     result = post_receive(c, r, &receiving, &p);
-    if (result != MPI_SUCCESS) {
-        library.Request_free(&sending);
-        return result;
-    }
-    result = finish_receive(c, &receiving, &p, status);
+    if (receiving != MPI_REQUEST_NULL)
+        result = finish_receive(c, &receiving, &p, status);
     int sent = library.Wait(&sending, MPI_STATUS_IGNORE);
     return result != MPI_SUCCESS ? result : sent;
 }
@@ -147,25 +149,27 @@ static int sendrecv_replace(const struct send *s, const struct receive *r, MPI_S
     if (c == NULL)
         return library_replace(s, r, status);
     struct copied_send *copy = NULL;
-    MPI_Request receiving;
+    MPI_Request receiving = MPI_REQUEST_NULL;
     struct posting p = {0};
+    int result = MPI_SUCCESS;
+    bool ours = false;
     {
         LOCKED(&c->lock);
-        int result = exchange_held(c, s, r, &copy, &receiving);
-        if (result != MPI_SUCCESS)
-            return result;
-        if (copy == NULL) {
+        ours = exchange_held(c, s, r, &copy, &receiving, &result);
+        if (!ours) {
             p = note_post(c, r->source, r->tag);
             c->unexpected.suspended++;
             retain_comm(c);
         }
     }
-    if (copy == NULL)
+    if (!ours)
         return replace_in_library(c, s, r, &p, status);
-    int result = library.Wait(&receiving, status);
+    int received = library.Wait(&receiving, status);
+    if (copy == NULL)
+        return result;
     int sent = library.Wait(&copy->request, MPI_STATUS_IGNORE);
     free(copy);
-    return result != MPI_SUCCESS ? result : sent;
+    return received != MPI_SUCCESS ? received : sent;
 }
 
 #if HAS_ISENDRECV
@@ -174,13 +178,12 @@ static int isendrecv(const struct send *s, const struct receive *r, bool replace
     struct comm *c = comm_for(r->comm, r->source, r->tag);
     free_finished(false, MPI_COMM_NULL);
     struct lock *held_lock __attribute__((cleanup(release), unused)) = c != NULL ? acquire(&c->lock) : NULL;
-    if (c != NULL && request != NULL) {
-        struct copied_send *copy = NULL;
-        int result = exchange_held(c, s, r, &copy, request);
+    struct copied_send *copy = NULL;
+    int result = MPI_SUCCESS;
+    if (c != NULL && request != NULL && exchange_held(c, s, r, &copy, request, &result)) {
         if (copy != NULL)
             keep(copy);
-        if (copy != NULL || result != MPI_SUCCESS)
-            return result;
+        return result;
     }
     if (replace)
         return LARGE(Isendrecv_replace)(r->buffer, r->count, r->type, s->destination, s->tag, r->source, r->tag,

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "comm.h"
@@ -12,10 +13,13 @@ enum {
     /* Beyond this many, messages stay in the library, and come out in its own order. */
     MOST_HELD = 1 << 16,
     /* What a library keeps for a message: its records, and the payload up to about the eager limit. */
-    RECORD_BYTES = 1024,
+    RECORD_BYTES = IS_OPEN_MPI ? 2048 : 5120,
     EAGER_BYTES = 8192,
     /* The most that either library reads from one source when a probe misses. */
     READ_PER_SOURCE = 64,
+    /* By default, held messages may take this fraction of the process's memory before we stop reading ahead. */
+    READ_AHEAD_DIVISOR = 10,
+    MEASURED_EVERY = 4096,
 
     /* One in so many calls that name their source times the library's search. One that is slow several times over is
      * behind a long queue, and not merely interrupted. */
@@ -42,6 +46,14 @@ static void read_hints(struct comm *c) {
     }
 }
 
+static int64_t read_ahead(void) {
+    struct rusage usage = {0};
+    if (process.read_ahead >= 0)
+        return process.read_ahead;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss * 1024 / READ_AHEAD_DIVISOR;
+}
+
 static void hold(struct comm *c, MPI_Message message, const MPI_Status *status) {
     struct unexpected *u = &c->unexpected;
     struct event arrival = message_event(c, EVENT_ARRIVE, status);
@@ -50,6 +62,8 @@ static void hold(struct comm *c, MPI_Message message, const MPI_Status *status) 
     m->status = *status;
     m->memory = RECORD_BYTES + (int)(arrival.size < EAGER_BYTES ? arrival.size : EAGER_BYTES);
     LIST_INSERT_HEAD(&u->all, m, link);
+    if (u->arrivals++ % MEASURED_EVERY == 0)
+        u->read_ahead = read_ahead();
     u->count++;
     u->memory += m->memory;
     arrival.id = (uintptr_t)m;
@@ -59,7 +73,7 @@ static void hold(struct comm *c, MPI_Message message, const MPI_Status *status) 
 /* Moves all that the library has, which ends with a probe that misses. A miss is also what makes either library read
  * the network, so it leaves more behind. Reading on until a pass finds nothing shows the engine every sender, but under
  * a flood it would read faster than the program receives, where the library alone would let the network slow the
- * sender. So that goes on only while the held messages take less memory than process.read_ahead. Beyond it, the program
+ * sender. So that goes on only while the held messages take less memory than the read-ahead. Beyond it, the program
  * must take as many as a pass has read before there is another.
  *
  * Returns whether it came to a miss. */
@@ -72,7 +86,7 @@ static bool move_messages(struct comm *c, int tag) {
     if (u->no_any_source)
         return false;
 
-    bool flooded = u->memory > process.read_ahead;
+    bool flooded = u->memory > u->read_ahead;
     /* If there is nothing to do, our first probe stands for the program's, and may give up the core as that would. */
     bool may_yield = u->idle || u->count == 0;
     int moved = 0;
@@ -92,7 +106,7 @@ static bool move_messages(struct comm *c, int tag) {
             hold(c, message, &status);
             moved++;
             sources |= UINT64_C(1) << (unsigned)status.MPI_SOURCE % 64;
-        } else if (moved > before_pass && !u->idle && u->memory <= process.read_ahead) {
+        } else if (moved > before_pass && !u->idle && u->memory <= u->read_ahead) {
             before_pass = moved;
         } else {
             int most_read = READ_PER_SOURCE * __builtin_popcountll(sources);

@@ -25,7 +25,8 @@ struct held {
 struct unexpected {
     LIST_HEAD(, held) all;
     int count;
-    int64_t memory;
+    int64_t memory, read_ahead;
+    unsigned arrivals;
     struct held *probed; /* the last that a probe reported, until it is taken */
 
     bool idle;         /* the last wildcard call found nothing */

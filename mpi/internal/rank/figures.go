@@ -32,7 +32,7 @@ type figures struct {
 
 	received int
 	sources  map[int]*source
-	patterns map[Pattern]*choices // those with a candidate
+	patterns map[Pattern]choices // those with a candidate
 	delays   map[candidate]delay
 }
 
@@ -65,7 +65,7 @@ type delay struct {
 func newFigures(number int, name string, size int) *figures {
 	return &figures{
 		number: number, name: name, size: size,
-		sources: map[int]*source{}, patterns: map[Pattern]*choices{}, delays: map[candidate]delay{},
+		sources: map[int]*source{}, patterns: map[Pattern]choices{}, delays: map[candidate]delay{},
 	}
 }
 
@@ -84,12 +84,12 @@ func (f *figures) wait(p Pattern, source, tag int) {
 	if _, known := f.delays[candidate{p, source}]; known {
 		return
 	}
-	c := f.patterns[p]
-	if c == nil {
-		c = &choices{answered: -1}
-		f.patterns[p] = c
+	c, contested := f.patterns[p]
+	if !contested {
+		c.answered = -1
 	}
 	c.candidates++
+	f.patterns[p] = c
 	f.delays[candidate{p, source}] = delay{tag: tag, unpassed: c.count, received: f.received, since: time.Now()}
 }
 
@@ -99,6 +99,7 @@ func (f *figures) choose(p Pattern, source int) {
 	if c := f.patterns[p]; c.answered != source {
 		c.answered = source
 		c.count++
+		f.patterns[p] = c
 		d := f.delays[candidate{p, source}]
 		d.unpassed++
 		f.delays[candidate{p, source}] = d
@@ -120,6 +121,8 @@ func (f *figures) leave(p Pattern, source int) {
 	}
 	if c.candidates--; c.candidates == 0 {
 		delete(f.patterns, p)
+	} else {
+		f.patterns[p] = c
 	}
 }
 

@@ -21,8 +21,8 @@ import (
 const (
 	// The file is written at gaps that double from the first to the last, so that a
 	// job that is killed early leaves figures too. While the rank receives nothing,
-	// only its ages change, and it is written more rarely.
-	firstGap, lastGap, idleGap = 50 * time.Millisecond, time.Second, 10 * time.Second
+	// only its ages change, and the gaps grow with those, up to idleGap.
+	firstGap, lastGap, idleGap = 50 * time.Millisecond, time.Second, time.Minute
 
 	// keptFreed is how many of the communicators that the program has freed stay in the file.
 	keptFreed = 32
@@ -35,7 +35,8 @@ type recorder struct {
 
 	writing sync.Mutex // held for the whole of a write, and taken before mu
 	written time.Time
-	failed  bool // a write has, and the log says so
+	active  time.Time // the last write with news in it
+	failed  bool      // a write has, and the log says so
 
 	mu      *sync.Mutex // the rank's; guards the rest
 	file    rankfile.File
@@ -169,7 +170,9 @@ func (r *recorder) refresh() {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	r.mu.Lock()
-	if !r.changed && (r.file.State != rankfile.Running || time.Since(r.written) < idleGap) {
+	if r.changed {
+		r.active = time.Now()
+	} else if r.file.State != rankfile.Running || time.Since(r.written) < min(time.Since(r.active)/8, idleGap) {
 		r.mu.Unlock()
 		return
 	}

@@ -1,0 +1,138 @@
+package rank
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/internal/mpienv"
+	"github.com/fairmatch/fairmatch/internal/rankfile"
+	"github.com/fairmatch/fairmatch/match"
+	"github.com/fairmatch/fairmatch/policies"
+)
+
+func begin(t require.TestingT, s mpienv.Settings, job rankfile.File, log io.Writer) *Rank {
+	r, err := New(s, nil, log)
+	require.NoError(t, err)
+	require.NoError(t, r.Begin(job, ""))
+	return r
+}
+
+func end(t require.TestingT, r *Rank) (file rankfile.File) {
+	r.End(rankfile.Finalized)
+	text, err := os.ReadFile(filepath.Join(r.recorder.settings.Out, rankfile.Name(r.recorder.file.Rank)))
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &file))
+	return file
+}
+
+func locked(r *Rank, f func()) {
+	r.Lock()
+	defer r.Unlock()
+	f()
+}
+
+// starve has the library answer source 1 so many times, while source 2 is seen to wait.
+func starve(r *Rank, c *Comm, times int) {
+	locked(r, func() {
+		c.Waiting(PatternOf(7, 0), Message{Source: 2, WorldSource: 12, Tag: 7})
+		for range times {
+			m := Message{Source: 1, WorldSource: 11, Tag: 7}
+			c.Answered(PatternOf(7, 0), m)
+			c.Answered(PatternOf(7, 0), m) // a probe and its receive are one choice
+			c.Complete(1, 0, m)
+		}
+	})
+}
+
+func TestTheFileKeepsTheLeastFairOfTheFreedCommunicators(t *testing.T) {
+	r := begin(t, mpienv.Settings{Policy: "native", Out: t.TempDir()}, rankfile.File{Size: 1}, io.Discard)
+	const comms, unfair = 500, 250
+	for i := range comms {
+		c := r.Open(fmt.Sprint("step ", i), 3, false)
+		if starve(r, c, 1); i == unfair {
+			starve(r, c, 99)
+		}
+		r.Close(c)
+	}
+	file := end(t, r)
+	require.Len(t, file.Comms, keptFreed)
+	assert.Equal(t, comms-keptFreed, file.OmittedComms)
+	assert.Equal(t, comms-keptFreed, file.OmittedServed[11])
+	worst := file.Comms[keptFreed-1]
+	assert.Equal(t, "step 250", worst.Name)
+	assert.Equal(t, 100, worst.Sources[1].Worst.Count)
+	assert.True(t, worst.Sources[1].Worst.Waiting)
+	assert.Nil(t, worst.Sources[0].Worst)
+}
+
+func TestADirectedReceiveEndsTheWaitWhenItIsPosted(t *testing.T) {
+	r := begin(t, mpienv.Settings{Policy: "native", Out: t.TempDir()}, rankfile.File{Size: 1}, io.Discard)
+	c := r.Open("", 3, true)
+	starve(r, c, 3)
+	locked(r, func() {
+		c.Post(1, 2, 7)
+		for range 100 {
+			c.Answered(PatternOf(7, 0), Message{Source: 1, Tag: 7})
+			c.Complete(2, 0, Message{Source: 1, Tag: 7})
+		}
+	})
+	assert.Equal(t, 3, end(t, r).Comms[0].Sources[1].Worst.Count)
+}
+
+func TestWithNoFolderAnObservedRankSaysWhomItStarved(t *testing.T) {
+	for times, want := range map[int]string{
+		20: "",
+		21: `fairmatch: rank 4 starved 1 sender on communicator 1 "rows": a message from source 2 with tag 7 was passed over at least 21 times`,
+	} {
+		var log strings.Builder
+		r := begin(t, mpienv.Settings{Policy: "native"}, rankfile.File{Rank: 4, Size: 5}, &log)
+		starve(r, r.Open("rows", 3, false), times)
+		r.End(rankfile.Finalized)
+		said, _, _ := strings.Cut(log.String(), ";")
+		assert.Equal(t, want, said)
+	}
+}
+
+func TestARunReplacesALargerOneAndNothingElse(t *testing.T) {
+	folder := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "notes.txt"), nil, 0o666))
+	for rank := range 7 {
+		end(t, begin(t, mpienv.Settings{Policy: "weighted", Out: folder, Trace: true}, rankfile.File{Rank: rank, Size: 7}, io.Discard))
+	}
+	for rank := range 2 {
+		end(t, begin(t, mpienv.Settings{Policy: "native", Out: folder}, rankfile.File{Rank: rank, Size: 2}, io.Discard))
+	}
+	entries, err := os.ReadDir(folder)
+	require.NoError(t, err)
+	var names []string
+	for _, e := range entries {
+		names = append(names, e.Name())
+	}
+	assert.Equal(t, []string{"notes.txt", "rank-0.json", "rank-1.json"}, names)
+}
+
+func TestBadSettingsAreRefused(t *testing.T) {
+	for _, c := range []struct {
+		settings mpienv.Settings
+		own      match.Policy
+		want     string
+	}{
+		{mpienv.Settings{Policy: "round-robbin"}, nil, `did you mean "round-robin"`},
+		{mpienv.Settings{Policy: "all"}, nil, `unknown policy "all"`},
+		{mpienv.Settings{Policy: "native", Out: t.TempDir(), Trace: true}, nil, "native cannot give a trace"},
+		{mpienv.Settings{Policy: "weighted", Trace: true}, nil, "a trace needs a folder"},
+		{mpienv.Settings{Policy: "./mine.so"}, nil, "call mpi.Use from an init function"},
+		{mpienv.Settings{Policy: "./mine.so"}, policies.Weighted(policies.Shares{Quantum: -1}), "bad quantum -1"},
+	} {
+		_, err := New(c.settings, c.own, io.Discard)
+		assert.ErrorContains(t, err, c.want)
+	}
+}
