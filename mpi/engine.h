@@ -37,8 +37,8 @@ struct event {
     int32_t kind;
     int32_t asked_source, asked_tag;
     int32_t source, tag;
-    int32_t world_source; /* only while figures are kept */
-    int32_t list;         /* 0 for none */
+
+    int32_t list; /* 0 for none */
     int64_t size;
     uint64_t id;
 };
@@ -47,7 +47,7 @@ struct event {
 #define ENGINE_FAILED UINT64_MAX
 
 /* What fairmatch_configure found out. */
-enum { MODE_OBSERVES = 1, MODE_RECORDS = 2, MODE_MEMORYLESS = 4 };
+enum { MODE_OBSERVES = 1, MODE_RECORDS = 2, MODE_MEMORYLESS = 4, MODE_WORLD_RANKS = 8 };
 
 enum ending { ENDING_FINALIZED, ENDING_ABORTED, ENDING_EXITED };
 

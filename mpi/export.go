@@ -61,6 +61,9 @@ func fairmatch_configure(policy, out *C.char, traced C.int) (mode C.int) {
 	if self.Memoryless() {
 		mode |= C.MODE_MEMORYLESS
 	}
+	if self.NeedsWorldRanks() {
+		mode |= C.MODE_WORLD_RANKS
+	}
 	return mode
 }
 
@@ -84,9 +87,17 @@ func fairmatch_end(ending C.int) {
 	}[ending])
 }
 
+// fairmatch_open returns a communicator's handle. The world ranks may be nil.
+//
 //export fairmatch_open
-func fairmatch_open(name *C.char, size, world C.int) C.uintptr_t {
-	return C.uintptr_t(cgo.NewHandle(self.Open(C.GoString(name), int(size), world != 0)))
+func fairmatch_open(name *C.char, size, world C.int, worldRanks *C.int) C.uintptr_t {
+	group := rank.Group{Name: C.GoString(name), Size: int(size), World: world != 0}
+	if worldRanks != nil {
+		for _, r := range unsafe.Slice(worldRanks, size) {
+			group.WorldRanks = append(group.WorldRanks, int(r))
+		}
+	}
+	return C.uintptr_t(cgo.NewHandle(self.Open(group)))
 }
 
 //export fairmatch_close
@@ -126,7 +137,7 @@ func panicked(value any) error {
 }
 
 func apply(c *rank.Comm, e *C.struct_event) (answer uint64, err error) {
-	m := rank.Message{Source: int(e.source), WorldSource: int(e.world_source), Tag: int(e.tag), Size: int(e.size)}
+	m := rank.Message{Source: int(e.source), Tag: int(e.tag), Size: int(e.size)}
 	source, tag, list, id := int(e.asked_source), int(e.asked_tag), int(e.list), uint64(e.id)
 	switch e.kind {
 	case C.EVENT_ARRIVE:

@@ -12,7 +12,10 @@ var own match.Policy
 //	mpirun -n 4 fairmatch mpi --policy ./mine.so ./app
 //
 // Each communicator gets a scheduler of its own, in which a source is a rank of
-// that communicator. Different threads of the program may be in different
+// that communicator. The settings of a [match.Ranked] policy, such as weights, name
+// ranks of MPI_COMM_WORLD, and follow those processes into other communicators.
+//
+// Different threads of the program may be in different
 // schedulers at once. A policy that panics, or chooses a source that has no
 // message, aborts the job with the cause.
 func Use(policy match.Policy) { own = policy }

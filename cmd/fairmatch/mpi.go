@@ -49,7 +49,7 @@ See docs/mpi.md.`,
 	flags.BoolVar(&settings.Trace, "trace", false, "keep each rank's full trace there too")
 	flags.StringVar(&library, "library", "", "the `file` libfairmatch.so (default: in ../lib, from this command)")
 	completeFlags(cmd, map[string]cobra.CompletionFunc{
-		"policy": completeOneOf(mpienv.Names()), "out": completeFile, "library": completeFile,
+		"policy": completeOneOf(mpienv.Names()), "out": completeFolder, "library": completeFile,
 	})
 	return cmd
 }

@@ -3,7 +3,7 @@
 //	go build -buildmode=c-shared -o mine.so ./examples/mpipolicy
 //	mpirun -n 4 fairmatch mpi --policy ./mine.so ./app
 //
-// Any [match.Policy] will do. This one gives source 1 three turns in each round.
+// Any [match.Policy] will do. This one gives world rank 1 three turns in each round.
 // examples/policy shows how to write one from nothing, and how to test it.
 package main
 

@@ -16,11 +16,14 @@ static int *find_world_ranks(const struct comm *c) {
     library.Group_translate_ranks(senders, c->size, sources, process.world, world_ranks);
     library.Group_free(&senders);
     free(sources);
+    for (int i = 0; i < c->size; i++)
+        if (world_ranks[i] == MPI_UNDEFINED)
+            world_ranks[i] = -1;
     return world_ranks;
 }
 
 void describe_comm(struct comm *c) {
-    if (!process.records)
+    if (!process.world_ranks)
         return;
     int length = 0;
     library.Comm_get_name(c->handle, c->events.name, &length);
@@ -37,14 +40,8 @@ static int64_t size_of(const MPI_Status *status) {
     return many > 0 ? many : 0;
 }
 
-struct event message_event(const struct comm *c, enum event_kind kind, const MPI_Status *status) {
-    int source = status->MPI_SOURCE;
-    int world_source = c->events.world_ranks != NULL ? c->events.world_ranks[source] : source;
-    return (struct event){.kind = kind,
-                          .source = source,
-                          .tag = status->MPI_TAG,
-                          .world_source = world_source == MPI_UNDEFINED ? -1 : world_source,
-                          .size = size_of(status)};
+struct event message_event(enum event_kind kind, const MPI_Status *status) {
+    return (struct event){.kind = kind, .source = status->MPI_SOURCE, .tag = status->MPI_TAG, .size = size_of(status)};
 }
 
 struct event asking_event(enum event_kind kind, int source, int tag) {
@@ -56,7 +53,7 @@ struct event asking_event(enum event_kind kind, int source, int tag) {
 static uint64_t flush(struct comm *c) {
     struct events *events = &c->events;
     if (events->engine == 0)
-        events->engine = engine_open(events->name, c->size, c->handle == MPI_COMM_WORLD);
+        events->engine = engine_open(events->name, c->size, c->handle == MPI_COMM_WORLD, events->world_ranks);
     uint64_t answer = engine_apply(events->engine, events->pending, events->count);
     if (answer == ENGINE_FAILED) {
         PMPI_Abort(c->handle, EXIT_FAILURE);

@@ -18,16 +18,16 @@ struct events {
     bool told; /* the engine has heard of something since it last had no message */
     struct event pending[MOST_EVENTS];
 
-    /* For the figures. */
+    /* Kept for the engine, since the program may free the communicator first. */
     char name[MPI_MAX_OBJECT_NAME];
     int *world_ranks; /* by source; NULL if they are the same */
 };
 
-/* Notes what the figures will say of a new communicator. */
+/* Notes what the engine needs to know of a new communicator. */
 void describe_comm(struct comm *c);
 
 /* Returns an event about the message that a status describes. */
-struct event message_event(const struct comm *c, enum event_kind kind, const MPI_Status *status);
+struct event message_event(enum event_kind kind, const MPI_Status *status);
 
 /* Returns an event with a probe's or receive's arguments. */
 struct event asking_event(enum event_kind kind, int source, int tag);

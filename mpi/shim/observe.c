@@ -16,7 +16,7 @@ bool may_look(struct comm *c) {
 void looked(struct comm *c, bool found) { c->observer.spent += found ? 0 : ANSWERS_PER_MISS; }
 
 static void tell_of(struct comm *c, enum event_kind kind, int tag, const MPI_Status *status) {
-    struct event e = message_event(c, kind, status);
+    struct event e = message_event(kind, status);
     e.asked_tag = tag == MPI_ANY_TAG ? ANY : tag;
     tell(c, e);
 }
@@ -77,7 +77,7 @@ static void report(struct comm *c, const struct posting *p, int list, const MPI_
     bool chosen = process.observes && p->source == MPI_ANY_SOURCE;
     if (chosen)
         tell_of(c, EVENT_ANSWERED, p->tag, status);
-    struct event e = message_event(c, EVENT_COMPLETE, status);
+    struct event e = message_event(EVENT_COMPLETE, status);
     e.id = p->id;
     e.list = list;
     tell(c, e);

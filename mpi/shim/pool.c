@@ -29,7 +29,7 @@ static bool peek(const struct claim *c, int i, MPI_Status *status) {
 }
 
 static void tell_of(struct tracked *t, enum event_kind kind, int list, const MPI_Status *status) {
-    struct event e = message_event(t->comm, kind, status);
+    struct event e = message_event(kind, status);
     e.list = t->list = list;
     LOCKED(&t->comm->lock);
     tell(t->comm, e);

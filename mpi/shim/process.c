@@ -66,6 +66,7 @@ static void before_init(void) {
         process.observes = mode & MODE_OBSERVES;
         process.records = mode & MODE_RECORDS;
         process.memoryless = mode & MODE_MEMORYLESS;
+        process.world_ranks = mode & MODE_WORLD_RANKS;
         owner = getpid();
         atexit(at_exit);
     }

@@ -18,7 +18,7 @@ static struct {
     int (*configure)(const char *policy, const char *out, int traced);
     int (*begin)(int rank, int size, const char *library_name, const char *program, const char *spawn);
     void (*end)(int ending);
-    uintptr_t (*open)(const char *name, int size, int world);
+    uintptr_t (*open)(const char *name, int size, int world, const int *world_ranks);
     void (*close)(uintptr_t comm);
     uint64_t (*apply)(uintptr_t comm, const struct event *events, int count);
 } go;
@@ -128,9 +128,9 @@ void engine_end(enum ending ending) {
     go.end((int)ending);
 }
 
-uintptr_t engine_open(const char *name, int size, bool world) {
+uintptr_t engine_open(const char *name, int size, bool world, const int *world_ranks) {
     IN_GO;
-    return go.open(name, size, world);
+    return go.open(name, size, world, world_ranks);
 }
 
 void engine_close(uintptr_t comm) {

@@ -12,7 +12,7 @@ void engine_begin(int rank, int size, const char *library_name, const char *prog
 
 void engine_end(enum ending ending);
 
-uintptr_t engine_open(const char *name, int size, bool world);
+uintptr_t engine_open(const char *name, int size, bool world, const int *world_ranks);
 void engine_close(uintptr_t comm);
 
 /* Returns the answer to the last event, or ENGINE_FAILED. */

@@ -56,7 +56,7 @@ static int64_t read_ahead(void) {
 
 static void hold(struct comm *c, MPI_Message message, const MPI_Status *status) {
     struct unexpected *u = &c->unexpected;
-    struct event arrival = message_event(c, EVENT_ARRIVE, status);
+    struct event arrival = message_event(EVENT_ARRIVE, status);
     struct held *m = allocate(sizeof *m);
     m->message = message;
     m->status = *status;

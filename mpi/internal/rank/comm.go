@@ -19,7 +19,7 @@ type Comm struct {
 }
 
 // A Message is what MPI's status says of one.
-type Message struct{ Source, WorldSource, Tag, Size int }
+type Message struct{ Source, Tag, Size int }
 
 func (m Message) envelope() match.Envelope {
 	return match.Envelope{Source: m.Source, Tag: m.Tag, Size: m.Size}

@@ -27,8 +27,8 @@ func PatternOf(tag, list int) Pattern {
 //
 // Memory follows what is waiting, plus one record for each source.
 type figures struct {
-	number, size int
-	name         string
+	number int
+	group  Group
 
 	received int
 	sources  map[int]*source
@@ -62,9 +62,9 @@ type delay struct {
 	since    time.Time
 }
 
-func newFigures(number int, name string, size int) *figures {
+func newFigures(number int, g Group) *figures {
 	return &figures{
-		number: number, name: name, size: size,
+		number: number, group: g,
 		sources: map[int]*source{}, patterns: map[Pattern]choices{}, delays: map[candidate]delay{},
 	}
 }
@@ -73,7 +73,10 @@ func newFigures(number int, name string, size int) *figures {
 func (f *figures) meet(m Message) *source {
 	s := f.sources[m.Source]
 	if s == nil {
-		s = &source{Source: rankfile.Source{Source: m.Source, WorldRank: m.WorldSource}}
+		s = &source{Source: rankfile.Source{Source: m.Source, WorldRank: m.Source}}
+		if f.group.WorldRanks != nil {
+			s.WorldRank = f.group.WorldRanks[m.Source]
+		}
 		f.sources[m.Source] = s
 	}
 	return s
@@ -193,7 +196,7 @@ func (f *figures) report() rankfile.Comm {
 			oldest.PassedOver = max(oldest.PassedOver, f.patterns[at.Pattern].count-d.unpassed)
 		}
 	}
-	report := rankfile.Comm{Number: f.number, Name: f.name, Size: f.size}
+	report := rankfile.Comm{Number: f.number, Name: f.group.Name, Size: f.group.Size}
 	for _, rank := range slices.Sorted(maps.Keys(sources)) {
 		report.Sources = append(report.Sources, sources[rank].Source)
 	}

@@ -64,7 +64,7 @@ func TestTheTraceIsLegalAndAgreesWithTheFigures(t *testing.T) {
 	for seed, policy := range policyname.All() {
 		folder := t.TempDir()
 		r := begin(t, mpienv.Settings{Policy: policy.Name, Out: folder, Trace: true}, rankfile.File{Size: 1}, io.Discard)
-		runAtRandom(t, r, r.Open("", 5, true), rand.New(rand.NewPCG(1, uint64(seed))))
+		runAtRandom(t, r, r.Open(Group{Size: 5, World: true}), rand.New(rand.NewPCG(1, uint64(seed))))
 		file := end(t, r)
 		entries := func(yield func(tracefile.Entry, error) bool) {
 			in, err := os.Open(filepath.Join(folder, rankfile.TraceName(0)))

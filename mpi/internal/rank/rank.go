@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/fairmatch/fairmatch/internal/mpienv"
@@ -17,8 +18,9 @@ import (
 
 // A Rank is one process of an MPI job.
 type Rank struct {
-	policy   match.Policy // nil under native
-	recorder *recorder    // nil if no figures are kept
+	policy    match.Policy // nil under native
+	worldSize int
+	recorder  *recorder // nil if no figures are kept
 
 	// mu guards the recorder, and all that it reads. Without a recorder the
 	// communicators share nothing, and it is not used.
@@ -77,9 +79,21 @@ func (r *Rank) Memoryless() (memoryless bool) {
 	return memoryless
 }
 
+// NeedsWorldRanks reports whether a [Group] must have them.
+func (r *Rank) NeedsWorldRanks() bool {
+	_, ranked := r.policy.(match.Ranked)
+	return ranked || r.Records()
+}
+
 // Begin starts to keep the figures. Job has what only MPI knows of the rank. Spawn
 // names its job, if MPI_Comm_spawn started that.
 func (r *Rank) Begin(job rankfile.File, spawn string) error {
+	r.worldSize = job.Size
+	if ranked, ok := r.policy.(match.Ranked); ok {
+		if err := ranked.ValidateSize(job.Size); err != nil {
+			return err
+		}
+	}
 	if r.recorder == nil {
 		return nil
 	}
@@ -109,16 +123,40 @@ func (r *Rank) Unlock() {
 	}
 }
 
-// Open returns the state of a communicator on which size ranks can send.
-func (r *Rank) Open(name string, size int, world bool) *Comm {
-	c := &Comm{policy: r.policy}
-	if r.policy != nil {
-		c.unexpected = match.New[held, struct{}](r.policy)
+// A Group is the ranks that can send on a communicator.
+type Group struct {
+	Name  string // the communicator's
+	Size  int
+	World bool
+	// WorldRanks has -1 for a process of another job. If it is nil, the ranks are the world's.
+	WorldRanks []int
+}
+
+// policyFor returns the policy as it applies to g's ranks.
+func (r *Rank) policyFor(g Group) match.Policy {
+	ranked, ok := r.policy.(match.Ranked)
+	if !ok || g.WorldRanks == nil {
+		return r.policy
+	}
+	old := slices.Clone(g.WorldRanks)
+	for i := range old {
+		if old[i] < 0 {
+			old[i] = r.worldSize + i // which no setting names
+		}
+	}
+	return ranked.Renumber(old)
+}
+
+// Open returns the state of a communicator.
+func (r *Rank) Open(g Group) *Comm {
+	c := &Comm{policy: r.policyFor(g)}
+	if c.policy != nil {
+		c.unexpected = match.New[held, struct{}](c.policy)
 	}
 	r.Lock()
 	defer r.Unlock()
 	if r.recorder != nil {
-		c.figures, c.trace = r.recorder.open(name, size, world), r.recorder.trace
+		c.figures, c.trace = r.recorder.open(g), r.recorder.trace
 	}
 	return c
 }

@@ -12,8 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/audit"
 	"github.com/fairmatch/fairmatch/internal/mpienv"
 	"github.com/fairmatch/fairmatch/internal/rankfile"
+	"github.com/fairmatch/fairmatch/internal/trace"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/policies"
 )
@@ -42,9 +44,9 @@ func locked(r *Rank, f func()) {
 // starve has the library answer source 1 so many times, while source 2 is seen to wait.
 func starve(r *Rank, c *Comm, times int) {
 	locked(r, func() {
-		c.Waiting(PatternOf(7, 0), Message{Source: 2, WorldSource: 12, Tag: 7})
+		c.Waiting(PatternOf(7, 0), Message{Source: 2, Tag: 7})
 		for range times {
-			m := Message{Source: 1, WorldSource: 11, Tag: 7}
+			m := Message{Source: 1, Tag: 7}
 			c.Answered(PatternOf(7, 0), m)
 			c.Answered(PatternOf(7, 0), m) // a probe and its receive are one choice
 			c.Complete(1, 0, m)
@@ -56,7 +58,7 @@ func TestTheFileKeepsTheLeastFairOfTheFreedCommunicators(t *testing.T) {
 	r := begin(t, mpienv.Settings{Policy: "native", Out: t.TempDir()}, rankfile.File{Size: 1}, io.Discard)
 	const comms, unfair = 500, 250
 	for i := range comms {
-		c := r.Open(fmt.Sprint("step ", i), 3, false)
+		c := r.Open(Group{Name: fmt.Sprint("step ", i), Size: 3, WorldRanks: []int{10, 11, 12}})
 		if starve(r, c, 1); i == unfair {
 			starve(r, c, 99)
 		}
@@ -75,7 +77,7 @@ func TestTheFileKeepsTheLeastFairOfTheFreedCommunicators(t *testing.T) {
 
 func TestADirectedReceiveEndsTheWaitWhenItIsPosted(t *testing.T) {
 	r := begin(t, mpienv.Settings{Policy: "native", Out: t.TempDir()}, rankfile.File{Size: 1}, io.Discard)
-	c := r.Open("", 3, true)
+	c := r.Open(Group{Size: 3, World: true})
 	starve(r, c, 3)
 	locked(r, func() {
 		c.Post(1, 2, 7)
@@ -88,13 +90,14 @@ func TestADirectedReceiveEndsTheWaitWhenItIsPosted(t *testing.T) {
 }
 
 func TestWithNoFolderAnObservedRankSaysWhomItStarved(t *testing.T) {
+	limit := audit.Limit{}.For(2)
 	for times, want := range map[int]string{
-		20: "",
-		21: `fairmatch: rank 4 starved 1 sender on communicator 1 "rows": a message from source 2 with tag 7 was passed over at least 21 times`,
+		limit:     "",
+		limit + 1: `fairmatch: rank 4 starved 1 sender on communicator 1 "rows": a message from source 2 with tag 7 was passed over at least 21 times`,
 	} {
 		var log strings.Builder
 		r := begin(t, mpienv.Settings{Policy: "native"}, rankfile.File{Rank: 4, Size: 5}, &log)
-		starve(r, r.Open("rows", 3, false), times)
+		starve(r, r.Open(Group{Name: "rows", Size: 3}), times)
 		r.End(rankfile.Finalized)
 		said, _, _ := strings.Cut(log.String(), ";")
 		assert.Equal(t, want, said)
@@ -135,4 +138,24 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		_, err := New(c.settings, c.own, io.Discard)
 		assert.ErrorContains(t, err, c.want)
 	}
+}
+
+func TestAWeightFollowsItsProcess(t *testing.T) {
+	weighted := policies.Weighted(policies.Shares{Weights: map[int]int{3: 4}})
+	r, err := New(mpienv.Settings{Policy: "./mine.so"}, weighted, io.Discard)
+	require.NoError(t, err)
+	require.ErrorContains(t, r.Begin(rankfile.File{Size: 3}, ""), "rank 3")
+	require.NoError(t, r.Begin(rankfile.File{Size: 4}, ""))
+
+	c := r.Open(Group{Size: 4, WorldRanks: []int{3, -1, -1, 0}})
+	for id := range 400 {
+		require.NoError(t, c.Arrive(Message{Source: id % 4}, uint64(id+4)))
+	}
+	served := make([]int, 4)
+	for range 70 {
+		id, err := c.Ask(trace.Post, match.AnySource, match.AnyTag)
+		require.NoError(t, err)
+		served[id%4]++
+	}
+	assert.Equal(t, []int{40, 10, 10, 10}, served)
 }

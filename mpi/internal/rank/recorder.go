@@ -98,13 +98,13 @@ func (r *recorder) prepareFolder() error {
 	return r.snapshot().Write(folder)
 }
 
-func (r *recorder) open(name string, size int, world bool) *figures {
+func (r *recorder) open(g Group) *figures {
 	number := 0
-	if !world {
+	if !g.World {
 		r.opened++
 		number = r.opened
 	}
-	f := newFigures(number, name, size)
+	f := newFigures(number, g)
 	r.live[f] = true
 	return f
 }

@@ -9,6 +9,7 @@ import (
 )
 
 // starvedAt is the bypass, for each sender, beyond which audit calls a source starved.
+// To import audit would add its tables of text to every rank's memory.
 const starvedAt = 10
 
 // summarize is all that an observed rank says when it has no folder: one line for
