@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"runtime"
 	"runtime/cgo"
 	"runtime/debug"
 	"unsafe"
@@ -23,13 +22,6 @@ import (
 // self is this process's rank, from fairmatch_configure on.
 var self *rank.Rank
 
-// maxProcs keeps each rank of a large machine from starting a collector thread
-// for each of its cores.
-const maxProcs = 4
-
-// gcPercent lowers the heap that Go allows itself at the least, from 4 MiB to 1.
-const gcPercent = 25
-
 // failed prints err, if there is one, and reports whether there was.
 func failed(err error) bool {
 	if err != nil {
@@ -38,15 +30,18 @@ func failed(err error) bool {
 	return err != nil
 }
 
-//export fairmatch_interface
-func fairmatch_interface() C.int { return C.ENGINE_INTERFACE }
+// fairmatch_introduce is each thread's first call. It returns the version of engine.h.
+//
+//export fairmatch_introduce
+func fairmatch_introduce() C.int {
+	makeRoomForThread()
+	return C.ENGINE_INTERFACE
+}
 
 // fairmatch_configure comes before MPI_Init. It returns the mode, or -1.
 //
 //export fairmatch_configure
 func fairmatch_configure(policy, out *C.char, traced C.int) (mode C.int) {
-	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxProcs))
-	debug.SetGCPercent(gcPercent)
 	settings := mpienv.Settings{Policy: cmp.Or(C.GoString(policy), mpienv.DefaultPolicy), Out: C.GoString(out), Trace: traced != 0}
 	var err error
 	if self, err = rank.New(settings, own, os.Stderr); failed(err) {

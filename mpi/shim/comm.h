@@ -4,6 +4,7 @@
 
 #include "events.h"
 #include "lock.h"
+#include "move.h"
 #include "observe.h"
 #include "unexpected.h"
 
@@ -17,6 +18,7 @@ struct comm {
     bool freed;       /* the handle is no longer valid */
 
     struct unexpected unexpected;
+    struct mover mover;
     struct observer observer;
     struct events events;
 };

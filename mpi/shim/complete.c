@@ -1,5 +1,6 @@
 /* The Wait and Test family, other than MPI_Waitany and MPI_Testany. Each gives the library the stand-ins, and notes
  * what has completed. */
+#include "cursor.h"
 #include "request.h"
 
 static bool concerns_us(int count, const MPI_Request *requests) {
@@ -39,6 +40,7 @@ static void all_completed(struct claim *c, int result, MPI_Status *statuses) {
 }
 
 int PMPI_Waitall(int count, MPI_Request requests[], MPI_Status *statuses) {
+    forget_turn(count, requests);
     if (!concerns_us(count, requests))
         return library.Waitall(count, requests, statuses);
     CLAIM(c, count, requests);

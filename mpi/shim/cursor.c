@@ -11,31 +11,57 @@ struct cursor {
     int count, index;
 };
 
-static __thread struct cursor cursors[REMEMBERED];
-static __thread unsigned made; /* the newest is at made - 1 */
+static __thread struct cursor cursors[REMEMBERED]; /* newest first */
+static __thread int known;
+static __thread bool dropped; /* a cursor has made room for another */
 static __thread unsigned seed;
 
-struct turn whose_turn(int count, const MPI_Request requests[]) {
-    unsigned known = made < REMEMBERED ? made : REMEMBERED;
-    for (unsigned age = 1; age <= known; age++) {
-        struct cursor *c = &cursors[(made - age) % REMEMBERED];
-        if (c->list == requests && c->count == count && requests[c->index] == c->next)
-            return (struct turn){c->index, c};
-    }
-    for (unsigned age = 1; age <= known; age++)
-        for (int i = 0; i < count; i++)
-            if (requests[i] == cursors[(made - age) % REMEMBERED].next)
-                return (struct turn){i, NULL};
-    /* A list that is new, or forgotten, begins anywhere, so that no place is always first. */
-    return (struct turn){rand_r(&seed) % count, NULL};
+static void remove_cursor(int i) {
+    for (known--; i < known; i++)
+        cursors[i] = cursors[i + 1];
 }
 
-void pass_turn(struct turn turn, int count, const MPI_Request requests[], int served) {
-    for (int i = (served + 1) % count; i != served; i = (i + 1) % count) {
-        if (requests[i] != MPI_REQUEST_NULL) {
-            struct cursor *c = turn.cursor != NULL ? turn.cursor : &cursors[made++ % REMEMBERED];
-            *c = (struct cursor){requests[i], requests, count, i};
-            return;
-        }
-    }
+static bool in_place(const struct cursor *c, int count, const MPI_Request requests[]) {
+    return c->count == count && requests[c->index] == c->next;
+}
+
+static int own_cursor(int count, const MPI_Request requests[]) {
+    for (int i = 0; i < known; i++)
+        if (cursors[i].list == requests && in_place(&cursors[i], count, requests))
+            return i;
+    return -1;
+}
+
+int whose_turn(int count, const MPI_Request requests[]) {
+    int own = own_cursor(count, requests);
+    if (own >= 0)
+        return cursors[own].index;
+    for (int c = 0; c < known; c++)
+        for (int i = 0; i < count; i++)
+            if (requests[i] == cursors[c].next)
+                return i;
+    /* A new list begins at its first request, as in the library. One that may have lost its cursor must not always. */
+    return dropped ? rand_r(&seed) % count : 0;
+}
+
+void pass_turn(int count, const MPI_Request requests[], int served) {
+    int own = own_cursor(count, requests);
+    if (own >= 0)
+        remove_cursor(own);
+    int next = (served + 1) % count;
+    while (next != served && requests[next] == MPI_REQUEST_NULL)
+        next = (next + 1) % count;
+    if (next == served)
+        return;
+    dropped |= known == REMEMBERED;
+    known += known < REMEMBERED;
+    for (int i = known - 1; i > 0; i--)
+        cursors[i] = cursors[i - 1];
+    cursors[0] = (struct cursor){requests[next], requests, count, next};
+}
+
+void forget_turn(int count, const MPI_Request requests[]) {
+    for (int i = known - 1; i >= 0 && requests != NULL; i--)
+        if (in_place(&cursors[i], count, requests))
+            remove_cursor(i);
 }

@@ -6,14 +6,12 @@
 
 #include "library.h"
 
-struct turn {
-    int index;
-    struct cursor *cursor; /* the list's own, if that was found */
-};
+int whose_turn(int count, const MPI_Request requests[]);
 
-struct turn whose_turn(int count, const MPI_Request requests[]);
+/* Says that the program is waiting for a whole list, whose handles may then be reused. */
+void forget_turn(int count, const MPI_Request requests[]);
 
 /* Moves the turn on to the request after the one that was served. */
-void pass_turn(struct turn turn, int count, const MPI_Request requests[], int served);
+void pass_turn(int count, const MPI_Request requests[], int served);
 
 #endif

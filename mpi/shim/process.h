@@ -14,7 +14,7 @@ struct process {
     bool memoryless;  /* the policy need not hear of a message that comes and goes alone */
     bool world_ranks; /* the engine needs those of each communicator */
     int highest_tag;
-    int64_t read_ahead; /* in bytes, or -1 for the default; see move_messages */
+    int64_t read_ahead; /* in bytes, or -1 for the default; see move.h */
     MPI_Group world;
 };
 

@@ -8,13 +8,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "fail.h"
 #include "signals.h"
 
+/* While a thread keeps calling the engine, Go's monitor thread would wake every 20 microseconds, on the rank's core. */
+static const unsigned long GO_TIMER_SLACK_NANOSECONDS = 2000000;
+
 static struct {
-    int (*interface)(void);
+    int (*introduce)(void);
     int (*configure)(const char *policy, const char *out, int traced);
     int (*begin)(int rank, int size, const char *library_name, const char *program, const char *spawn);
     void (*end)(int ending);
@@ -33,13 +37,14 @@ struct visit {
 };
 
 /* Go takes over a thread on its first call, and unblocks signals that the program may have blocked. */
-static void introduce_thread(void) {
+static int introduce_thread(void) {
     sigset_t blocked;
     pthread_sigmask(SIG_SETMASK, NULL, &blocked);
     give_signal_stack();
-    go.interface();
+    int interface = go.introduce();
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     introduced = true;
+    return interface;
 }
 
 static void enter(struct visit *v) {
@@ -82,7 +87,7 @@ static void open_engine(const char *path) {
     if (engine == NULL)
         refuse("cannot load the engine: %s", dlerror());
 #define BIND(name) go.name = dlsym(engine, "fairmatch_" #name)
-    if ((BIND(interface)) == NULL)
+    if ((BIND(introduce)) == NULL)
         refuse("%s is not a policy: it must import fairmatch's package mpi, and call mpi.Use", path);
     BIND(configure);
     BIND(begin);
@@ -96,19 +101,22 @@ int engine_load(const char *policy, const char *out, bool traced) {
     char path[PATH_MAX];
     find_engine(policy, path);
 
-    /* Go's threads inherit both the signal mask and the floating-point traps. */
+    /* Go's threads inherit the signal mask, the floating-point traps and the timer slack. */
     struct signals signals;
     fenv_t environment;
     save_signals(&signals);
     feholdexcept(&environment);
+    int slack = prctl(PR_GET_TIMERSLACK);
+    prctl(PR_SET_TIMERSLACK, GO_TIMER_SLACK_NANOSECONDS);
     open_engine(path);
-    introduce_thread();
+    int interface = introduce_thread();
+    prctl(PR_SET_TIMERSLACK, (unsigned long)slack);
     fesetenv(&environment);
     restore_signals(&signals);
 
-    IN_GO;
-    if (go.interface() != ENGINE_INTERFACE)
+    if (interface != ENGINE_INTERFACE)
         refuse("%s is from another release than libfairmatch.so: build it again", path);
+    IN_GO;
     int mode = go.configure(policy, out, traced);
     if (mode < 0)
         _exit(BAD_USAGE);

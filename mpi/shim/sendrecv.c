@@ -128,7 +128,7 @@ static int library_replace(const struct send *s, const struct receive *r, MPI_St
 static void resume_moves(struct comm *const *c) {
     {
         LOCKED(&(*c)->lock);
-        (*c)->unexpected.suspended--;
+        (*c)->mover.suspended--;
     }
     release_comm(*c);
 }
@@ -158,7 +158,7 @@ static int sendrecv_replace(const struct send *s, const struct receive *r, MPI_S
         ours = exchange_held(c, s, r, &copy, &receiving, &result);
         if (!ours) {
             p = note_post(c, r->source, r->tag);
-            c->unexpected.suspended++;
+            c->mover.suspended++;
             retain_comm(c);
         }
     }

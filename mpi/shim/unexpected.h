@@ -25,20 +25,12 @@ struct held {
 struct unexpected {
     LIST_HEAD(, held) all;
     int count;
-    int64_t memory, read_ahead;
-    unsigned arrivals;
+    int64_t memory;
     struct held *probed; /* the last that a probe reported, until it is taken */
-
-    bool idle;         /* the last wildcard call found nothing */
-    int debt;          /* messages to take before the next move; see move_messages */
-    int suspended;     /* calls that are receiving in the library without the lock, so that nothing may be moved */
-    unsigned directed; /* counts the calls that name their source */
-    bool hints_read, no_any_source, no_any_tag;
 };
 
-/* Brings the held messages up to date for a call. It returns true if the library had none left, and so cannot answer
- * the call either. */
-bool prepare(struct comm *c, int source, int tag);
+/* Takes over a message that a matched probe has found. */
+void hold(struct comm *c, MPI_Message message, const MPI_Status *status);
 
 /* Returns the held message that answers a call of this kind, or NULL. Unless the call is a probe, the message is the
  * caller's to receive and to free. `complete` is what prepare returned, and is kept up to date. */

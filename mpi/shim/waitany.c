@@ -24,14 +24,14 @@ static int any_in_turn(struct claim *c, int *index, int *done, MPI_Status *statu
     choose_in_pools(c, twice);
     memcpy(twice + count, twice, bytes);
 
-    struct turn turn = whose_turn(count, c->program);
-    MPI_Request *rotated = twice + turn.index;
+    int turn = whose_turn(count, c->program);
+    MPI_Request *rotated = twice + turn;
     int place = MPI_UNDEFINED;
     int result = library_any(count, rotated, &place, done, status);
-    *index = place >= 0 && place < count ? (turn.index + place) % count : MPI_UNDEFINED;
+    *index = place >= 0 && place < count ? (turn + place) % count : MPI_UNDEFINED;
     if (*index != MPI_UNDEFINED) {
         c->requests[*index] = rotated[place];
-        pass_turn(turn, count, c->program, *index);
+        pass_turn(count, c->program, *index);
     }
     return result;
 }

@@ -1,0 +1,40 @@
+/* When to move messages out of the library. The engine can be fair only among those that it has, so a wildcard call
+ * moves all that the library has, by matched probes, until one misses. But a miss is dear, and is also what makes
+ * either library read the network. Three things therefore cut a move short, or put it off:
+ *
+ * - A rank that was polling an empty library a moment ago takes the first message, and looks no further.
+ * - A move that brought messages from several sources stands until as many have been taken, if that is a moment.
+ * - Under a flood, we would read the network faster than the program receives, where the library alone lets the network
+ *   slow the sender. So once the held messages take more memory than the read-ahead, the program must take as many as a
+ *   move has read before there is another.
+ *
+ * To the engine, each is only a message that arrives a little later. All of this needs the communicator's lock. */
+#ifndef FAIRMATCH_MOVE_H
+#define FAIRMATCH_MOVE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct comm;
+
+struct mover {
+    int suspended; /* calls that are receiving in the library without the lock, so that nothing may be moved */
+
+    bool idle;         /* the last wildcard call found nothing */
+    int64_t misses[2]; /* when the last two moves began, newest first, if they found nothing; otherwise 0 */
+    int debt;          /* messages to take before the next move */
+    int64_t due;       /* when the debt lapses */
+
+    int64_t read_ahead; /* in bytes */
+    unsigned arrivals, directed;
+    bool hints_read, no_any_source, no_any_tag;
+};
+
+/* Brings the held messages up to date for a call. It returns true if the library had none left, and so cannot answer
+ * the call either. */
+bool prepare(struct comm *c, int source, int tag);
+
+/* Moves now, whatever the debt. It returns as prepare does. */
+bool move_messages(struct comm *c, int tag);
+
+#endif
