@@ -12,6 +12,7 @@ import (
 type collectWaits struct {
 	collected int // messages, by whatever call
 	sources   table.Table[sourceWaits]
+	recent    *sourceWaits // the one last looked up
 }
 
 type sourceWaits struct {
@@ -29,10 +30,13 @@ func (w *collectWaits) match(o *op, source int) {
 }
 
 func (w *collectWaits) begin(o *op, source int) {
-	s := w.sources.Get(uint64(source))
-	if s == nil {
-		s = w.sources.Insert(uint64(source))
-		s.Source = source
+	s := w.recent
+	if s == nil || s.Source != source {
+		if s = w.sources.Get(uint64(source)); s == nil {
+			s = w.sources.Insert(uint64(source))
+			s.Source = source
+		}
+		w.recent = s
 	}
 	if s.Uncollected == 0 {
 		s.since = w.collected

@@ -46,9 +46,9 @@ func (r *recorder) arrive(c *Comm, env match.Envelope, receive *op) {
 }
 
 // post records a receive or a blocking matched probe, and returns its id.
-func (r *recorder) post(c *Comm, source, tag int, env match.Envelope, found bool) int64 {
+func (r *recorder) post(c *Comm, source, tag int, requested bool, env match.Envelope, found bool) int64 {
 	r.receives++
-	r.answer(trace.Op{Kind: trace.Post, Source: source, Tag: tag, ID: r.receives}, c, env, found)
+	r.answer(trace.Op{Kind: trace.Post, Source: source, Tag: tag, ID: r.receives, AwaitsCollect: requested}, c, env, found)
 	return r.receives
 }
 
@@ -78,6 +78,13 @@ func (r *recorder) answer(line trace.Op, c *Comm, env match.Envelope, found bool
 
 func (r *recorder) cancel(id int64) {
 	r.write(trace.Op{Kind: trace.Cancel, ID: id, Cancelled: true})
+}
+
+// collect records that the program has o's message, or will never ask for it.
+func (r *recorder) collect(o *op) {
+	if !o.comm.ep.closed { // the writer is the caller's again
+		r.write(trace.Op{Kind: trace.Collect, ID: o.traceID})
+	}
 }
 
 func (r *recorder) forget(c *Comm) {

@@ -3,6 +3,7 @@ package pml_test
 import (
 	"bytes"
 	"errors"
+	"maps"
 	"strings"
 	"testing"
 
@@ -16,14 +17,29 @@ import (
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-// requireTraceHolds requires the trace of an idle rank to be legal, and to
-// replay exactly.
+// requireTraceHolds requires the trace of an idle rank to be legal, to agree with
+// its snapshot, and to replay exactly.
 func requireTraceHolds(t *testing.T, c *pml.Comm, trace *bytes.Buffer) {
 	t.Helper()
-	c.Endpoint().Snapshot() // which flushes it
+	snapshot := c.Endpoint().Snapshot() // which flushes it
 	audited := must(audit.Trace(tracefile.Read("trace", bytes.NewReader(trace.Bytes()))))
 	require.Positive(t, audited.Operations)
 	require.Zero(t, audited.Illegal, "%+v", audited)
+	if len(snapshot.Comms) > 0 && snapshot.Comms[len(snapshot.Comms)-1].Comm == len(snapshot.Comms)-1 { // none was freed
+		want, got := map[int][2]int{}, map[int][2]int{}
+		for _, comm := range snapshot.Comms {
+			for _, f := range comm.Collection {
+				want[f.Source] = [2]int{want[f.Source][0] + f.Uncollected, max(want[f.Source][1], f.MaxCollectWait)}
+			}
+		}
+		maps.DeleteFunc(want, func(_ int, figures [2]int) bool { return figures == [2]int{} })
+		for _, s := range audited.Sources {
+			if s.Uncollected+s.MaxCollectWait > 0 {
+				got[s.Source] = [2]int{s.Uncollected, s.MaxCollectWait}
+			}
+		}
+		require.Equal(t, want, got, "the waits to be collected")
+	}
 	replayed := must(replay.Trace(tracefile.Read("trace", bytes.NewReader(trace.Bytes())), must(policyname.Parse("round-robin"))))
 	require.Zero(t, replayed.Differences, "%+v", replayed)
 }
@@ -41,9 +57,10 @@ func TestATraceHasEveryMatchingOperationOfItsRank(t *testing.T) {
 	must(c[0].Recv(ctx, 1, 5, buf))
 	msg, _, _ := c[0].Improbe(2, pml.AnyTag)
 	must(msg.Recv(ctx, buf))
-	must(dup[0].Irecv(pml.AnySource, 7, buf))
+	request := must(dup[0].Irecv(pml.AnySource, 7, buf))
 	must(dup[0].Irecv(1, 7, nil)).Cancel()
 	must(dup[1].Isend(0, 7, make([]byte, 100)))
+	must(request.Wait(ctx))
 	// None of these is matching at rank 0.
 	must(c[0].Recv(ctx, pml.ProcNull, 5, nil))
 	must(c[0].Isend(1, 5, nil))
@@ -57,15 +74,50 @@ func TestATraceHasEveryMatchingOperationOfItsRank(t *testing.T) {
 		`{"op":"probe","comm":0,"source":"any","tag":"any","match":1}`,
 		`{"op":"post","comm":0,"source":1,"tag":5,"id":1,"match":1}`,
 		`{"op":"mprobe","comm":0,"source":2,"tag":"any","match":2}`,
-		`{"op":"post","comm":1,"source":"any","tag":7,"id":2,"match":null}`,
-		`{"op":"post","comm":1,"source":1,"tag":7,"id":3,"match":null}`,
+		`{"op":"post","comm":1,"source":"any","tag":7,"id":2,"match":null,"awaits_collect":true}`,
+		`{"op":"post","comm":1,"source":1,"tag":7,"id":3,"match":null,"awaits_collect":true}`,
 		`{"op":"cancel","id":3,"cancelled":true}`,
 		`{"op":"arrive","comm":1,"source":1,"tag":7,"id":3,"size":100,"match":2}`,
+		`{"op":"collect","id":2}`,
 		``,
 	}, "\n"), trace.String())
 	requireTraceHolds(t, c[0], &trace)
 	require.NoError(t, c[2].Endpoint().Close())
 	require.Empty(t, other.String())
+}
+
+func TestEveryWayToTakeAMessageCountsInTheWaitToBeCollected(t *testing.T) {
+	var trace bytes.Buffer
+	ctx := t.Context()
+	c := jobtest.Local(t, 3, pml.WithTrace(0, &trace))
+	irecv := func() *pml.Request { return must(c[0].Irecv(2, 0, nil)) }
+	neglected := must(c[0].Irecv(1, 0, nil))
+	sendFrom(t, c, 1)
+	irecv().Free() // before its message comes
+	sendFrom(t, c, 2)
+	for n, take := range []func(){
+		func() { must(c[0].Recv(ctx, 2, 0, nil)) },
+		func() { must(c[0].Sendrecv(ctx, pml.ProcNull, 0, nil, 2, 0, nil)) },
+		func() { must(must(must(c[0].Mprobe(ctx, 2, 0)).Irecv(nil)).Wait(ctx)) },
+		func() { _, _, _ = c[0].Improbe(2, 0) },
+		func() { must(irecv().Wait(ctx)) },
+		func() { _, _, _ = irecv().Test() },
+		func() { _, _, _ = pml.WaitAny(ctx, irecv()) },
+		func() { must(pml.WaitSome(ctx, irecv())) },
+		func() { _ = pml.WaitAll(ctx, irecv()) },
+		func() { _, _, _ = pml.NewRequestSet(irecv()).Wait(ctx) },
+		func() { irecv().Free() },
+	} {
+		sendFrom(t, c, 2)
+		take()
+		require.Equal(t, pml.CollectionFigures{Source: 1, Uncollected: 1, MaxCollectWait: n + 2}, c[0].Snapshot().Collection[0])
+		requireTraceHolds(t, c[0], &trace)
+	}
+	must(neglected.Wait(ctx))
+	s := c[0].Snapshot()
+	require.Equal(t, []pml.CollectionFigures{{Source: 1, MaxCollectWait: 12}, {Source: 2}}, s.Collection)
+	require.Equal(t, []int{0, 12}, []int{s.MaxWait, s.MaxCollectWait})
+	requireTraceHolds(t, c[0], &trace)
 }
 
 type fullDisk struct{}

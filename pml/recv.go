@@ -27,7 +27,7 @@ func (c *Comm) Recv(ctx context.Context, source, tag int, buf []byte) (Status, e
 	if found {
 		c.waits.collected++
 		if ep.recorder != nil {
-			ep.recorder.post(c, source, tag, env, true)
+			ep.recorder.post(c, source, tag, false, env, true)
 		}
 	}
 	var st Status
@@ -110,7 +110,7 @@ func (c *Comm) startReceive(o *op) {
 	}
 	waits := ticket.Posted()
 	if ep.recorder != nil {
-		o.traceID = ep.recorder.post(c, o.rank, o.tag, env, !waits)
+		o.traceID = ep.recorder.post(c, o.rank, o.tag, o.requested, env, !waits)
 	}
 	if !waits {
 		c.waits.match(o, env.Source)

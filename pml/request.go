@@ -143,6 +143,9 @@ func (r *Request) Free() {
 
 // disown is for an op that nobody will collect.
 func (o *op) disown() {
+	if (o.source != nil || o.requested && o.state == posted) && o.comm.ep.recorder != nil {
+		o.comm.ep.recorder.collect(o)
+	}
 	if o.source != nil {
 		o.comm.waits.collect(o)
 	}
@@ -179,7 +182,9 @@ func (r *Request) collect() (Status, error) {
 	r.setStatus(st)
 	o.state = inactive
 	if o.source != nil {
-		o.comm.waits.collect(o)
+		if o.comm.waits.collect(o); r.ep.recorder != nil {
+			r.ep.recorder.collect(o)
+		}
 	}
 	if o.member != nil {
 		o.member.collected()

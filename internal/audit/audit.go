@@ -22,7 +22,7 @@ func Trace(entries iter.Seq2[tracefile.Entry, error]) (Report, error) {
 func TraceUnder(limit Limit, entries iter.Seq2[tracefile.Entry, error]) (Report, error) {
 	a := auditor{
 		listed: map[grievance]int{}, sent: map[sender]struct{}{},
-		overLimit: map[sender]*Delay{}, unasked: map[sender]*Unasked{},
+		overLimit: map[sender]*Delay{}, unasked: map[sender]*Unasked{}, backlogs: map[sender]*backlog{},
 	}
 	// The lists are empty rather than nil, so that their JSON is never null.
 	a.report = Report{
@@ -54,6 +54,7 @@ type auditor struct {
 	sent      map[sender]struct{}
 	overLimit map[sender]*Delay // the worst bypass, if it was over the limit at the time
 	unasked   map[sender]*Unasked
+	backlogs  map[sender]*backlog
 
 	sources []*Source         // by rank; nil for one that has not sent
 	listed  map[grievance]int // indexes report.Findings
@@ -61,9 +62,10 @@ type auditor struct {
 }
 
 type communicator struct {
-	name     int
-	senders  int
-	received int // the clock of a wait
+	name      int
+	senders   int
+	received  int // the clock of a wait
+	collected int // and that of a wait to be collected
 }
 
 // A sender is a source on one communicator, which is given by its index.
@@ -76,6 +78,10 @@ func (a *auditor) line() int32 { return int32(a.entry.Line) }
 func (a *auditor) follow(e tracefile.Entry) {
 	a.entry = e
 	a.report.Operations++
+	if e.Kind == trace.Collect {
+		a.collect(a.receives[e.Index])
+		return
+	}
 	if e.Kind == trace.Cancel {
 		r := a.receives[e.Index]
 		a.judgeCancel(r)
@@ -126,6 +132,7 @@ func (a *auditor) arrive(env envelope) {
 		a.unpost(r)
 	}
 	a.serve(m)
+	a.hand(m, r)
 }
 
 // ask follows a probe, a matched probe or a post.
@@ -143,8 +150,9 @@ func (a *auditor) ask(asked envelope) {
 		q.asked = a.line()
 	}
 
+	var r *receive
 	if e.Kind == trace.Post {
-		r := &receive{envelope: asked, id: e.ID, posted: a.line()}
+		r = &receive{envelope: asked, id: e.ID, posted: a.line(), awaitsCollect: e.AwaitsCollect}
 		a.receives = append(a.receives, r)
 		if e.Match == trace.None {
 			a.queues.open(asked).receives.push(&r.link, r)
@@ -161,6 +169,7 @@ func (a *auditor) ask(asked envelope) {
 	}
 	if e.Kind != trace.Probe {
 		a.take(m)
+		a.hand(m, r)
 	}
 }
 

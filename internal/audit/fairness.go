@@ -95,6 +95,7 @@ func (a *auditor) finish() Report {
 	}
 	a.listStarvations()
 	a.listUnasked()
+	a.finishCollection()
 
 	r.Served = make([]int, len(a.sources))
 	for _, s := range a.sources {

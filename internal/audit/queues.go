@@ -58,6 +58,8 @@ type receive struct {
 	id            int64
 	posted, ended int32 // lines; ended is 0 while it is posted
 	cancelled     bool
+	awaitsCollect bool     // until it matches
+	backlog       *backlog // from then until it is collected
 	link          link[receive]
 }
 

@@ -25,6 +25,10 @@ type Report struct {
 	Sources     []Source  `json:"sources"`      // those that sent, by rank
 	Findings    []Finding `json:"illegal_answers"`
 
+	// These are zero unless the trace says when the program collects its messages.
+	MaxCollectWait   int          `json:"max_collect_wait,omitzero"`
+	WorstCollectWait *CollectWait `json:"worst_collect_wait,omitzero"`
+
 	// CutOff is for the caller to set, if the trace stops part-way through a line.
 	CutOff bool `json:"cut_off"`
 
@@ -42,7 +46,13 @@ type Source struct {
 	MaxBypass  int  `json:"max_bypass"`
 	MaxWait    int  `json:"max_wait"`
 	Starved    bool `json:"starved"`
+
+	Uncollected    int `json:"uncollected,omitzero"` // at the end
+	MaxCollectWait int `json:"max_collect_wait,omitzero"`
 }
+
+// LongestWait is the longer of its waits for a match and to be collected.
+func (s Source) LongestWait() int { return max(s.MaxWait, s.MaxCollectWait) }
 
 // A Delay is a stretch of the trace in which a message was its source's oldest:
 // of all tags for a wait, and for one pattern for a bypass.

@@ -40,11 +40,17 @@ func (r Report) writeSources(out io.Writer) {
 	}
 	if len(shown) > shownSources {
 		fmt.Fprintf(out, "The %d sources that waited longest:\n", shownSources)
-		slices.SortStableFunc(shown, func(a, b Source) int { return cmp.Compare(b.MaxWait, a.MaxWait) })
+		slices.SortStableFunc(shown, func(a, b Source) int { return cmp.Compare(b.LongestWait(), a.LongestWait()) })
 		shown = shown[:shownSources]
 	}
 	const row = "%7v %8v %-*s %13v %11v %9v%s\n"
-	fmt.Fprintf(out, row, "source", "served", barWidth, "", "still waiting", "max bypass", "max wait", "")
+	collectWait := func(cell any) string {
+		if r.MaxCollectWait == 0 {
+			return ""
+		}
+		return fmt.Sprintf(" %13v", cell)
+	}
+	fmt.Fprintf(out, row, "source", "served", barWidth, "", "still waiting", "max bypass", "max wait", collectWait("collect wait"))
 	most := max(slices.Max(r.Served), 1)
 	for _, s := range shown {
 		// Rounding up leaves only a source that got nothing without a bar.
@@ -52,7 +58,7 @@ func (r Report) writeSources(out io.Writer) {
 		if s.Starved {
 			note = "  starved"
 		}
-		fmt.Fprintf(out, row, s.Source, s.Served, barWidth, bar, s.Waiting, s.MaxBypass, s.MaxWait, note)
+		fmt.Fprintf(out, row, s.Source, s.Served, barWidth, bar, s.Waiting, s.MaxBypass, s.MaxWait, collectWait(s.MaxCollectWait)+note)
 	}
 	fmt.Fprintln(out)
 }
@@ -75,6 +81,9 @@ func (r Report) writeFairness(out io.Writer) {
 	if d := r.WorstWait; d != nil {
 		fmt.Fprintf(out, "Worst wait:   began on line %d, for %s%s%s received meanwhile; %s\n",
 			d.Line, d.Subject(), indent, explain.Count(d.Count, "other message"), d.Outcome())
+	}
+	if w := r.WorstCollectWait; w != nil {
+		fmt.Fprintf(out, "Collect wait: %s\n", w)
 	}
 	if d := r.WorstBypass; d != nil {
 		fmt.Fprintf(out, "Worst bypass: began on line %d, for %s%spassed over by %s for %s; %s\n",

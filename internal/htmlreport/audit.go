@@ -63,6 +63,13 @@ func auditFindings(r audit.Report) (findings []finding) {
 		findings = append(findings, finding{class, "Worst wait:", fmt.Sprintf(
 			"%s waited from line %d, while %s received; %s.", d.Subject(), d.Line, wereReceived(d.Count), d.Outcome())})
 	}
+	if w := r.WorstCollectWait; w != nil {
+		collectClass := class
+		if w.Count > (audit.Limit{}).For(len(r.Sources)) {
+			collectClass = "unfair"
+		}
+		findings = append(findings, finding{collectClass, "Worst wait to be collected:", w.String() + "."})
+	}
 	if d := r.WorstBypass; d != nil {
 		findings = append(findings, finding{class, "Worst bypass:", fmt.Sprintf(
 			"%s was passed over %s, from line %d; %s.", d.Subject(), prose.Count(d.Count, "time"), d.Line, d.Outcome())})
@@ -96,10 +103,14 @@ func sourceTable(r audit.Report) table {
 		Note: "Max bypass is the most times that one message was passed over, and max wait the most messages " +
 			"received while it was its source's oldest. Messages that still wait at the end count too.",
 	}
+	if r.MaxCollectWait > 0 {
+		t.Headings = append(t.Headings, "collect wait")
+		t.Note += " Collect wait is the most messages collected in a row while the source's lay in matched receives."
+	}
 	sources := slices.Clone(r.Sources)
 	if len(sources) > shownSources {
 		t.Title = fmt.Sprintf("The %d sources that waited longest", shownSources)
-		slices.SortStableFunc(sources, func(a, b audit.Source) int { return cmp.Compare(b.MaxWait, a.MaxWait) })
+		slices.SortStableFunc(sources, func(a, b audit.Source) int { return cmp.Compare(b.LongestWait(), a.LongestWait()) })
 		sources = sources[:shownSources]
 	}
 	count := func(path string, n int) cell { return cell{prose.Int(n), path, float64(n)} }
@@ -107,6 +118,9 @@ func sourceTable(r audit.Report) table {
 		line := row{Label: fmt.Sprint(s.Source), Cells: []cell{
 			count("served", s.Served), count("waiting", s.Waiting), count("max_bypass", s.MaxBypass), count("max_wait", s.MaxWait),
 		}}
+		if r.MaxCollectWait > 0 {
+			line.Cells = append(line.Cells, count("max_collect_wait", s.MaxCollectWait))
+		}
 		if s.Starved {
 			line.Class, line.Label = "starves", line.Label+" (starved)"
 		}
@@ -134,7 +148,7 @@ func auditSections(r audit.Report) []section {
 	}
 	waits := make([]int, len(r.Served))
 	for _, s := range r.Sources {
-		waits[s.Source] = s.MaxWait
+		waits[s.Source] = s.LongestWait()
 	}
 	return []section{{
 		Title: "Who was served, and who waited", Key: byRankKey,

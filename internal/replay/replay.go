@@ -58,6 +58,9 @@ func Trace(entries iter.Seq2[tracefile.Entry, error], policies []policyname.Name
 			return Report{}, err
 		}
 		report.Operations++
+		if e.Kind == trace.Collect {
+			continue // it is the program's doing, and the engine has no answer to it
+		}
 		seen.add(e)
 		for i := range players {
 			if err := players[i].play(e, &seen); err != nil {

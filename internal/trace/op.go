@@ -13,10 +13,11 @@ const (
 	Probe
 	Mprobe
 	Cancel
+	Collect
 )
 
 func (k Kind) String() string {
-	return [...]string{"", "arrive", "post", "probe", "mprobe", "cancel"}[k]
+	return [...]string{"", "arrive", "post", "probe", "mprobe", "cancel", "collect"}[k]
 }
 
 // Any is the wildcard in Op.Source and Op.Tag. It equals match.AnySource and
@@ -29,10 +30,13 @@ const None = -1
 // An Op is one line of a trace.
 type Op struct {
 	Kind        Kind
-	Comm        int   // unused by Cancel
-	Source, Tag int   // unused by Cancel
+	Comm        int   // unused by Cancel and Collect
+	Source, Tag int   // likewise
 	Size        int   // of an Arrive, in bytes
-	ID          int64 // the message of an Arrive; the receive of a Post or Cancel
+	ID          int64 // the message of an Arrive; the receive of a Post, Cancel or Collect
 	Match       int64 // the receive for an Arrive, and otherwise the message; or None
 	Cancelled   bool  // the answer to a Cancel
+	// AwaitsCollect is set on a Post whose message the program does not have until a
+	// Collect names the receive.
+	AwaitsCollect bool
 }

@@ -5,9 +5,11 @@ import "strconv"
 // Append appends op's line, with its newline, to b.
 func (op Op) Append(b []byte) []byte {
 	b = append(append(b, `{"op":"`...), op.Kind.String()...)
-	if op.Kind == Cancel {
+	if op.Kind == Cancel || op.Kind == Collect {
 		b = strconv.AppendInt(append(b, `","id":`...), op.ID, 10)
-		b = strconv.AppendBool(append(b, `,"cancelled":`...), op.Cancelled)
+		if op.Kind == Cancel {
+			b = strconv.AppendBool(append(b, `,"cancelled":`...), op.Cancelled)
+		}
 		return append(b, "}\n"...)
 	}
 	b = strconv.AppendInt(append(b, `","comm":`...), int64(op.Comm), 10)
@@ -20,6 +22,9 @@ func (op Op) Append(b []byte) []byte {
 		b = strconv.AppendInt(append(b, `,"size":`...), int64(op.Size), 10)
 	}
 	b = appendOr(append(b, `,"match":`...), op.Match, "null")
+	if op.AwaitsCollect {
+		b = append(b, `,"awaits_collect":true`...)
+	}
 	return append(b, "}\n"...)
 }
 

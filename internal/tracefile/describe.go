@@ -19,7 +19,7 @@ func (e Entry) Question() string {
 	case trace.Mprobe:
 		return "matched probe " + Envelope(e.Comm, e.Source, e.Tag)
 	default:
-		return fmt.Sprint("cancel of receive ", e.ID)
+		return fmt.Sprint(e.Kind, " of receive ", e.ID)
 	}
 }
 

@@ -12,9 +12,9 @@ type indexer struct{ comms, messages, receives numbering }
 
 func (x *indexer) index(e *Entry) error {
 	e.MatchIndex = trace.None
-	if e.Kind == trace.Cancel {
+	if e.Kind == trace.Cancel || e.Kind == trace.Collect {
 		if e.Index = x.receives.find(e.ID); e.Index == trace.None {
-			return fmt.Errorf("cancel of receive %d, which no earlier line posts", e.ID)
+			return fmt.Errorf("%s of receive %d, which no earlier line posts", e.Kind, e.ID)
 		}
 		return nil
 	}

@@ -20,9 +20,10 @@ const (
 	fieldMatch
 	fieldSize
 	fieldCancelled
+	fieldAwaitsCollect
 )
 
-var fieldNames = [...]string{"op", "comm", "source", "tag", "id", "match", "size", "cancelled"}
+var fieldNames = [...]string{"op", "comm", "source", "tag", "id", "match", "size", "cancelled", "awaits_collect"}
 
 // An object has the JSON text of each field of a line, or nil.
 type object [len(fieldNames)][]byte

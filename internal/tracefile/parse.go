@@ -16,9 +16,9 @@ func parse(line []byte) (op trace.Op, err error) {
 	if p.object, err = split(line); err != nil {
 		return op, err
 	}
-	if op.Kind = p.kind(); op.Kind == trace.Cancel {
+	if op.Kind = p.kind(); op.Kind == trace.Cancel || op.Kind == trace.Collect {
 		op.ID = p.number(fieldID, 0, math.MaxInt64, "")
-		op.Cancelled = p.boolean(fieldCancelled)
+		op.Cancelled = op.Kind == trace.Cancel && p.boolean(fieldCancelled)
 		return op, p.err
 	}
 
@@ -31,6 +31,9 @@ func parse(line []byte) (op trace.Op, err error) {
 	}
 	if op.Kind == trace.Arrive && p.object[fieldSize] != nil && !p.null(fieldSize) {
 		op.Size = int(p.number(fieldSize, 0, math.MaxInt, ""))
+	}
+	if op.Kind == trace.Post && p.object[fieldAwaitsCollect] != nil && !p.null(fieldAwaitsCollect) {
+		op.AwaitsCollect = p.boolean(fieldAwaitsCollect)
 	}
 	if op.Match = trace.None; !p.null(fieldMatch) {
 		op.Match = p.number(fieldMatch, 0, math.MaxInt64, ", or null for no match")
@@ -61,12 +64,12 @@ func (p *parser) is(f field, word string) bool {
 }
 
 func (p *parser) kind() trace.Kind {
-	for kind := trace.Arrive; kind <= trace.Cancel; kind++ {
+	for kind := trace.Arrive; kind <= trace.Collect; kind++ {
 		if p.is(fieldOp, kind.String()) {
 			return kind
 		}
 	}
-	p.fail(fieldOp, "arrive, post, probe, mprobe or cancel")
+	p.fail(fieldOp, "arrive, post, probe, mprobe, cancel or collect")
 	return 0
 }
 

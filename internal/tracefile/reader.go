@@ -31,7 +31,7 @@ const (
 type Entry struct {
 	trace.Op
 	Line       int // from 1
-	CommIndex  int // of Comm; unused by Cancel
+	CommIndex  int // of Comm; unused by Cancel and Collect
 	Index      int // of ID
 	MatchIndex int // of Match; trace.None if that is null, or no earlier line has the id
 }
@@ -56,7 +56,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // is an [*Error] that calls the trace by name.
 //
 // Every entry is within the limits, no two messages or receives share an id,
-// and a Cancel names a receive of an earlier line. The answers are not judged.
+// and a Cancel or Collect names a receive of an earlier line. The answers are not judged.
 func Read(name string, r io.Reader) iter.Seq2[Entry, error] {
 	return read(name, r, limits{bytes: MaxBytes, lines: MaxLines})
 }
