@@ -19,7 +19,7 @@
 //     waits for them.
 //
 // Everything here is safe for goroutines. The package starts none of its own,
-// and reads the clock only in calls that block, so a program that uses only
+// and reads the clock only in calls that block or on a [Poller], so a program that uses only
 // non-blocking calls, on a transport that delivers by direct call, is
 // deterministic.
 //

@@ -30,6 +30,7 @@ type Endpoint struct {
 	habit    park.Habit
 	streamed uint32 // counts data packets in either direction
 	waits    int
+	pace     pollPace
 	awaited  int // goroutines and channels that a delivery must wake
 
 	world    *Comm

@@ -27,6 +27,7 @@ func (c *Comm) Improbe(source, tag int) (msg *Message, found bool, err error) {
 	ep := c.ep
 	ep.mu.Lock()
 	defer ep.unlock()
+	c.pollBeforeChoice(source)
 	for first := true; ; first = false {
 		if !c.canReceive(source, tag) {
 			msg, err = c.refuseMprobe(source, tag)
@@ -61,6 +62,7 @@ func (c *Comm) mprobe(ctx context.Context, source, tag int, msg *Message) (*Mess
 	}
 	c.ep.mu.Lock()
 	defer c.ep.unlock()
+	c.pollBeforeChoice(source)
 	if !c.canReceive(source, tag) {
 		return c.refuseMprobe(source, tag)
 	}

@@ -52,6 +52,7 @@ func (r *Request) Start() error {
 		o.comm.startSend(o)
 	} else {
 		o.comm.startReceive(o)
+		o.comm.pollBeforeChoice(o.rank) // for the next start, since this one must keep the lock
 	}
 	return nil
 }

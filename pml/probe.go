@@ -21,6 +21,7 @@ func (c *Comm) iprobe(source, tag int) (st Status, found bool, err error) {
 	ep := c.ep
 	ep.mu.Lock()
 	defer ep.unlock()
+	c.pollBeforeChoice(source)
 	if !c.canReceive(source, tag) {
 		return c.refuseProbe(source, tag)
 	}
@@ -68,6 +69,7 @@ func (c *Comm) Probe(ctx context.Context, source, tag int) (Status, error) {
 	ep := c.ep
 	ep.mu.Lock()
 	defer ep.unlock()
+	c.pollBeforeChoice(source)
 	if !c.canReceive(source, tag) {
 		return c.refuse(probeOp, source, tag)
 	}

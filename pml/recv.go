@@ -19,6 +19,7 @@ func (c *Comm) Recv(ctx context.Context, source, tag int, buf []byte) (Status, e
 	ep := c.ep
 	ep.mu.Lock()
 	defer ep.unlock()
+	c.pollBeforeChoice(source)
 	if !c.canReceive(source, tag) {
 		return c.refuse(recvOp, source, tag)
 	}
@@ -55,6 +56,7 @@ func (c *Comm) Recv(ctx context.Context, source, tag int, buf []byte) (Status, e
 func (c *Comm) Irecv(source, tag int, buf []byte) (*Request, error) {
 	c.ep.mu.Lock()
 	defer c.ep.unlock()
+	c.pollBeforeChoice(source)
 	if !c.canReceive(source, tag) {
 		if err := c.objection(recvOp, source, tag); err != nil {
 			return nil, err

@@ -85,7 +85,9 @@ func (s *RequestSet) take() (index int, st Status, done bool, err error) {
 		case ep == nil:
 			return -1, emptyStatus(), true, ErrNoneActive
 		}
-		lock.hold(ep)
+		if lock.hold(ep); ep.poller != nil {
+			ep.pollIfDue() // see backlog.go
+		}
 		if m, err := s.choose(ep); err != nil {
 			return -1, emptyStatus(), true, fmt.Errorf("choose among completed receives: %w", err)
 		} else if m != nil {

@@ -67,8 +67,9 @@ type Receiver interface {
 // Both methods are called concurrently, with no lock held.
 type Poller interface {
 	// Poll sends what is queued and delivers what has come, without blocking.
-	// A goroutine calls it again and again for the first moments of a wait, and
-	// once before a probe or a test answers no.
+	// A goroutine calls it again and again for the first moments of a wait,
+	// once before a probe or a test answers no, and now and then before a policy
+	// chooses among waiting messages.
 	Poll()
 	// Rest says that a goroutine is about to sleep until a packet wakes it,
 	// whether or not it has polled.
