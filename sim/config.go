@@ -80,7 +80,7 @@ func (c Config) Resolve() (Config, error) {
 		return c, err
 	}
 	w := c.Workload
-	services := float64(turnsEach * (c.Ranks - 1))
+	services := float64(max(turnsEach*(c.Ranks-1), w.leastServices))
 	if w.services != 0 {
 		services = float64(w.services)
 	}

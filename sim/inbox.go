@@ -22,16 +22,16 @@ const (
 type inbox interface {
 	// next picks up a message. If block is set it waits for one, until ctx ends.
 	next(ctx context.Context, tag int, block bool) (st pml.Status, p payload, found bool, err error)
-	// stop withdraws the posted receives, and reports the messages that some of
-	// them have matched and that were never picked up.
-	stop(left func(source int, p payload))
+	// receives returns those that it keeps posted, any of which may be nil, and their
+	// buffers.
+	receives() ([]*pml.Request, []payload)
 }
 
 // A wildcard is the inbox of the four receive modes.
 type wildcard struct {
 	comm       *pml.Comm
 	mode       ReceiveMode
-	buf        payload
+	buf        [1]payload
 	active     *pml.Request
 	persistent []taggedRequest // a program listens for few tags
 }
@@ -50,7 +50,7 @@ func (w *wildcard) next(ctx context.Context, tag int, block bool) (st pml.Status
 	default:
 		st, found, err = w.receive(ctx, tag, block)
 	}
-	return st, w.buf, found, err
+	return st, w.buf[0], found, err
 }
 
 func (w *wildcard) probe(ctx context.Context, tag int, block bool) (st pml.Status, found bool, err error) {
@@ -60,7 +60,7 @@ func (w *wildcard) probe(ctx context.Context, tag int, block bool) (st pml.Statu
 		st, found, err = w.comm.Iprobe(pml.AnySource, tag)
 	}
 	if found && err == nil {
-		st, err = w.comm.Recv(ctx, st.Source, st.Tag, w.buf[:])
+		st, err = w.comm.Recv(ctx, st.Source, st.Tag, w.buf[0][:])
 	}
 	return st, found, err
 }
@@ -73,7 +73,7 @@ func (w *wildcard) matchedProbe(ctx context.Context, tag int, block bool) (st pm
 		m, found, err = w.comm.Improbe(pml.AnySource, tag)
 	}
 	if found && err == nil {
-		st, err = m.Recv(ctx, w.buf[:])
+		st, err = m.Recv(ctx, w.buf[0][:])
 	}
 	return st, found, err
 }
@@ -99,14 +99,14 @@ func (w *wildcard) receive(ctx context.Context, tag int, block bool) (st pml.Sta
 
 func (w *wildcard) post(tag int) (*pml.Request, error) {
 	if w.mode == Recv {
-		return w.comm.Irecv(pml.AnySource, tag, w.buf[:])
+		return w.comm.Irecv(pml.AnySource, tag, w.buf[0][:])
 	}
 	for _, t := range w.persistent {
 		if t.tag == tag {
 			return t.request, t.request.Start()
 		}
 	}
-	request, err := w.comm.RecvInit(pml.AnySource, tag, w.buf[:])
+	request, err := w.comm.RecvInit(pml.AnySource, tag, w.buf[0][:])
 	if err != nil {
 		return nil, err
 	}
@@ -114,16 +114,11 @@ func (w *wildcard) post(tag int) (*pml.Request, error) {
 	return request, request.Start()
 }
 
-func (w *wildcard) stop(left func(int, payload)) { withdraw(w.active, &w.buf, left) }
-
-// withdraw cancels a receive, or reports the message that it has matched.
-func withdraw(request *pml.Request, buf *payload, left func(int, payload)) {
-	if request == nil || request.Cancel() {
-		return
+func (w *wildcard) receives() ([]*pml.Request, []payload) {
+	if w.active == nil {
+		return nil, nil
 	}
-	if st, done, err := request.Test(); done && err == nil && st.Source >= 0 {
-		left(st.Source, *buf)
-	}
+	return []*pml.Request{w.active}, w.buf[:]
 }
 
 // A requestList is the inbox of [WaitAny]: a posted receive for each other rank.
@@ -183,8 +178,46 @@ func (l *requestList) post(source, tag int) (err error) {
 	return (*request).Start()
 }
 
-func (l *requestList) stop(left func(int, payload)) {
-	for source, request := range l.requests {
-		withdraw(request, &l.bufs[source], left)
-	}
+func (l *requestList) receives() ([]*pml.Request, []payload) { return l.requests, l.bufs }
+
+// A receivePool is the inbox of [Pool]: persistent wildcard receives, each started
+// again as its message is picked up.
+type receivePool struct {
+	requests []*pml.Request
+	bufs     []payload
+	set      *pml.RequestSet // nil to use WaitAny
 }
+
+func (p *receivePool) postAll(comm *pml.Comm, size int, bySet bool) (err error) {
+	p.requests, p.bufs = make([]*pml.Request, size), make([]payload, size)
+	for i := range p.requests {
+		if p.requests[i], err = comm.RecvInit(pml.AnySource, pml.AnyTag, p.bufs[i][:]); err != nil {
+			return err
+		}
+	}
+	if bySet {
+		p.set = pml.NewRequestSet(p.requests...)
+	}
+	return pml.StartAll(p.requests...)
+}
+
+func (p *receivePool) next(ctx context.Context, _ int, block bool) (st pml.Status, body payload, found bool, err error) {
+	var i int
+	switch found = block; {
+	case p.set != nil && block:
+		i, st, err = p.set.Wait(ctx)
+	case p.set != nil:
+		i, st, found, err = p.set.Test()
+	case block:
+		i, st, err = pml.WaitAny(ctx, p.requests...)
+	default:
+		i, st, found, err = pml.TestAny(p.requests...)
+	}
+	if !found || err != nil {
+		return st, body, false, err
+	}
+	body = p.bufs[i]
+	return st, body, true, p.requests[i].Start()
+}
+
+func (p *receivePool) receives() ([]*pml.Request, []payload) { return p.requests, p.bufs }

@@ -171,15 +171,26 @@ func (r *Rank) end(at time.Duration, trace *gate) {
 		r.tally.waited(p, at)
 		r.tally.stalled(source, max(p.since(), *r.lastPickUp(source)))
 	}
-	r.inbox.stop(left)
+	receives, bufs := r.inbox.receives()
+	var matched []int
+	for i, request := range receives {
+		if request != nil && !request.Cancel() {
+			matched = append(matched, i)
+		}
+	}
 	snapshot := r.comm.Snapshot()
-	r.tally.addFigures(snapshot.Figures)
+	r.tally.addFigures(snapshot.Figures, snapshot.MaxCollectWait)
 
 	// Only its payload says since when a message has waited. These receives are
 	// not the workload's, so they stay out of the trace.
 	if trace != nil && r.ID() == r.config.TraceRank {
 		r.comm.Endpoint().Snapshot() // which flushes it
 		trace.shut.Store(true)
+	}
+	for _, i := range matched {
+		if st, done, err := receives[i].Test(); done && err == nil && st.Source >= 0 {
+			left(st.Source, bufs[i])
+		}
 	}
 	p := new(payload)
 	for _, m := range snapshot.Unexpected {

@@ -37,6 +37,12 @@ type Result struct {
 	// Intervals follows the highest rank through each whole Config.Interval.
 	Intervals []Interval `json:"intervals,omitzero"`
 
+	// MaxCollectWait is the highest of any rank's pml.CommSnapshot.
+	MaxCollectWait int `json:"max_collect_wait"`
+	// Places has each rank's mean place in the bursts of [KeepUp], from 1, by rank. It is 0
+	// for a rank that got no answer.
+	Places []float64 `json:"places,omitzero"`
+
 	// Timeline is for charts, and is left out of the JSON.
 	Timeline Timeline `json:"-"`
 }
@@ -72,7 +78,7 @@ func (t *tally) result(elapsed time.Duration, interrupted bool) Result {
 		Policy: fmt.Sprintf("%T", c.Policy), Elapsed: elapsed, Interrupted: interrupted,
 		MaxBypass: t.Figures.MaxBypass, MaxWait: t.Figures.MaxWait, MaxDepth: t.Figures.MaxDepth,
 		Waits:   Waits{t.percentile(50), t.percentile(99), t.WorstWait},
-		Starved: []int{}, Served: t.Served,
+		Starved: []int{}, Served: t.Served, MaxCollectWait: t.CollectWait,
 		Timeline: Timeline{RanksPerRow: t.ranksPerRow(), Step: t.step()},
 	}
 	if name, ok := c.Policy.(fmt.Stringer); ok {
@@ -93,6 +99,10 @@ func (t *tally) result(elapsed time.Duration, interrupted bool) Result {
 	}
 	if elapsed > 0 {
 		r.Throughput = sum * float64(time.Second) / float64(elapsed)
+	}
+
+	for rank, sum := range t.places {
+		r.Places = append(r.Places, float64(sum)/float64(max(1, t.Served[rank])))
 	}
 
 	for source, since := range t.Stalls {

@@ -27,7 +27,7 @@ func custom(ranks int, program func(*sim.Rank) func(sim.Message)) sim.Config {
 
 func TestTheSeedDecidesTheRun(t *testing.T) {
 	long(t)
-	for i, w := range []sim.Workload{sim.Incast(), sim.Ray(0.15, 2), sim.Flood(500), sim.TwoTags(), sim.WaitAny(false), sim.Burst(900)} {
+	for i, w := range []sim.Workload{sim.Incast(), sim.Ray(0.15, 2), sim.Flood(500), sim.TwoTags(), sim.WaitAny(false), sim.Burst(900), sim.KeepUp(), sim.Pool(16, 500, true)} {
 		traced := func(seed uint64) (sim.Result, string) {
 			var trace bytes.Buffer
 			c := configOf(w, policies.AgeOrdered())

@@ -17,18 +17,20 @@ const timelineRows, timelineColumns = 128, 40
 type tally struct {
 	config *Config
 
-	Sent       []bool // by rank
-	Served     []int  // by rank
-	Cells      []int  // of the timeline, row by row
-	Intervals  []Interval
-	Unanswered int // negative at a live rank that answers more than it asks
-	Figures    match.Figures
-	WorstWait  time.Duration
+	Sent        []bool // by rank
+	Served      []int  // by rank
+	Cells       []int  // of the timeline, row by row
+	Intervals   []Interval
+	Unanswered  int // negative at a live rank that answers more than it asks
+	Figures     match.Figures
+	CollectWait int
+	WorstWait   time.Duration
 	// Stalls has, for each source with messages left at the end, the earliest time
 	// since which one has waited at a receiver that picked up none of them.
 	Stalls map[int]time.Duration
 
-	waits *hdrhistogram.Histogram
+	places []int // at rank 0 in [KeepUp]: the sum of each rank's places in the bursts
+	waits  *hdrhistogram.Histogram
 }
 
 func newTally(c *Config) *tally {
@@ -70,7 +72,18 @@ func (t *tally) waited(p payload, until time.Duration) {
 	}
 }
 
-func (t *tally) addFigures(f match.Figures) {
+// placed notes the place in its burst of a request that is about to be answered.
+func (t *tally) placed(source, place int, now time.Duration) {
+	if t.places == nil {
+		t.places = make([]int, t.config.Ranks)
+	}
+	if now < t.config.Duration {
+		t.places[source] += place
+	}
+}
+
+func (t *tally) addFigures(f match.Figures, collectWait int) {
+	t.CollectWait = max(t.CollectWait, collectWait)
 	t.Figures.MaxBypass = max(t.Figures.MaxBypass, f.MaxBypass)
 	t.Figures.MaxWait = max(t.Figures.MaxWait, f.MaxWait)
 	t.Figures.MaxDepth = max(t.Figures.MaxDepth, f.MaxDepth)
@@ -99,7 +112,7 @@ func (t *tally) add(other *tally) {
 	}
 	t.Unanswered += other.Unanswered
 	t.WorstWait = max(t.WorstWait, other.WorstWait)
-	t.addFigures(other.Figures)
+	t.addFigures(other.Figures, other.CollectWait)
 }
 
 // makeRoom and histogram put off allocating, since most live ranks serve nobody.

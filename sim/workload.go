@@ -1,6 +1,9 @@
 package sim
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // A Workload is what the ranks do. It keeps no state of its own, so one value
 // can serve any number of runs at once.
@@ -19,6 +22,7 @@ type Workload struct {
 	minRanks, maxRanks int
 	name               string // for errors, with what minRanks depends on
 	services, interval int    // the default duration and interval, in service times
+	leastServices      int    // of a default duration that grows with the ranks
 	oneServer          bool
 }
 
@@ -28,6 +32,8 @@ const (
 	// maxBacklog keeps a workload's first requests within a receiver's default
 	// budget, so that they can all arrive before the clock starts.
 	maxBacklog = 100_000
+	// longestList bounds a list for WaitAny, each call of which goes through all of it.
+	longestList = 1 << 12
 )
 
 // Incast has every rank but 0 send a request to rank 0, wait for the reply, and
@@ -102,7 +108,6 @@ func TwoTags() Workload {
 // If byIndex is set, rank 0 takes the first completed request in its list
 // instead, as the MPI standard allows MPI_Waitany to.
 func WaitAny(byIndex bool) Workload {
-	const longestList = 1 << 12 // each call goes through all of it
 	return Workload{name: "waitany", oneServer: true, maxRanks: longestList, Program: func(r *Rank) func(Message) {
 		if r.ID() == 0 {
 			list := &requestList{comm: r.comm, persistent: r.config.Receive == Persistent, byIndex: byIndex}
@@ -111,6 +116,64 @@ func WaitAny(byIndex bool) Workload {
 			return r.Answer
 		}
 		return keepAsking(r, 1)
+	}}
+}
+
+// Pool is [Flood], except that rank 0 keeps size persistent wildcard receives posted.
+// The requests then wait in completed receives, and rank 1 has nearly all of those.
+//
+// Rank 0 loops round pml.WaitAny, which takes them in order; or if bySet is set, round
+// a pml.RequestSet, which asks the policy.
+func Pool(size, outstanding int, bySet bool) Workload {
+	const leastAnswers, leastLaps = 6000, 20
+	w := Flood(outstanding)
+	flood := w.Program
+	w.name, w.maxRanks, w.leastServices = "pool", longestList, max(leastAnswers, leastLaps*min(size, longestList))
+	w.Program = func(r *Rank) func(Message) {
+		if r.ID() == 0 {
+			pool := new(receivePool)
+			r.inbox = pool
+			r.fail(pool.postAll(r.comm, size, bySet))
+		}
+		return flood(r)
+	}
+	if size < 1 || size > longestList {
+		w.invalid = fmt.Errorf("bad size of pool %d: want 1 to %d", size, longestList)
+	}
+	return w
+}
+
+// KeepUp has a server that is never overloaded. Rank 0 asks every other rank for a
+// request, in random order, works on something else until all have come, answers them,
+// and repeats. Each is answered equally often, so the policy shows only in
+// Result.Places.
+func KeepUp() Workload {
+	const requestTag, promptTag = 0, 1
+	return Workload{name: "keep-up", oneServer: true, leastServices: 60_000, Program: func(r *Rank) func(Message) {
+		if r.ID() != 0 {
+			return func(m Message) {
+				if m.Tag == promptTag {
+					r.Request(0, requestTag)
+				}
+			}
+		}
+		c, senders, place := r.config, r.Size()-1, 0
+		r.Send(0, promptTag) // work takes no time until the clock starts
+		return func(m Message) {
+			if m.IsRequest {
+				place++
+				r.tally.placed(m.Source, place, r.Now())
+				r.Answer(m)
+			}
+			if place%senders == 0 {
+				place = 0
+				for _, i := range r.Rand().Perm(senders) {
+					r.Send(1+i, promptTag)
+				}
+				// The last term is a margin for a live run.
+				r.Work(2*(c.Latency+c.Jitter) + c.Think + time.Duration(min(senders, 1024))*c.Service)
+			}
+		}
 	}}
 }
 

@@ -155,3 +155,32 @@ func TestBurstRunsUntilAllIsAnswered(t *testing.T) {
 	assert.Equal(t, 60_000-lowest.Served[255], lowest.MaxWait)
 	assert.Equal(t, 254, inTurn.MaxWait)
 }
+
+func TestAServerThatKeepsUpFavoursNoRank(t *testing.T) {
+	long(t)
+	for _, mode := range modes {
+		c := configOf(sim.KeepUp(), policies.RoundRobin())
+		c.Ranks, c.Receive = 7, mode
+		assert.InEpsilonSlice(t, slices.Repeat([]float64{3.5}, 6), run(t, c).Places[1:], 0.03, mode)
+
+		c.Policy, c.Duration = policies.RoundRobinFromZero(), 10*time.Millisecond
+		assert.Equal(t, []float64{0, 1, 2, 3, 4, 5, 6}, run(t, c).Places, mode)
+	}
+}
+
+func TestAPoolIsFairOnlyThroughASet(t *testing.T) {
+	pool := func(size int, bySet bool) sim.Result {
+		c := configOf(sim.Pool(size, 1000, bySet), policies.RoundRobin())
+		c.Ranks = 7
+		return run(t, c)
+	}
+	r := pool(256, false)
+	assert.Equal(t, []int{0, 5880, 24, 24, 24, 24, 24}, r.Served)
+	assert.Equal(t, 255, r.MaxCollectWait)
+	assert.LessOrEqual(t, r.MaxWait, 5)
+	for _, size := range []int{1, 16, 256} {
+		r := pool(size, true)
+		assert.InEpsilonSlice(t, slices.Repeat([]int{1000}, 6), r.Served[1:], 0.01, size)
+		assert.LessOrEqual(t, r.MaxCollectWait, 5, size)
+	}
+}

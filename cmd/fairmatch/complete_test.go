@@ -31,7 +31,7 @@ func TestCompletion(t *testing.T) {
 		"r":                                {"replay run", noFiles},
 		"sim ":                             {"", noFiles},
 		"sim --wo":                         {"--workload", noFiles},
-		"sim --workload ":                  {"incast ray flood two-tags waitany burst", noFiles},
+		"sim --workload ":                  {"incast ray flood two-tags waitany burst keep-up pool", noFiles},
 		"sim --workload=f":                 {"flood", noFiles},
 		"sim --receive ":                   {"iprobe recv mprobe persistent", noFiles},
 		"sim --policy a":                   {"age-ordered all", wordGoesOn},

@@ -40,6 +40,7 @@ Workloads:
 		Example: `  fairmatch sim
   fairmatch sim --workload ray --html report.html
   fairmatch sim --workload flood --policy all --json
+  fairmatch sim --workload pool
   fairmatch sim --sweep think=0,1ms,2ms,4ms --csv
   fairmatch sim --policy lowest-rank --trace rank0.jsonl
   fairmatch run -n 16 fairmatch sim --live`,
@@ -56,6 +57,7 @@ Workloads:
 		"workload": completeOneOf(workloadCompletions()),
 		"policy":   completePolicies,
 		"receive":  completeOneOf(receiveModes),
+		"collect":  completeOneOf(collectors),
 		"sweep":    completeSweep,
 		"html":     completeFile,
 		"trace":    completeFile,

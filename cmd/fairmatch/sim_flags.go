@@ -17,13 +17,15 @@ type simFlags struct {
 	config sim.Config
 
 	workload, policy, receive, sweep, name string
-	html, trace                            string
+	html, trace, collect                   string
 	live, json, csv, byIndex               bool
-	outstanding, events, busy              int
+	outstanding, events, busy, pool        int
 	share                                  float64
 }
 
 var receiveModes = []string{string(sim.Iprobe), string(sim.Recv), string(sim.Mprobe), string(sim.Persistent)}
+
+var collectors = []string{"waitany", "set"}
 
 // outputFlags change no figure.
 var outputFlags = []string{"json", "csv", "html", "trace", "trace-rank"}
@@ -32,24 +34,26 @@ func (f *simFlags) declare(set *pflag.FlagSet) {
 	f.set, f.config, set.SortFlags = set, sim.DefaultConfig(), false
 	c := &f.config
 	set.StringVar(&f.workload, "workload", "incast", "the `name` of the workload")
-	set.StringVar(&f.policy, "policy", "", "`names`: "+policyname.Allowed()+"\n(default the first three, and for two-tags shared-cursor too)")
-	set.IntVar(&c.Ranks, "ranks", c.Ranks, "the number of ranks")
+	set.StringVar(&f.policy, "policy", "", "`names`: "+policyname.Allowed()+"\n(default the first three, or those that show what the workload is for)")
+	set.IntVar(&c.Ranks, "ranks", c.Ranks, "the number of ranks; for keep-up and pool, 7 unless this is given")
 	set.StringVar(&f.receive, "receive", string(c.Receive), "the receive `mode`: "+strings.Join(receiveModes, ", "))
 	set.Uint64Var(&c.Seed, "seed", c.Seed, "the seed of the jitter and of ray's destinations")
 	set.DurationVar(&c.Service, "service", 0, "the time to answer a request (default 10µs, and longer with --live)")
 	set.DurationVar(&c.Think, "think", 0, "the time that a rank computes before its next request")
 	set.DurationVar(&c.Latency, "latency", c.Latency, "the time that a packet travels")
 	set.DurationVar(&c.Jitter, "jitter", c.Jitter, "the most that is added to the latency, at random")
-	set.DurationVar(&c.Duration, "duration", 0, "the length of each run (default 40 turns for each sender; ray: 60 intervals)")
+	set.DurationVar(&c.Duration, "duration", 0, "the length of each run (default 40 turns for each sender, or more; ray: 60 intervals)")
 	set.BoolVar(&f.live, "live", false, "use goroutines and the real clock")
 	set.StringVar(&f.sweep, "sweep", "", "vary one flag, as `flag=values`: ranks=16,64,256 or seed=1..10")
 
 	set.Float64Var(&f.share, "share", 0.15, "ray: the share of requests that goes to busy ranks")
 	set.IntVar(&f.busy, "busy", 1, "ray: the number of busy ranks")
 	set.DurationVar(&c.Interval, "interval", 0, "ray: the length of an interval (default 2,000 service times)")
-	set.IntVar(&f.outstanding, "outstanding", 1000, "flood: the requests that rank 1 keeps outstanding")
+	set.IntVar(&f.outstanding, "outstanding", 1000, "flood, pool: the requests that rank 1 keeps outstanding")
 	set.BoolVar(&f.byIndex, "by-index", false, "waitany: take the first completed request in the list")
 	set.IntVar(&f.events, "events", 60_000, "burst: the number of requests")
+	set.IntVar(&f.pool, "pool", 256, "pool: the number of receives")
+	set.StringVar(&f.collect, "collect", "waitany", "pool: collect by this `call`, waitany or set; both unless this or --sweep is given")
 
 	set.BoolVar(&f.json, "json", false, "print the results as JSON")
 	set.BoolVar(&f.csv, "csv", false, "print the results as CSV, a row for each run")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/fairmatch/fairmatch/internal/policyname"
 	"github.com/fairmatch/fairmatch/internal/simreport"
@@ -37,6 +38,8 @@ func (f *simFlags) plan(job *pml.Comm) (report simreport.Report, plan []plannedR
 		if report.Sweep, values, err = f.parseSweep(); err != nil {
 			return report, nil, err
 		}
+	} else if slices.Contains(w.flags, "collect") && !f.set.Changed("collect") {
+		report.Sweep, values = "collect", collectors
 	}
 	for _, value := range values {
 		if report.Sweep != "" {
@@ -64,7 +67,14 @@ func (f *simFlags) resolve(w simWorkload, job *pml.Comm) (c sim.Config, s simrep
 	if err != nil {
 		return c, s, err
 	}
-	c = f.config
+	collector, err := findName("way to collect", f.collect, collectors)
+	if err != nil {
+		return c, s, err
+	}
+	c, f.collect = f.config, collectors[collector]
+	if !f.set.Changed("ranks") {
+		c.Ranks = cmp.Or(w.ranks, c.Ranks)
+	}
 	workload, own := w.build(f)
 	c.Workload, c.Receive, c.Live = workload, sim.ReceiveMode(receiveModes[mode]), f.live
 	if job != nil {
@@ -80,7 +90,7 @@ func (f *simFlags) resolve(w simWorkload, job *pml.Comm) (c sim.Config, s simrep
 func (f *simFlags) checkTogether(w simWorkload, job *pml.Comm, runs int) error {
 	for _, other := range simWorkloads {
 		for _, name := range other.flags {
-			if f.set.Changed(name) && other.name != w.name {
+			if f.set.Changed(name) && !slices.Contains(w.flags, name) {
 				return fmt.Errorf("--%s is for --workload %s, not %s", name, other.name, w.name)
 			}
 		}
@@ -106,6 +116,8 @@ func (f *simFlags) checkTogether(w simWorkload, job *pml.Comm, runs int) error {
 		return errors.New("--trace works in one process only: run without a launcher")
 	case f.trace == "" && f.set.Changed("trace-rank"):
 		return errors.New("--trace-rank needs --trace FILE")
+	case f.trace != "" && runs > 1 && w.name == "pool":
+		return fmt.Errorf("--trace records one run, but the flags ask for %d: name one --policy and --collect, and no --sweep", runs)
 	case f.trace != "" && runs > 1:
 		return fmt.Errorf("--trace records one run, but the flags ask for %d: name one --policy, and no --sweep", runs)
 	}

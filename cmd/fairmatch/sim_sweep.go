@@ -10,7 +10,7 @@ import (
 
 var sweepable = []string{
 	"ranks", "receive", "seed", "service", "think", "latency", "jitter", "duration",
-	"share", "busy", "outstanding", "events",
+	"share", "busy", "outstanding", "events", "pool", "collect",
 }
 
 const maxSweepValues = 100
@@ -50,8 +50,10 @@ func (f *simFlags) parseSweep() (flag string, values []string, err error) {
 
 // completeSweep offers a flag and its "=", and then its values if they have names.
 func completeSweep(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	if list, ok := strings.CutPrefix(typed, "receive="); ok {
-		return extendList("receive=", list, receiveModes), wordGoesOn
+	for prefix, names := range map[string][]string{"receive=": receiveModes, "collect=": collectors} {
+		if list, ok := strings.CutPrefix(typed, prefix); ok {
+			return extendList(prefix, list, names), wordGoesOn
+		}
 	}
 	var flags []string
 	for _, flag := range sweepable {

@@ -23,14 +23,15 @@ type simJSON struct {
 	Command     string `json:"command"`
 	Interrupted bool   `json:"interrupted"`
 	Runs        []struct {
-		Policy    string  `json:"policy"`
-		Value     string  `json:"sweep_value"`
-		Served    []int   `json:"served"`
-		Jain      float64 `json:"jain"`
-		MaxBypass int     `json:"max_bypass"`
-		MaxWait   int     `json:"max_wait"`
-		Starved   []int   `json:"starved"`
-		Intervals []struct {
+		Policy         string  `json:"policy"`
+		Value          string  `json:"sweep_value"`
+		Served         []int   `json:"served"`
+		Jain           float64 `json:"jain"`
+		MaxBypass      int     `json:"max_bypass"`
+		MaxWait        int     `json:"max_wait"`
+		MaxCollectWait int     `json:"max_collect_wait"`
+		Starved        []int   `json:"starved"`
+		Intervals      []struct {
 			Replies     int `json:"replies"`
 			OwnRequests int `json:"own_requests"`
 		} `json:"intervals"`
@@ -73,6 +74,7 @@ func TestSimGivesAWorkloadsOwnSettingsTheirTypes(t *testing.T) {
 		"--workload waitany":               {"by_index": false},
 		"--workload waitany --by-index":    {"by_index": true},
 		"--workload burst --events 9":      {"events": 9.0},
+		"--workload pool --collect SET":    {"pool": 256.0, "collect": "set", "outstanding": 1000.0},
 	} {
 		var got struct {
 			Runs []struct {
@@ -102,6 +104,12 @@ func TestSimTellsEachWorkloadsStoryIn80Columns(t *testing.T) {
 		"--workload burst --events 100":                                             "round-robin serves every sender 1 time.",
 		"--workload burst --events 2550 --duration 9ms --policy age-ordered":        "got 0. The run ended before the burst was worked off.",
 		"--workload ray --ranks 64 --share 0.5 --duration 5ms --policy round-robin": "Rank 0 gets the least because it is busy",
+		"--workload pool":                                                           "round-robin with waitany starves nobody, but rank 1 got 98% of all the answers",
+		"--workload pool --policy all --pool 16":                                    "round-robin with set serves every sender 1,000 times",
+		"--workload pool --sweep pool=1,16,256":                                     "is unfair with --pool 16 and 256. Rank 1 fills the pool",
+		"--workload keep-up --duration 20ms":                                        "round-robin-from-zero answers all equally often, but rank 1's mean place in a burst is 1.00",
+		"--workload keep-up --duration 2ms --policy round-robin":                    "round-robin favours no sender",
+		"--workload keep-up --duration 1ns":                                         "had no request to answer",
 		"--ranks 2 --duration 1ns":                                                  "serves every sender 1 time",
 		"--sweep ranks=3,16,40":                                                     "lowest-rank starves senders with --ranks 16 and 40.",
 	} {
@@ -159,6 +167,36 @@ func TestSimCSVHasTheFiguresAndKeepsANameText(t *testing.T) {
 				"name": want, "policy": run.Policy, "jain": strconv.FormatFloat(run.Jain, 'f', -1, 64),
 				"starved": strconv.Itoa(len(run.Starved)), "max_bypass": strconv.Itoa(run.MaxBypass),
 			})
+		}
+	}
+}
+
+func TestSimCSVAddsColumnsOnlyAtTheEnd(t *testing.T) {
+	lines := strings.Fields(simOutput(t, "--workload pool --csv"))
+	require.Len(t, lines, 3)
+	assert.Equal(t, "name,workload,policy,sweep,sweep_value,ranks,receive,seed,live,elapsed_ns,interrupted,senders,starved,served,"+
+		"jain,max_bypass,max_wait,wait_median_ns,wait_p99_ns,wait_worst_ns,max_depth,throughput,max_collect_wait", lines[0])
+	assert.Regexp(t, "^,pool,round-robin,collect,waitany,7,.*,255$", lines[1])
+	assert.Regexp(t, "^,pool,round-robin,collect,set,7,.*,5$", lines[2])
+}
+
+func TestAuditShowsAPoolsWaitToBeCollected(t *testing.T) {
+	path, page := filepath.Join(t.TempDir(), "rank0.jsonl"), filepath.Join(t.TempDir(), "page.html")
+	for collect, want := range map[string]int{"waitany": 255, "set": 5} {
+		var audited struct {
+			MaxCollectWait int `json:"max_collect_wait"`
+		}
+		run := simAsJSON(t, "--workload pool --collect "+collect+" --trace", path).Runs[0]
+		_, stdout, _ := fairmatch(t, "", "audit", path, "--json")
+		require.NoError(t, json.Unmarshal([]byte(stdout), &audited))
+		assert.Equal(t, []int{want, want}, []int{run.MaxCollectWait, audited.MaxCollectWait})
+		assert.Zero(t, replayAsJSON(t, 0, path).Differences)
+
+		_, stdout, _ = fairmatch(t, "", "audit", path, "--html", page)
+		html, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, text := range []string{stdout, string(html)} {
+			assert.Contains(t, text, "while the program collected "+strconv.Itoa(want)+" other messages")
 		}
 	}
 }
@@ -224,6 +262,10 @@ func TestSimNamesABadFlagAndSaysWhatIsAllowed(t *testing.T) {
 		"--duration 100h":                      "the limit is",
 		"--share 0.2":                          "--share is for --workload ray, not incast",
 		"--workload ray --share 15":            "bad share 15: want 0 to 1",
+		"--workload pool --collect sets":       `unknown way to collect "sets" (did you mean "set"?)`,
+		"--workload pool --pool 0":             "bad size of pool 0: want 1 to 4096",
+		"--workload pool --trace x":            "name one --policy and --collect",
+		"--workload flood --pool 2":            "--pool is for --workload pool, not flood",
 		"--json --csv":                         "choose one",
 		"--live --latency 1ms":                 "--latency and --jitter model a network",
 		"--trace x":                            "name one --policy",

@@ -14,14 +14,18 @@ import (
 type simWorkload struct {
 	name, short string
 	about       string   // for reports; it has no number that a flag can change
-	flags       []string // that only it takes
+	flags       []string // that not every workload takes
 	policies    string   // by default
+	ranks       int      // likewise
 	build       func(*simFlags) (sim.Workload, ownSettings)
 }
 
 type ownSettings = simreport.WorkloadSettings
 
 const firstThreePolicies = "lowest-rank,round-robin,age-ordered"
+
+// fewRanks is a server and six clients.
+const fewRanks = 7
 
 var simWorkloads = []simWorkload{{
 	name: "incast", short: "every rank asks rank 0, which cannot keep up",
@@ -64,6 +68,20 @@ var simWorkloads = []simWorkload{{
 	flags: []string{"events"},
 	build: func(f *simFlags) (sim.Workload, ownSettings) {
 		return sim.Burst(f.events), ownSettings{Events: f.events}
+	},
+}, {
+	name: "keep-up", short: "rank 0 keeps up, and drains each burst of requests",
+	about: "Every rank sends rank 0 one request, in random order, and rank 0 answers them all before the next burst. " +
+		"All get the same number of answers, and the policy decides who gets theirs first.",
+	policies: "lowest-rank,round-robin-from-zero,round-robin", ranks: fewRanks,
+	build: func(*simFlags) (sim.Workload, ownSettings) { return sim.KeepUp(), ownSettings{} },
+}, {
+	name: "pool", short: "flood, with a pool of wildcard receives posted",
+	about: "Rank 0 keeps a pool of persistent wildcard receives posted, and collects them with WaitAny or with a RequestSet. " +
+		"Rank 1 keeps many requests outstanding, and the other ranks one each. Under a fair share, the long waits are all rank 1's own.",
+	flags: []string{"pool", "collect", "outstanding"}, policies: "round-robin", ranks: fewRanks,
+	build: func(f *simFlags) (sim.Workload, ownSettings) {
+		return sim.Pool(f.pool, f.outstanding, f.collect == "set"), ownSettings{Pool: f.pool, Collect: f.collect, Outstanding: f.outstanding}
 	},
 }}
 

@@ -19,6 +19,7 @@ import (
 
 // WriteSim writes the page of a simulation. The command is the one that made it.
 func WriteSim(w io.Writer, r simreport.Report, command string) error {
+	r = r.Unswept()
 	p := page{
 		Name: r.Name, Subject: "fairmatch sim: " + r.Workload, Headline: r.Headline(), Warning: r.InterruptionNote(),
 		About:   []string{r.About, "Settings: " + strings.Join(r.Setup(), ", ") + "."},
@@ -37,6 +38,9 @@ func WriteSim(w io.Writer, r simreport.Report, command string) error {
 	if r.Workload == "ray" {
 		detail = slices.Insert(detail, 1, raySection(runs))
 	}
+	if r.Workload == "keep-up" {
+		detail = slices.Insert(detail, 0, placeSection(runs))
+	}
 	for _, s := range detail {
 		s.Title += which
 		p.Sections = append(p.Sections, s)
@@ -47,14 +51,14 @@ func WriteSim(w io.Writer, r simreport.Report, command string) error {
 
 func figureTable(r simreport.Report) table {
 	t := table{Title: "Figures", Headings: []string{"policy", "starved"},
-		Note: simreport.Glossary + " A sender has starved if it had a message waiting through the second half of the run, " +
+		Note: r.Glossary() + " A sender has starved if it had a message waiting through the second half of the run, " +
 			"at a receiver that took none of its messages in that half."}
-	for _, f := range simreport.Figures() {
+	for _, f := range r.Figures() {
 		t.Headings = append(t.Headings, f.Heading)
 	}
 	for _, run := range r.Runs {
 		cells := []cell{{prose.Int(len(run.Starved)), "starved.length", float64(len(run.Starved))}}
-		for _, f := range simreport.Figures() {
+		for _, f := range r.Figures() {
 			value, text := f.Of(run)
 			cells = append(cells, cell{text, f.Path, value})
 		}
@@ -88,6 +92,30 @@ func serviceChart(run simreport.Run) *plot.Plot {
 	return byRank{"rank", "requests answered", run.Served, run.FirstSender(), run.Starved, run.FairShare()}.chart()
 }
 
+func placeSection(runs []simreport.Run) section {
+	return section{
+		Title: "Who was served first", Note: "Each rank's mean place in a burst. Lower is sooner.",
+		Key: []keyEntry{{ink, "╌", "the middle"}}, Panels: panelsOf(runs, panelHeight, placeChart),
+	}
+}
+
+func placeChart(run simreport.Run) *plot.Plot {
+	last := len(run.Served) - 1
+	left, right, middle := 0.5, float64(last)+0.5, run.FairPlace()
+	bars := &fill{color: blue}
+	for rank, place := range run.Places {
+		if place > 0 {
+			bars.add(box{float64(rank) - 0.4, float64(rank) + 0.4, 0, place})
+		}
+	}
+	fair := line(plotter.XYs{{X: left, Y: middle}, {X: right, Y: middle}}, ink, 0.75)
+	fair.Dashes = []vg.Length{4, 3}
+	p := newChart("rank", "mean place")
+	p.Add(bars, fair)
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max, p.X.Tick.Marker = left, right, 0, float64(last), rankTicks(1, last)
+	return p
+}
+
 func mapSection(runs []simreport.Run) section {
 	return section{
 		Title: "Who was served when", Note: "The answers that each rank got, as the run went on.",
@@ -117,6 +145,7 @@ func waitSection(runs []simreport.Run) section {
 		at := func(d time.Duration) plotter.XY { return plotter.XY{X: float64(max(floor, d)), Y: y} }
 		median, p99, worst = append(median, at(run.Waits.Median)), append(p99, at(run.Waits.P99)), append(worst, at(run.Waits.Worst))
 		names, top = append(names, plot.Tick{Value: y, Label: run.Policy}), max(top, run.Waits.Worst)
+		p.Y.Padding = max(p.Y.Padding, p.Y.Tick.Label.Width(run.Policy)/6) // the browser's font is wider
 		p.Add(line(plotter.XYs{median[i], worst[i]}, grey, 1.5))
 	}
 	// The marks nest, so that equal figures all stay in sight.

@@ -35,7 +35,7 @@ func (r Report) WriteCSV(w io.Writer) error {
 		number("senders", float64(run.Senders))
 		number("starved", float64(len(run.Starved)))
 		number("served", float64(run.Total()))
-		for _, f := range Figures() {
+		for _, f := range allFigures() {
 			value, _ := f.Of(run)
 			number(strings.Replace(f.Path, "waits.", "wait_", 1), value)
 		}

@@ -1,6 +1,7 @@
 package simreport
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -15,11 +16,32 @@ type Figure struct {
 }
 
 // Glossary explains the figures whose names do not.
-const Glossary = "Jain's index is 1 if all senders got the same. Max bypass is the most times that one message was " +
-	"passed over, and max wait the most messages received while it was its source's oldest."
+func (r Report) Glossary() string {
+	text := "Jain's index is 1 if all senders got the same. Max bypass is the most times that one message was " +
+		"passed over, and max wait the most messages received while it was its source's oldest."
+	if r.waitsToCollect() {
+		text += " Collect wait is the most messages picked up in a row while a source's lay in completed receives."
+	}
+	return text
+}
+
+func (r Report) waitsToCollect() bool {
+	return slices.ContainsFunc(r.Runs, func(run Run) bool { return run.MaxCollectWait > 0 })
+}
 
 // Figures returns the columns that the terminal and the page share.
-func Figures() []Figure {
+func (r Report) Figures() []Figure {
+	figures := allFigures()
+	last := len(figures) - 1
+	if !r.waitsToCollect() {
+		return figures[:last]
+	}
+	const afterMaxWait = 3
+	return slices.Insert(figures[:last:last], afterMaxWait, figures[last])
+}
+
+// allFigures is in the order of the CSV's columns, which never move.
+func allFigures() []Figure {
 	count := func(n int) (float64, string) { return float64(n), prose.Int(n) }
 	wait := func(d time.Duration) (float64, string) { return float64(d), prose.Duration(d) }
 	return []Figure{
@@ -31,5 +53,6 @@ func Figures() []Figure {
 		{"worst wait", "waits.worst_ns", func(r Run) (float64, string) { return wait(r.Waits.Worst) }},
 		{"peak queue", "max_depth", func(r Run) (float64, string) { return count(r.MaxDepth) }},
 		{"answers /s", "throughput", func(r Run) (float64, string) { return r.Throughput, prose.Int(int(r.Throughput + 0.5)) }},
+		{"collect wait", "max_collect_wait", func(r Run) (float64, string) { return count(r.MaxCollectWait) }},
 	}
 }

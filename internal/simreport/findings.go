@@ -2,6 +2,7 @@ package simreport
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -26,10 +27,36 @@ func (run Run) Verdict() Verdict {
 	switch {
 	case len(run.Starved) > 0:
 		return Starves
-	case run.Jain < fairEnough:
+	case run.Jain < fairEnough || run.favoursRanks():
 		return Unfair
 	}
 	return Fair
+}
+
+// favoursRanks reports whether a sender's mean place in the bursts is a tenth off the
+// fair one, beyond what chance explains.
+func (run Run) favoursRanks() bool {
+	const tolerance, deviations = 0.1, 4
+	for rank, place := range run.Places {
+		if bursts := float64(run.Served[rank]); bursts > 0 {
+			chance := deviations * float64(run.Senders) / math.Sqrt(12*bursts) // places are uniform
+			if math.Abs(place-run.FairPlace()) > tolerance*run.FairPlace()+chance {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// placeOutcome names the senders with the best and the worst mean place.
+func placeOutcome(run Run) string {
+	places := run.Places[1:]
+	best, worst := slices.Min(places), slices.Max(places)
+	if !run.favoursRanks() {
+		return fmt.Sprintf("favours no sender: their mean places in a burst are %.2f to %.2f.", best, worst)
+	}
+	return fmt.Sprintf("answers all equally often, but rank %d's mean place in a burst is %.2f, and rank %d's is %.2f.",
+		1+slices.Index(places, best), best, 1+slices.Index(places, worst), worst)
 }
 
 // A Finding is what the runs of one policy show.
@@ -74,7 +101,11 @@ func (r Report) Headline() string {
 	}
 	add(by[Starves], "starves "+who, "starve "+who)
 	add(by[Unfair], "is unfair", "are unfair")
-	add(by[Fair], "starves nobody", "starve nobody")
+	if by[Starves] == nil && by[Unfair] != nil {
+		add(by[Fair], "is fair", "are fair")
+	} else {
+		add(by[Fair], "starves nobody", "starve nobody")
+	}
 	return strings.Join(clauses, "; ") + "."
 }
 
@@ -101,6 +132,12 @@ func (r Report) Findings() []Finding {
 
 func outcome(run Run) string {
 	const shownRanges = 6
+	switch {
+	case run.Senders == 0:
+		return "had no request to answer before the run ended."
+	case run.Places != nil && len(run.Starved) == 0 && slices.Min(run.Places[1:]) > 0:
+		return placeOutcome(run)
+	}
 	worst, best := run.extremes()
 	least, most := run.Served[worst], run.Served[best]
 	switch run.Verdict() {
@@ -123,6 +160,9 @@ func outcome(run Run) string {
 	if run.MaxWait > 0 {
 		text += fmt.Sprintf(" Longest wait: %s.", prose.Count(run.MaxWait, "message"))
 	}
+	if run.MaxCollectWait > 0 {
+		text += fmt.Sprintf(" Longest wait in a completed receive: %s.", prose.Count(run.MaxCollectWait, "message"))
+	}
 	return text
 }
 
@@ -136,7 +176,10 @@ func (run Run) extremes() (worst, best int) {
 
 // busyRankNote explains the one low count that a fair policy leaves in ray.
 func busyRankNote(run Run) string {
-	busy := run.Settings.Workload.Busy // 0 in the other workloads
+	busy := run.Settings.Workload.Busy
+	if busy == 0 { // another workload
+		return ""
+	}
 	worst, _ := run.extremes()
 	if run.Verdict() == Starves || worst >= busy || float64(run.Served[worst]) >= run.FairShare()/2 {
 		return ""
@@ -170,6 +213,13 @@ func (r Report) cause(run Run) string {
 		return "The run is too short to judge by: it had no time to go round the senders twice."
 	case r.Workload == "waitany":
 		return "The policy has no say here: rank 0 takes the first completed request in its list."
+	case run.favoursRanks():
+		return "It starts each burst at the same rank, whoever came first."
+	case run.Settings.Workload.Collect == "waitany" && run.MaxCollectWait > run.MaxWait:
+		return fmt.Sprintf("Rank 1 fills the pool, and WaitAny takes completed receives in order, so the others wait behind "+
+			"up to %s there, where no policy acts.", prose.Count(run.MaxCollectWait, "message"))
+	case run.Settings.Workload.Pool > 0 && max(run.MaxWait, run.MaxCollectWait) < run.Senders:
+		return "The others never wait long for a turn. With one request each, they cannot ask faster than their round trips allow."
 	case run.Policy == "lowest-rank":
 		return "It always takes the lowest waiting rank, and the low ranks are back before the rest get a turn."
 	case run.Policy == "age-ordered" && r.Workload == "flood":

@@ -54,6 +54,8 @@ type WorkloadSettings struct {
 	Outstanding int      `json:"outstanding,omitzero"`
 	ByIndex     *bool    `json:"by_index,omitzero"`
 	Events      int      `json:"events,omitzero"`
+	Pool        int      `json:"pool,omitzero"`
+	Collect     string   `json:"collect,omitzero"`
 }
 
 func (w WorkloadSettings) byIndex() bool { return w.ByIndex != nil && *w.ByIndex }
@@ -62,6 +64,8 @@ func (w WorkloadSettings) phrases() []string {
 	switch {
 	case w.Share != nil:
 		return []string{fmt.Sprint("busy ", w.Busy), fmt.Sprint("share ", *w.Share)}
+	case w.Pool > 0:
+		return []string{fmt.Sprint("pool ", w.Pool), "collect " + w.Collect, fmt.Sprint("outstanding ", w.Outstanding)}
 	case w.Outstanding > 0:
 		return []string{fmt.Sprint("outstanding ", w.Outstanding)}
 	case w.byIndex():
@@ -115,6 +119,18 @@ func (r Report) Label(run Run) string {
 	return fmt.Sprintf("%s, %s %s", run.Policy, r.Sweep, run.Value)
 }
 
+// Unswept returns r, unless its sweep compares ways to collect. Those are shown side
+// by side, as policies are, so the result has no sweep and names its runs by both.
+func (r Report) Unswept() Report {
+	if r.Sweep == "collect" {
+		r.Sweep, r.Runs = "", slices.Clone(r.Runs)
+		for i, run := range r.Runs {
+			r.Runs[i].Policy += " with " + run.Settings.Workload.Collect
+		}
+	}
+	return r
+}
+
 // ByPolicy returns the runs of each policy, in order.
 func (r Report) ByPolicy() [][]Run {
 	var groups [][]Run
@@ -141,6 +157,9 @@ func (run Run) FirstSender() int {
 
 // FairShare returns what each sender would have got if all had got the same.
 func (run Run) FairShare() float64 { return float64(run.Total()) / float64(max(1, run.Senders)) }
+
+// FairPlace returns each sender's mean place in a burst if none is favoured.
+func (run Run) FairPlace() float64 { return float64(run.Senders+1) / 2 }
 
 func sum(counts []int) (total int) {
 	for _, n := range counts {

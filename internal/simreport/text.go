@@ -40,6 +40,7 @@ func (t terminal) paint(style, s string) string {
 
 // WriteText tells the outcome for a terminal.
 func (r Report) WriteText(w io.Writer, color bool) error {
+	r = r.Unswept()
 	t := terminal{bufio.NewWriter(w), r, color}
 	if r.Name != "" {
 		fmt.Fprintln(t, t.paint(bold, r.Name))
@@ -47,6 +48,9 @@ func (r Report) WriteText(w io.Writer, color bool) error {
 	t.paragraph(r.Workload+":", bold, r.About)
 	fmt.Fprintf(t, "%s\n\n", t.paint(faint, fill(strings.SplitAfter(strings.Join(r.Setup(), ","), ","), "")))
 	t.service()
+	if r.Workload == "keep-up" {
+		t.places()
+	}
 	t.figures()
 	if r.Workload == "ray" && r.Sweep == "" {
 		t.ray()
@@ -102,33 +106,59 @@ func (t terminal) heading(runs []Run, i int) {
 
 // service draws each run's Served, on a scale on which a fair share is half height.
 func (t terminal) service() {
-	runs, labelWidth := t.rows()
 	fmt.Fprintf(t, "%s   %s\n", t.paint(bold, "Requests answered, by rank"), t.paint(faint, "· none   ▄ a fair share   █ twice that or more"))
+	t.byRank("starved", func(run Run) (counts []int, fair float64, note string) {
+		note = "none"
+		if n := len(run.Starved); n > 0 {
+			note = t.paint(bold+";"+run.Verdict().style(), prose.Int(n)+" of "+prose.Int(run.Senders))
+		}
+		return run.Served, run.FairShare(), note
+	})
+}
 
+// places draws each run's Places likewise.
+func (t terminal) places() {
+	const scale = 100 // bars takes whole numbers
+	fmt.Fprintf(t, "%s   %s\n", t.paint(bold, "Mean place in a burst, by rank"), t.paint(faint, "▁ first   ▄ the middle   █ last"))
+	t.byRank("range", func(run Run) (counts []int, fair float64, note string) {
+		counts, note = make([]int, len(run.Served)), "none"
+		for rank, place := range run.Places {
+			counts[rank] = int(scale * place)
+		}
+		if run.Places != nil {
+			note = fmt.Sprintf("%.1f-%.1f", slices.Min(run.Places[1:]), slices.Max(run.Places))
+		}
+		return counts, scale * run.FairPlace(), note
+	})
+}
+
+// byRank draws a row of bars for each run, and a column of notes under the heading.
+func (t terminal) byRank(heading string, of func(Run) (counts []int, fair float64, note string)) {
+	const besidePicture = len("    252 of 255")
+	runs, labelWidth := t.rows()
 	first, last := runs[0].FirstSender(), len(runs[0].Served)-1
-	left, right, columns := "rank "+strconv.Itoa(first), strconv.Itoa(last), pictureWidth
+	left, right, columns := "rank "+strconv.Itoa(first), strconv.Itoa(last), min(pictureWidth, lineWidth-labelWidth-besidePicture)
+	columns = max(columns, pictureWidth/2)
 	if t.Sweep == "ranks" {
 		right = "highest"
 	} else if senders := last + 1 - first; senders < columns {
 		columns -= columns % senders // so that each is as wide as the next
 	}
-	fmt.Fprintf(t, "%*s  %s\n", labelWidth, "", t.paint(faint, fmt.Sprintf("%s%*s  starved", left, columns-len(left), right)))
+	fmt.Fprintf(t, "%*s  %s\n", labelWidth, "", t.paint(faint, fmt.Sprintf("%s%*s  %s", left, columns-len(left), right, heading)))
 	for i, run := range runs {
 		t.heading(runs, i)
-		style, starved := run.Verdict().style(), "none"
-		if n := len(run.Starved); n > 0 {
-			starved = t.paint(bold+";"+style, prose.Int(n)+" of "+prose.Int(run.Senders))
-		}
-		picture := bars(run.Served[first:], columns, 2*run.FairShare())
-		fmt.Fprintf(t, "%-*s  %s  %s\n", labelWidth, t.rowLabel(run), t.paint(style, picture), starved)
+		counts, fair, note := of(run)
+		picture := bars(counts[first:], columns, 2*fair)
+		fmt.Fprintf(t, "%-*s  %s  %s\n", labelWidth, t.rowLabel(run), t.paint(run.Verdict().style(), picture), note)
 	}
 	fmt.Fprintln(t)
 }
 
+// figures writes the table, in parts if it is too wide.
 func (t terminal) figures() {
 	runs, labelWidth := t.rows()
 	lines := make([]string, 2+len(runs)) // the headings take two
-	for _, f := range Figures() {
+	for _, f := range t.Figures() {
 		top, bottom, _ := strings.Cut(f.Heading, " ")
 		cells := []string{top, bottom}
 		for _, run := range runs {
@@ -136,10 +166,22 @@ func (t terminal) figures() {
 			cells = append(cells, text)
 		}
 		widest := width(slices.MaxFunc(cells, func(a, b string) int { return width(a) - width(b) }))
+		if lines[0] != "" && labelWidth+width(lines[0])+2+widest > lineWidth {
+			t.table(lines)
+			fmt.Fprintln(t)
+			clear(lines)
+		}
 		for i, cell := range cells {
 			lines[i] += fmt.Sprintf("  %*s", widest, cell)
 		}
 	}
+	t.table(lines)
+	fmt.Fprintf(t, "%s\n\n", t.paint(faint, wrap(t.Glossary(), "")))
+}
+
+// table writes two lines of headings, and then one for each run.
+func (t terminal) table(lines []string) {
+	runs, labelWidth := t.rows()
 	for _, line := range lines[:2] {
 		fmt.Fprintf(t, "%*s%s\n", labelWidth, "", t.paint(faint, line))
 	}
@@ -147,7 +189,6 @@ func (t terminal) figures() {
 		t.heading(runs, i)
 		fmt.Fprintf(t, "%-*s%s\n", labelWidth, t.rowLabel(run), lines[2+i])
 	}
-	fmt.Fprintf(t, "%s\n\n", t.paint(faint, wrap(Glossary, "")))
 }
 
 // ray draws the highest rank's intervals beside the log of 2011.
