@@ -6,7 +6,7 @@
 #include "sendrecv.h"
 #include "table.h"
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct table comms;
 
 /* Each thread remembers its recent lookups, so that threads on different communicators share no lock. An entry is good
@@ -42,7 +42,7 @@ static struct comm *create(MPI_Comm handle) {
     (inter ? library.Comm_remote_size : library.Comm_size)(handle, &size);
 
     struct comm *c = allocate(sizeof *c);
-    *c = (struct comm){.handle = handle, .size = size, .inter = inter, .references = 1, .lock = LOCK_INITIALIZER};
+    *c = (struct comm){.handle = handle, .size = size, .inter = inter, .references = 1};
     describe_comm(c);
     return c;
 }

@@ -128,11 +128,8 @@ WRAPS(Request_get_status_some);
 
 #if defined MPICH_NUMVERSION && MPICH_NUMVERSION >= 40300000
 int PMPIX_Request_is_complete(MPI_Request request) {
-    static int (*_Atomic call)(MPI_Request);
     MPI_Request stand_in = tracking_any() ? stand_in_of(request) : MPI_REQUEST_NULL;
-    if (call == NULL)
-        call = library_symbol("PMPIX_Request_is_complete");
-    return call(stand_in != MPI_REQUEST_NULL ? stand_in : request);
+    return library.Request_is_complete(stand_in != MPI_REQUEST_NULL ? stand_in : request);
 }
 int MPIX_Request_is_complete(MPI_Request request) __attribute__((alias("PMPIX_Request_is_complete")));
 #endif

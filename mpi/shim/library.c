@@ -91,6 +91,7 @@ static void bind_library(void) {
 #define BIND_HANDLE(name) library.name = variable(#name);
     CALLS(BIND_CALL)
     HANDLES(BIND_HANDLE)
+    library.Request_is_complete = library_symbol("PMPIX_Request_is_complete");
     library.found = true;
 }
 

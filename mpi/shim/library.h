@@ -28,7 +28,7 @@
     X(Comm_get_info) X(Comm_get_name) X(Comm_get_parent) X(Comm_group) X(Comm_remote_group) X(Comm_remote_size) \
     X(Comm_size) X(Comm_test_inter) X(Finalize) X(Get_count) X(Get_elements_x) X(Group_free) X(Group_rank) \
     X(Group_size) X(Group_translate_ranks) X(Improbe) X(Imrecv) X(Info_free) X(Info_get) X(Init) X(Init_thread) \
-    X(Intercomm_create) X(Iprobe) X(Irecv) X(Isend) X(Mprobe) X(Pack) X(Pack_size) X(Probe) X(Query_thread) X(Recv) \
+    X(Intercomm_create) X(Iprobe) X(Irecv) X(Isend) X(Mprobe) X(Mrecv) X(Pack) X(Pack_size) X(Probe) X(Query_thread) X(Recv) \
     X(Recv_init) X(Request_free) X(Request_get_status) X(Sendrecv) X(Sendrecv_replace) X(Start) X(Startall) X(Test) \
     X(Test_cancelled) X(Testall) X(Testany) X(Testsome) X(Type_dup) X(Type_free) X(Type_get_envelope) X(Type_size_x) \
     X(Wait) X(Waitall) X(Waitany) X(Waitsome)
@@ -47,7 +47,7 @@
 
 #if HAS_LARGE_COUNTS
 #define LARGE_COUNT_CALLS(X) \
-    X(Imrecv_c) X(Irecv_c) X(Isend_c) X(Isendrecv_c) X(Isendrecv_replace_c) X(Pack_c) X(Pack_size_c) X(Recv_c) \
+    X(Imrecv_c) X(Irecv_c) X(Mrecv_c) X(Isend_c) X(Isendrecv_c) X(Isendrecv_replace_c) X(Pack_c) X(Pack_size_c) X(Recv_c) \
     X(Recv_init_c) X(Sendrecv_c) X(Sendrecv_replace_c) X(Type_get_envelope_c)
 #else
 #define LARGE_COUNT_CALLS(X)
@@ -75,7 +75,8 @@
 
 struct library {
     bool found;
-    char name[80]; /* such as "MPICH 5.0.2" */
+    char name[80];                           /* such as "MPICH 5.0.2" */
+    int (*Request_is_complete)(MPI_Request); /* MPICH's, from 4.3; or NULL */
 #define DECLARE_CALL(name) __typeof__ (&PMPI_##name)(name);
 #define DECLARE_HANDLE(name) void *(name);
     CALLS(DECLARE_CALL)

@@ -1,27 +1,38 @@
-/* Locks that cost nothing unless the program has MPI_THREAD_MULTIPLE. None is held while a call waits for a peer. */
+/* Locks that cost nothing unless the program has MPI_THREAD_MULTIPLE. None is held while a call waits for a peer, so a
+ * thread that finds one taken only yields, and to let go is a plain store. */
 #ifndef FAIRMATCH_LOCK_H
 #define FAIRMATCH_LOCK_H
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 
 #include "process.h"
 
-/* It is recursive, since the library may run the program's error handler, which may call MPI. */
+/* The zero lock is free. A thread may take it again, since the library may run the program's error handler, which may
+ * call MPI. */
 struct lock {
-    pthread_mutex_t mutex;
+    _Atomic pthread_t owner;
     atomic_int waiters;
 };
 
-#define LOCK_INITIALIZER                                                                                               \
-    { .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP }
+static inline bool try_acquire(struct lock *l, pthread_t self) {
+    pthread_t nobody = 0;
+    return atomic_compare_exchange_strong_explicit(&l->owner, &nobody, self, memory_order_acquire,
+                                                   memory_order_relaxed);
+}
 
+/* Returns what there is to release, which may be NULL. */
 static inline struct lock *acquire(struct lock *l) {
     if (!process.threaded)
         return NULL;
-    if (pthread_mutex_trylock(&l->mutex) != 0) {
+    pthread_t self = pthread_self();
+    if (atomic_load_explicit(&l->owner, memory_order_relaxed) == self)
+        return NULL;
+    if (!try_acquire(l, self)) {
         l->waiters++;
-        pthread_mutex_lock(&l->mutex);
+        while (l->owner != 0 || !try_acquire(l, self))
+            sched_yield();
         l->waiters--;
     }
     return l;
@@ -29,7 +40,7 @@ static inline struct lock *acquire(struct lock *l) {
 
 static inline void release(struct lock *const *l) {
     if (*l != NULL)
-        pthread_mutex_unlock(&(*l)->mutex);
+        atomic_store_explicit(&(*l)->owner, 0, memory_order_release);
 }
 
 /* Holds the lock to the end of the block. */

@@ -18,17 +18,23 @@ enum {
     /* The most that either library reads from one source when a probe misses. */
     READ_PER_SOURCE = 64,
 
-    /* One in so many calls that name their source times the library's search. One that is slow several times over is
+    /* Calls that name their source time the library's search now and then. One that is slow several times over is
      * behind a long queue, and not merely interrupted. */
-    TIMED_EVERY = 256,
+    CLOCK_EVERY = 32,
+    TIMED_EVERY_NANOSECONDS = 5000000,
     SLOW_NANOSECONDS = 2000,
     SLOW_TIMES = 3,
 };
 
+/* Each poll reads this, and nothing here needs it to be better than a factor of two. */
 static int64_t nanoseconds(void) {
+#ifdef __x86_64__
+    return (int64_t)(__builtin_ia32_rdtsc() / 3);
+#else
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+#endif
 }
 
 static bool asserted(MPI_Info hints, const char *key) {
@@ -96,18 +102,20 @@ static enum outcome move_one(struct comm *c, int tag, struct tally *moved) {
 
 static bool flooded(const struct comm *c) { return c->unexpected.memory > c->mover.read_ahead; }
 
-static bool move_at(struct comm *c, int tag, int64_t now) {
+static bool move_messages(struct comm *c, int tag, int64_t now) {
     struct mover *m = &c->mover;
     if (!may_move(c))
         return false;
     bool was_flooded = flooded(c);
-    /* The older miss read nothing, or the newer would have been a hit. */
-    bool polling = m->idle && now - m->misses[1] < MOMENT_NANOSECONDS;
+    bool polling = m->idle && now - m->quiet_at < MOMENT_NANOSECONDS;
     struct tally moved = {0};
     enum outcome outcome = move_one(c, tag, &moved);
     m->debt = 0;
-    m->misses[1] = outcome == MISSED ? m->misses[0] : 0;
-    m->misses[0] = outcome == MISSED ? now : 0;
+    if (outcome == MISSED && m->missed)
+        m->quiet_at = m->moved_at;
+    m->missed = outcome == MISSED;
+    m->in_a_row = now - m->moved_at < MOMENT_NANOSECONDS;
+    m->moved_at = now;
     if (outcome != MOVED)
         return outcome == MISSED;
     if (polling)
@@ -124,10 +132,18 @@ static bool move_at(struct comm *c, int tag, int64_t now) {
     int most_read = READ_PER_SOURCE * sources;
     m->debt = !was_flooded ? sources : moved.messages < most_read ? moved.messages : most_read;
     m->due = was_flooded ? INT64_MAX : now + MOMENT_NANOSECONDS;
-    return outcome == MISSED;
+    return m->missed = outcome == MISSED;
 }
 
-bool move_messages(struct comm *c, int tag) { return move_at(c, tag, nanoseconds()); }
+/* With no answer there is no reason to put a move off. And a receive is about to be matched in the library, among
+ * whatever the last miss has read, which after a pause may be a backlog. */
+bool move_again(struct comm *c, int tag, bool receiving, bool *complete) {
+    if (*complete && (!receiving || c->mover.in_a_row))
+        return false;
+    int before = c->unexpected.count;
+    *complete = move_messages(c, tag, nanoseconds());
+    return c->unexpected.count > before;
+}
 
 static bool search_is_slow(const struct comm *c, int source, int tag) {
     bool slow = !c->freed && c->unexpected.count < MOST_HELD;
@@ -149,9 +165,12 @@ bool prepare(struct comm *c, int source, int tag) {
         return false;
     if (source == MPI_ANY_SOURCE) {
         int64_t now = nanoseconds();
-        return (m->debt == 0 || now > m->due) && move_at(c, tag, now);
+        return (m->debt == 0 || now > m->due) && move_messages(c, tag, now);
     }
-    if (m->directed++ % TIMED_EVERY == 0 && search_is_slow(c, source, tag))
-        move_messages(c, tag);
+    if (m->directed++ % CLOCK_EVERY != 0 || nanoseconds() < m->next_timing)
+        return false;
+    if (search_is_slow(c, source, tag))
+        move_messages(c, tag, nanoseconds());
+    m->next_timing = nanoseconds() + TIMED_EVERY_NANOSECONDS;
     return false;
 }

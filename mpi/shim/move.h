@@ -20,12 +20,16 @@ struct comm;
 struct mover {
     int suspended; /* calls that are receiving in the library without the lock, so that nothing may be moved */
 
-    bool idle;         /* the last wildcard call found nothing */
-    int64_t misses[2]; /* when the last two moves began, newest first, if they found nothing; otherwise 0 */
-    int debt;          /* messages to take before the next move */
-    int64_t due;       /* when the debt lapses */
+    bool idle;        /* the last wildcard call found nothing */
+    int64_t moved_at; /* when the last move began */
+    bool in_a_row;    /* that was a moment after the one before */
+    bool missed;      /* the last probe did */
+    int64_t quiet_at; /* when a miss last read nothing, as the miss after it showed */
+    int debt;         /* messages to take before the next move */
+    int64_t due;      /* when the debt lapses */
 
     int64_t read_ahead; /* in bytes */
+    int64_t next_timing;
     unsigned arrivals, directed;
     bool hints_read, no_any_source, no_any_tag;
 };
@@ -34,7 +38,8 @@ struct mover {
  * the call either. */
 bool prepare(struct comm *c, int source, int tag);
 
-/* Moves now, whatever the debt. It returns as prepare does. */
-bool move_messages(struct comm *c, int tag);
+/* Looks once more for a wildcard call that has no answer, if that could give it one. `complete` is what prepare
+ * returned, and is kept up to date. Returns whether anything was moved. */
+bool move_again(struct comm *c, int tag, bool receiving, bool *complete);
 
 #endif

@@ -1,20 +1,6 @@
 /* Persistent receives: making, starting, cancelling and freeing them. */
 #include "request.h"
 
-static bool predefined(MPI_Datatype type) {
-    count_t integers = 0;
-    count_t addresses = 0;
-    count_t types = 0;
-    int combiner = MPI_COMBINER_NAMED;
-#if HAS_LARGE_COUNTS
-    count_t counts = 0;
-    library.Type_get_envelope_c(type, &integers, &addresses, &counts, &types, &combiner);
-#else
-    library.Type_get_envelope(type, &integers, &addresses, &types, &combiner);
-#endif
-    return combiner == MPI_COMBINER_NAMED;
-}
-
 static int receive_init(const struct receive *r, MPI_Request *request) {
     struct comm *c = comm_for(r->comm, r->source, r->tag);
     if (c != NULL && request != NULL)
@@ -49,7 +35,7 @@ static int start_in_library(struct tracked *t, MPI_Request *request) {
                      : library.Start(request);
     MPI_Request started = t->stand_in != MPI_REQUEST_NULL ? t->stand_in : *request;
     if (result == MPI_SUCCESS)
-        begin_tracked(t, posted_in_library(t->comm, r, can_peek(t) ? started : MPI_REQUEST_NULL));
+        begin_tracked(t, posted_in_library(t->comm, r, started));
     return result;
 }
 

@@ -12,27 +12,24 @@ struct receive {
     MPI_Comm comm;
 };
 
+bool predefined(MPI_Datatype type);
+
 /* Has the library check a receive's buffer and type, and report a bad one as it would. The result can be MPI_SUCCESS
  * even so, if the program's error handler has returned. */
 bool acceptable(const struct receive *r, int *result);
 
-/* The next three need the communicator's lock. */
-
 /* Takes the held message that fits, or leaves NULL. If the receive is not acceptable, it takes none and returns false.
- */
+ * Needs the communicator's lock. */
 bool take_held(struct comm *c, const struct receive *r, struct held **m, int *result);
 
 /* Begins to receive a message that was taken, and frees m. */
 int receive_held(struct held *m, const struct receive *r, MPI_Request *request);
 
-/* Notes that a receive has gone to the library. The request is null if it must not be looked at. */
+/* Notes that a receive has gone to the library, under this request. Needs the communicator's lock. */
 struct posting posted_in_library(struct comm *c, const struct receive *r, MPI_Request request);
 
-/* Begins a receive, with a held message or else in the library. If it has not begun, the request is null. */
-int post_receive(struct comm *c, const struct receive *r, MPI_Request *request, struct posting *p);
-
-/* Waits for what post_receive began. */
-int finish_receive(struct comm *c, MPI_Request *request, struct posting *p, MPI_Status *status);
+/* A whole blocking receive. */
+int receive_on(struct comm *c, const struct receive *r, MPI_Status *status);
 
 /* Whether a blocking call can go to the library as it is. */
 bool needs_nothing(struct comm *c, const struct receive *r);

@@ -5,7 +5,7 @@
 #include "fail.h"
 #include "table.h"
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct table requests;
 static atomic_size_t how_many; /* requests.used, for those who do not hold the lock */
 
@@ -26,10 +26,11 @@ struct tracked *track(struct comm *c, const struct receive *r, MPI_Request handl
 }
 
 void begin_tracked(struct tracked *t, struct posting p) {
-    static atomic_ulong starts;
+    static atomic_ulong starts; /* two threads may get one number, since their receives have no order */
     t->active = true;
     t->posting = p;
-    t->order = t->receive.source == MPI_ANY_SOURCE ? ++starts : 0;
+    t->order = atomic_load_explicit(&starts, memory_order_relaxed) + 1;
+    atomic_store_explicit(&starts, t->order, memory_order_relaxed);
 }
 
 void end_tracked(struct tracked *t, const MPI_Status *status) {

@@ -22,7 +22,7 @@ struct copied_send {
     char data[];
 };
 
-static struct lock lock = LOCK_INITIALIZER;
+static struct lock lock;
 static struct copied_send *unfinished;
 
 static int send_copy(const struct send *s, MPI_Comm comm, struct copied_send **copy) {
@@ -111,11 +111,7 @@ static int sendrecv(const struct send *s, const struct receive *r, MPI_Status *s
     result = LARGE(Isend)(s->buffer, s->count, s->type, s->destination, s->tag, r->comm, &sending);
     if (sending == MPI_REQUEST_NULL)
         return result;
-    MPI_Request receiving;
-    struct posting p;
-    result = post_receive(c, r, &receiving, &p);
-    if (receiving != MPI_REQUEST_NULL)
-        result = finish_receive(c, &receiving, &p, status);
+    result = receive_on(c, r, status);
     int sent = library.Wait(&sending, MPI_STATUS_IGNORE);
     return result != MPI_SUCCESS ? result : sent;
 }

@@ -8,16 +8,20 @@
 /* What a library keeps for a message: its records, and the payload up to about the eager limit. */
 enum { RECORD_BYTES = IS_OPEN_MPI ? 2048 : 5120, EAGER_BYTES = 8192 };
 
+static int64_t memory_of(const struct held *m) {
+    return RECORD_BYTES + (m->size < EAGER_BYTES ? m->size : EAGER_BYTES);
+}
+
 void hold(struct comm *c, MPI_Message message, const MPI_Status *status) {
     struct unexpected *u = &c->unexpected;
     struct event arrival = message_event(EVENT_ARRIVE, status);
     struct held *m = allocate(sizeof *m);
     m->message = message;
     m->status = *status;
-    m->memory = RECORD_BYTES + (int)(arrival.size < EAGER_BYTES ? arrival.size : EAGER_BYTES);
+    m->size = arrival.size;
     LIST_INSERT_HEAD(&u->all, m, link);
     u->count++;
-    u->memory += m->memory;
+    u->memory += memory_of(m);
     arrival.id = (uintptr_t)m;
     tell(c, arrival);
 }
@@ -49,13 +53,8 @@ struct held *answer(struct comm *c, enum event_kind kind, int source, int tag, b
     struct unexpected *u = &c->unexpected;
     struct held *m = find(c, kind, source, tag);
     if (source == MPI_ANY_SOURCE && !process.observes) {
-        /* With no answer there is no reason to put a move off. And a receive is about to be matched in the library,
-         * among whatever the last miss has read, so it looks at that first. */
-        if (m == NULL && (!*complete || kind == EVENT_RECEIVE)) {
-            int before = u->count;
-            *complete = move_messages(c, tag);
-            m = u->count > before ? find(c, kind, source, tag) : NULL;
-        }
+        if (m == NULL && move_again(c, tag, kind == EVENT_RECEIVE, complete))
+            m = find(c, kind, source, tag);
         c->mover.idle = m == NULL;
     }
     if (m == NULL)
@@ -66,7 +65,7 @@ struct held *answer(struct comm *c, enum event_kind kind, int source, int tag, b
     if (u->probed == m)
         u->probed = NULL;
     LIST_REMOVE(m, link);
-    u->memory -= m->memory;
+    u->memory -= memory_of(m);
     c->mover.debt -= c->mover.debt > 0;
     if (--u->count == 0)
         queue_emptied(c);

@@ -18,14 +18,14 @@ struct comm;
 struct held {
     MPI_Message message;
     MPI_Status status;
-    int memory; /* about what it costs the library to keep */
+    int64_t size; /* in bytes */
     LIST_ENTRY(held) link;
 };
 
 struct unexpected {
     LIST_HEAD(, held) all;
     int count;
-    int64_t memory;
+    int64_t memory;      /* about what they cost the library to keep */
     struct held *probed; /* the last that a probe reported, until it is taken */
 };
 
