@@ -53,6 +53,8 @@ func newLoad(t *testing.T, options ...pml.Option) *load {
 // start has the flooder send 1,000 requests, and then the others one each, unless
 // they have.
 func (l *load) start() *load {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	for rank := 1; rank <= clients && !l.started; rank++ {
 		l.ask(rank)
 		for n := 1; n < 1000 && rank == flooder; n++ {
@@ -314,6 +316,9 @@ func TestWhichServersAreFair(t *testing.T) {
 }
 
 func TestASetSharesAPoolEqually(t *testing.T) {
+	if jobtest.Race() {
+		t.Skip("it has one goroutine, and so no race to find")
+	}
 	for _, size := range []int{1, 2, 5, 6, 7, 16, 256} {
 		for name, newLoad := range map[string]func(*testing.T) *load{
 			"small messages": func(t *testing.T) *load { return newLoad(t) },
