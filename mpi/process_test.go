@@ -1,0 +1,73 @@
+//go:build linux && !race
+
+package mpi_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/internal/mpitest"
+	"github.com/fairmatch/fairmatch/internal/rankfile"
+)
+
+func (l library) host(t *testing.T) string { return l.compile(t, "mpicc", "host.c") }
+
+func TestSignalsChildrenAndTrapsActAsTheyDoAlone(t *testing.T) {
+	onEachLibrary(t, func(t *testing.T, l library) {
+		alone := l.run(t, 1, nil, l.host(t), "habits")
+		require.Contains(t, alone, "caught FPE 1")
+		assert.Equal(t, alone, l.run(t, 1, l.under(t), l.host(t), "habits"))
+
+		out := t.TempDir()
+		assert.Equal(t, alone, l.run(t, 1, l.under(t, "--out", out, "--trace"), l.host(t), "habits"))
+		assert.Equal(t, rankfile.Finalized, readRank(t, out, 0).State)
+		l.assertTraces(t, out, 1, "round-robin") // the child that exits must write nothing
+	})
+}
+
+func TestAProgramEndsAsItDoesAlone(t *testing.T) {
+	onEachLibrary(t, func(t *testing.T, l library) {
+		for ending, state := range map[string]rankfile.State{
+			"return": rankfile.Finalized, "abort": rankfile.Aborted, "exit": rankfile.Exited,
+			"fault": rankfile.Running, "trap": rankfile.Running, "pipe": rankfile.Running, "term": rankfile.Running,
+		} {
+			parallel(t, ending, func(t *testing.T) {
+				out := t.TempDir()
+				alone, ours := l.try(t, 1, nil, l.host(t), ending), l.try(t, 1, l.under(t, "--out", out), l.host(t), ending)
+				require.Positive(t, alone.Status)
+				assert.Equal(t, alone.Status, ours.Status, ours.Stderr)
+				assert.NotContains(t, ours.Stderr, "goroutine")
+				assert.Equal(t, state, readRank(t, out, 0).State)
+				if state != rankfile.Running {
+					assert.Equal(t, []int{16}, l.judge(t, "audit", out).Served)
+				}
+			})
+		}
+	})
+}
+
+func TestAShellWrapperPassesTheCureOn(t *testing.T) {
+	onEachLibrary(t, func(t *testing.T, l library) {
+		const script = `[ "$(echo a b | tr -d ' ')" = ab ] && (cd /; "$@"); exit $?`
+		folder := t.TempDir()
+		job := l.job(t, folder, backlogRanks, l.under(t, "--out", "relative"), "bash", "-c", script, "wrapper", l.backlog(t), "two-tags/world")
+		assertEqualShares(t, orders(t, succeed(t, job...), 1))
+		assert.Equal(t, rankfile.Finalized, readRank(t, folder+"/relative", 0).State)
+	})
+}
+
+// The library is loaded into every process that a wrapper starts.
+func TestAProgramWithoutMPIIsLeftAsItIs(t *testing.T) {
+	onEachLibrary(t, func(t *testing.T, l library) {
+		const script = `printf '[%s]' "$@"; grep -E '^(Threads|SigBlk|SigIgn|SigCgt)' /proc/self/status; ulimit -n; ls /proc/self/fd; exit 9`
+		run := func(prefix ...string) mpitest.Result {
+			command := append([]string{"sh", "-c", `ulimit -Sn 500; exec nohup "$@"`, "sh"}, prefix...)
+			return mpitest.Run(t, append(command, "sh", "-c", script, "sh", "--policy", "two words", "", "--help")...)
+		}
+		alone := run()
+		require.Equal(t, 9, alone.Status, alone.Stderr)
+		assert.Equal(t, alone, run(l.under(t, "--out", t.TempDir())...))
+	})
+}

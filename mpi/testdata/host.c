@@ -1,0 +1,182 @@
+/* mpirun -n 1 host habits|churn COUNT|ENDING
+ *
+ * Does what a program may do to its own process, while the engine works in it. The rank sends to itself. */
+#include "program.h"
+#include <errno.h>
+#include <fenv.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+static void work(int messages, int first_tag, MPI_Comm comm) {
+    enum { BATCH = 8 };
+    MPI_Request sends[BATCH];
+    MPI_Status status;
+    int values[BATCH], got;
+    for (int done = 0; done < messages; done += BATCH) {
+        for (int i = 0; i < BATCH; i++) {
+            values[i] = first_tag + done + i;
+            MPI_Isend(&values[i], 1, MPI_INT, 0, values[i], comm, &sends[i]);
+        }
+        for (int i = 0; i < BATCH; i++) {
+            MPI_Probe(ANY, MPI_ANY_TAG, comm, &status);
+            MPI_Recv(&got, 1, MPI_INT, ANY, status.MPI_TAG, comm, &status);
+            CHECK(got == values[i]);
+        }
+        for (int i = 0; i < BATCH; i++)
+            MPI_Wait(&sends[i], MPI_STATUS_IGNORE);
+    }
+}
+
+static volatile sig_atomic_t caught[NSIG];
+static sigjmp_buf recovery;
+
+/* It needs more stack than Go gives a goroutine, or a handler. */
+static void count_signal(int number) {
+    volatile char frame[1 << 17];
+    for (int i = 0; i < LENGTH(frame); i += 512)
+        frame[i] = 1;
+    caught[number]++;
+}
+
+static void recover(int number) {
+    caught[number]++;
+    siglongjmp(recovery, 1);
+}
+
+static void handle(int number, void (*handler)(int)) {
+    CHECK(!sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL));
+}
+
+static void write_to_nobody(void) {
+    int ends[2];
+    CHECK(!pipe(ends));
+    close(ends[0]);
+    CHECK(write(ends[1], "", 1) < 0 && errno == EPIPE);
+    close(ends[1]);
+}
+
+static void touch_a_bad_page(void) {
+    *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
+}
+
+static void divide_by_zero(void) {
+    static volatile double zero;
+    zero = 1 / zero;
+}
+
+/* Returns how a child ended, as a shell would say it. */
+static int in_a_child(void (*act)(void)) {
+    int status;
+    fflush(stdout);
+    pid_t child = fork();
+    if (!child)
+        act(), _exit(0);
+    CHECK(waitpid(child, &status, 0) == child);
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static void exit_with_3(void) { exit(3); }
+
+static void under_a_fast_timer(int timer, int number) {
+    setitimer(timer, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+    for (int rounds = 0; rounds < 20 || caught[number] < 20; rounds++)
+        work(1000, 0, WORLD);
+    setitimer(timer, &(struct itimerval){0}, NULL);
+}
+
+static void habits_before_init(const sigset_t *blocked) {
+    pthread_sigmask(SIG_BLOCK, blocked, NULL);
+    handle(SIGALRM, count_signal), handle(SIGUSR1, count_signal), handle(SIGURG, count_signal);
+    handle(SIGPIPE, count_signal), handle(SIGSEGV, recover);
+}
+
+static void habits(const sigset_t *blocked) {
+    under_a_fast_timer(ITIMER_REAL, SIGALRM);
+    handle(SIGPROF, count_signal), handle(SIGINT, count_signal), handle(SIGFPE, recover);
+    under_a_fast_timer(ITIMER_PROF, SIGPROF);
+
+    raise(SIGUSR1), raise(SIGINT), raise(SIGURG);
+    write_to_nobody();
+    handle(SIGPIPE, SIG_IGN);
+    write_to_nobody();
+    if (!sigsetjmp(recovery, 1))
+        touch_a_bad_page();
+    printf("caught USR1 %d, INT %d, URG %d, PIPE %d, SEGV %d\n", caught[SIGUSR1], caught[SIGINT], caught[SIGURG],
+           caught[SIGPIPE], caught[SIGSEGV]);
+
+    /* Any thread that did not block these would take them, and end the process. */
+    for (int number = 1, got; number < NSIG; number++)
+        if (sigismember(blocked, number)) {
+            kill(getpid(), number);
+            work(1000, 0, WORLD);
+            CHECK(!sigwait(blocked, &got));
+            printf("waited for signal %d\n", got);
+        }
+
+    printf("a child's exit: %d\n", in_a_child(exit_with_3));
+    handle(SIGSEGV, SIG_DFL);
+    printf("a child's fault: %d\n", in_a_child(touch_a_bad_page));
+    fflush(stdout);
+    printf("system: %d\n", WEXITSTATUS(system("echo a shell | cat; grep SigBlk /proc/self/status; exit 4")));
+    printf("other children: %d\n", waitpid(-1, NULL, WNOHANG));
+
+    /* Long enough for the figures to be written meanwhile. */
+    feenableexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW);
+    fesetround(FE_UPWARD);
+    if (!sigsetjmp(recovery, 1)) {
+        for (int i = 0; i < 12; i++, usleep(100000))
+            work(100, 0, WORLD);
+        printf("traps %#x, rounding %#x\n", fegetexcept(), fegetround());
+        divide_by_zero();
+    }
+    printf("caught FPE %d\n", caught[SIGFPE]);
+}
+
+static void churn(int count) {
+    work(8 * count, 0, WORLD);
+    for (int i = 0; i < count; i++) {
+        MPI_Comm comm;
+        MPI_Comm_dup(WORLD, &comm);
+        work(8, i, comm);
+        MPI_Comm_free(&comm);
+    }
+}
+
+int main(int argc, char **argv) {
+    CHECK(argc > 1);
+#define ASKED(name) (strcmp(argv[1], name) == 0)
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGHUP), sigaddset(&blocked, SIGUSR2), sigaddset(&blocked, SIGTERM);
+    if (ASKED("habits"))
+        habits_before_init(&blocked);
+    if (ASKED("trap"))
+        feenableexcept(FE_DIVBYZERO);
+    MPI_Init(&argc, &argv);
+    work(16, 0, WORLD);
+    printf("worked\n");
+    fflush(stdout);
+
+    if (ASKED("habits"))
+        habits(&blocked);
+    if (ASKED("churn"))
+        churn((int)strtol(argv[2], NULL, 10));
+    if (ASKED("abort"))
+        MPI_Abort(WORLD, 7);
+    if (ASKED("exit"))
+        exit(5);
+    if (ASKED("fault"))
+        touch_a_bad_page();
+    if (ASKED("trap"))
+        divide_by_zero();
+    if (ASKED("pipe"))
+        write_to_nobody();
+    if (ASKED("term"))
+        kill(getpid(), SIGTERM), pause();
+    MPI_Finalize();
+    return ASKED("return") ? 3 : 0;
+}
