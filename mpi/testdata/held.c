@@ -667,9 +667,11 @@ static void run_all(void) {
     comm = WORLD;
     receive_behind_a_flood();
     receive_on_a_freed_communicator();
+#ifndef MPICH /* a stated limit: it would put off the callback while messages are held */
     duplicate("one being freed");
     receive_at_the_end_of(comm);
     MPI_Comm_free(&(MPI_Comm){comm});
+#endif
 
     MPI_Comm_split(WORLD, rank, 0, &self);
     MPI_Intercomm_create(self, 0, WORLD, peer, UNUSED, &comm);
