@@ -19,6 +19,7 @@ import (
 	"os/signal"
 	"regexp"
 	"slices"
+	"syscall"
 
 	"github.com/fairmatch/fairmatch/bench/internal/peer"
 )
@@ -43,7 +44,7 @@ func main() {
 		os.Exit(2)
 	}
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, s)
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "cure:", err)
