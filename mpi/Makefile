@@ -12,9 +12,10 @@ CFLAGS ?= -O2 -g
 export OMPI_CC ?= $(CC)
 export MPICH_CC ?= $(CC)
 
-# With -C, a relative path is meant from where make was typed. No shell expands the ~ in PREFIX=~/x for sh.
+# With -C, a relative path is meant from where make was typed. Some shells leave the ~ in PREFIX=~/x to us.
 from_caller = case "$(1)" in /*) echo "$(1)";; "~/"*) p="$(1)"; echo "$$HOME/$${p\#*/}";; *) echo "$(or $(PWD),.)/$(1)";; esac
 prefix := $(DESTDIR)$(shell $(call from_caller,$(PREFIX)))
+mpicc := $(if $(findstring /,$(firstword $(MPICC))),$(shell $(call from_caller,$(MPICC))),$(MPICC))
 
 .PHONY: install install-lib command engine shim
 install: install-lib command
@@ -32,8 +33,8 @@ engine:
 # It names nothing in the MPI library, so --as-needed leaves that out, and a shell that inherits LD_PRELOAD loads no
 # MPI. With -fexceptions, its locks are released if an error handler throws.
 shim:
-	@command -v $(firstword $(MPICC)) >/dev/null || { echo "no $(MPICC): set MPICC to your MPI's C compiler" >&2; exit 1; }
+	@command -v $(firstword $(mpicc)) >/dev/null || { echo "no $(MPICC): set MPICC to your MPI's C compiler" >&2; exit 1; }
 	mkdir -p "$(prefix)/lib"
-	$(MPICC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror $(CFLAGS) -flto -fexceptions -fPIC -shared \
+	$(mpicc) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror $(CFLAGS) -flto -fexceptions -fPIC -shared \
 		-ftls-model=initial-exec -Wl,--as-needed,-soname,libfairmatch.so,--version-script=shim/exports.map \
 		-o "$(prefix)/lib/libfairmatch.so" shim/*.c $(LDFLAGS) -ldl -lm -pthread

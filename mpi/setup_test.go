@@ -35,6 +35,14 @@ func TestPreloadingAndLinkingNeedNoCommand(t *testing.T) {
 }
 
 // The loader splits LD_PRELOAD at spaces.
+func TestPathsAreMeantFromWhereMakeWasTyped(t *testing.T) {
+	t.Parallel()
+	l, folder := find(t, mpitest.OpenMPI), t.TempDir()
+	require.NoError(t, os.Symlink(filepath.Dir(l.Tool("mpicc")), filepath.Join(folder, "tools")))
+	succeed(t, "-C", folder, "PWD="+folder, "make", "-C", filepath.Dir(testdata), "shim", "MPICC=tools/mpicc", "PREFIX=here", "CFLAGS=-O0")
+	require.FileExists(t, filepath.Join(folder, "here/lib/libfairmatch.so"))
+}
+
 func TestAPrefixWithASpace(t *testing.T) {
 	t.Parallel()
 	l := find(t, mpitest.OpenMPI)
