@@ -66,6 +66,7 @@ WRAPS(Testall);
 
 static int complete_some(__typeof__(library.Waitsome) call, int count, MPI_Request requests[], int *done, int indices[],
                          MPI_Status *statuses) {
+    forget_turn(count, requests);
     if (!concerns_us(count, requests) || done == NULL)
         return call(count, requests, done, indices, statuses);
     CLAIM(c, count, requests);

@@ -8,10 +8,10 @@
 
 int whose_turn(int count, const MPI_Request requests[]);
 
-/* Says that the program is waiting for a whole list, whose handles may then be reused. */
+/* Says that the program is collecting all that has completed in a list, whose handles may then be reused. */
 void forget_turn(int count, const MPI_Request requests[]);
 
-/* Moves the turn on to the request after the one that was served. */
-void pass_turn(int count, const MPI_Request requests[], int served);
+/* Moves the turn on to the request after the one that was served. Returns whether it has gone round the list's end. */
+bool pass_turn(int count, const MPI_Request requests[], int turn, int served);
 
 #endif

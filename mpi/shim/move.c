@@ -15,8 +15,6 @@ enum {
     /* The default read-ahead is this fraction of the process's memory, which is measured every so many messages. */
     READ_AHEAD_DIVISOR = 10,
     MEASURED_EVERY = 4096,
-    /* The most that either library reads from one source when a probe misses. */
-    READ_PER_SOURCE = 64,
 
     /* Calls that name their source time the library's search now and then. One that is slow several times over is
      * behind a long queue, and not merely interrupted. */

@@ -17,6 +17,9 @@
 
 struct comm;
 
+/* The most that either library reads from one source when a probe or test misses. */
+enum { READ_PER_SOURCE = 64 };
+
 struct mover {
     int suspended; /* calls that are receiving in the library without the lock, so that nothing may be moved */
 

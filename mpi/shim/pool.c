@@ -4,7 +4,7 @@
 
 #include "openmpi.h"
 
-/* To look at a request that has not completed makes the library read the network, so a call does that only so often. */
+/* To look at a request that has not completed makes the library read the network, so a call makes few such looks. */
 enum { MOST_MISSES = 4 };
 
 static bool wildcard(const struct tracked *t) {
@@ -35,45 +35,69 @@ static void tell_of(struct tracked *t, enum event_kind kind, int list, const MPI
     tell(t->comm, e);
 }
 
-/* Returns the first to have started of the wildcard receives that are still offered, and not known to be ready. */
-static int oldest_unknown(const struct claim *c, const MPI_Request offered[], uint64_t after) {
+static bool same_pattern(const struct tracked *a, const struct tracked *b) {
+    return a->comm == b->comm && a->receive.tag == b->receive.tag;
+}
+
+/* Whether it is a wildcard receive that is not known to have completed. */
+static bool pending(const struct tracked *t) { return wildcard(t) && !t->ready; }
+
+/* Returns the newest pending receive with none of these patterns, or NULL. */
+static const struct tracked *newest_pending(const struct claim *c, const struct tracked *const except[], int count) {
+    const struct tracked *newest = NULL;
+    for (int i = 0; i < c->count; i++) {
+        const struct tracked *t = c->tracked[i];
+        bool newer = pending(t) && (newest == NULL || t->order > newest->order);
+        for (int k = 0; newer && k < count; k++)
+            newer = !same_pattern(t, except[k]);
+        if (newer)
+            newest = t;
+    }
+    return newest;
+}
+
+/* Returns the place of the oldest pending receive with the pattern of `like`, which is pending itself. */
+static int oldest_pending(const struct claim *c, const struct tracked *like) {
     int oldest = -1;
     for (int i = 0; i < c->count; i++) {
         const struct tracked *t = c->tracked[i];
-        if (wildcard(t) && !t->ready && t->order >= after && offered[i] != MPI_REQUEST_NULL &&
-            (oldest < 0 || t->order < c->tracked[oldest]->order))
+        if (pending(t) && same_pattern(t, like) && (oldest < 0 || t->order < c->tracked[oldest]->order))
             oldest = i;
     }
     return oldest;
 }
 
-static bool same_pattern(const struct tracked *a, const struct tracked *b) {
-    return a->comm == b->comm && a->receive.tag == b->receive.tag;
+/* While a pattern has a receive ready, one that completes during this call must not go ahead of it. */
+static void withhold_pending(const struct claim *c, const struct tracked *like, MPI_Request offered[]) {
+    bool any_ready = false;
+    for (int i = 0; i < c->count && !any_ready; i++)
+        any_ready = wildcard(c->tracked[i]) && c->tracked[i]->ready && same_pattern(c->tracked[i], like);
+    for (int i = 0; i < c->count && any_ready; i++)
+        if (pending(c->tracked[i]) && same_pattern(c->tracked[i], like))
+            offered[i] = MPI_REQUEST_NULL;
 }
 
-/* Receives with the same pattern match in the order of starting. So behind one that has not completed, the rest are not
- * looked at, and not offered. */
+/* Receives with the same pattern match in the order of starting, so we look no further than the first that has not
+ * completed. The pattern that was started last comes first, since a busy one is started often. */
 static void find_ready(const struct claim *c, MPI_Request offered[]) {
+    const struct tracked *missed[MOST_MISSES];
     int list = 0;
-    uint64_t after = 0;
     for (int misses = 0; misses < MOST_MISSES;) {
-        int oldest = oldest_unknown(c, offered, after);
-        if (oldest < 0)
+        const struct tracked *newest = newest_pending(c, missed, misses);
+        if (newest == NULL)
             return;
+        int oldest = oldest_pending(c, newest);
         struct tracked *t = c->tracked[oldest];
         MPI_Status status;
-        after = t->order;
         if (peek(c, oldest, &status)) {
             list = list != 0 ? list : number_list(c);
             tell_of(t, EVENT_READY, list, &status);
             t->ready = true;
             t->source = status.MPI_SOURCE;
-            continue;
+        } else {
+            missed[misses++] = t;
+            withhold_pending(c, t, offered);
         }
-        misses++;
-        for (int i = 0; i < c->count; i++)
-            if (wildcard(c->tracked[i]) && !c->tracked[i]->ready && same_pattern(c->tracked[i], t))
-                offered[i] = MPI_REQUEST_NULL;
     }
 }
 
@@ -106,7 +130,6 @@ void choose_in_pools(struct claim *c, MPI_Request offered[]) {
         return;
     find_ready(c, offered);
 
-    bool any = false;
     for (int first = 0; first < c->count; first++) {
         const struct tracked *member = c->tracked[first];
         if (member == NULL || !member->ready || offered[first] == MPI_REQUEST_NULL)
@@ -115,11 +138,7 @@ void choose_in_pools(struct claim *c, MPI_Request offered[]) {
         for (int i = first; i < c->count; i++)
             if (i != chosen && same_pool(c->tracked[i], member))
                 offered[i] = MPI_REQUEST_NULL;
-        any = true;
     }
-    /* With nothing ready the call may block, and must then see every request. */
-    for (int i = 0; !any && i < c->count; i++)
-        offered[i] = c->requests[i];
 }
 
 static bool may_look_at(const struct tracked *t) {

@@ -26,11 +26,11 @@ struct tracked *track(struct comm *c, const struct receive *r, MPI_Request handl
 }
 
 void begin_tracked(struct tracked *t, struct posting p) {
-    static atomic_ulong starts; /* two threads may get one number, since their receives have no order */
+    static atomic_ulong starts;
     t->active = true;
     t->posting = p;
-    t->order = atomic_load_explicit(&starts, memory_order_relaxed) + 1;
-    atomic_store_explicit(&starts, t->order, memory_order_relaxed);
+    if (t->receive.source == MPI_ANY_SOURCE)
+        t->order = ++starts;
 }
 
 void end_tracked(struct tracked *t, const MPI_Status *status) {

@@ -25,7 +25,7 @@ struct tracked {
     struct posting posting;
 
     /* For MPI_Waitany. */
-    uint64_t order; /* of starting */
+    uint64_t order; /* of starting, among wildcard receives */
     int list;       /* the last in which it was seen to have completed, or 0 */
     bool ready;     /* the engine knows that it has completed, with a message from this source */
     int source;

@@ -5,13 +5,36 @@
 
 #include "cursor.h"
 #include "fail.h"
+#include "openmpi.h"
 #include "pool.h"
+
+/* The libraries do not read the network while any request has completed, so one sender's backlog would keep the others'
+ * messages out. A test that misses does read it. One in so many laps of a list reads no faster than a flood is served.
+ */
+static __thread int laps;
+enum { LAPS_PER_MISS = READ_PER_SOURCE };
 
 /* Done is NULL for MPI_Waitany. */
 static int library_any(int count, MPI_Request requests[], int *index, int *done, MPI_Status *status) {
     if (done == NULL)
         return library.Waitany(count, requests, index, status);
     return library.Testany(count, requests, index, done, status);
+}
+
+/* Tests the first active request alone, and sets its place if it has completed. */
+static int test_first(int count, MPI_Request requests[], int *place, MPI_Status *status) {
+    int result = MPI_SUCCESS;
+    int done = 1;
+    allow_yield(false);
+    for (int i = 0; i < count && result == MPI_SUCCESS && done && *place == MPI_UNDEFINED; i++) {
+        result = library.Testany(1, &requests[i], place, &done, status);
+        if (*place == 0)
+            *place = i;
+    }
+    allow_yield(true);
+    if (!done)
+        laps = 0;
+    return result;
 }
 
 static void free_list(MPI_Request *const *list) { free(*list); }
@@ -27,11 +50,15 @@ static int any_in_turn(struct claim *c, int *index, int *done, MPI_Status *statu
     int turn = whose_turn(count, c->program);
     MPI_Request *rotated = twice + turn;
     int place = MPI_UNDEFINED;
-    int result = library_any(count, rotated, &place, done, status);
+    int result = laps >= LAPS_PER_MISS ? test_first(count, rotated, &place, status) : MPI_SUCCESS;
+    if (result == MPI_SUCCESS && place == MPI_UNDEFINED)
+        result = library_any(count, rotated, &place, done, status);
+    else if (done != NULL)
+        *done = place != MPI_UNDEFINED;
     *index = place >= 0 && place < count ? (turn + place) % count : MPI_UNDEFINED;
     if (*index != MPI_UNDEFINED) {
         c->requests[*index] = rotated[place];
-        pass_turn(count, c->program, *index);
+        laps += pass_turn(count, c->program, turn, *index) && laps < LAPS_PER_MISS;
     }
     return result;
 }

@@ -116,7 +116,11 @@ func (c *Comm) Post(id uint64, source, tag int) {
 	if c.trace != nil {
 		c.trace.post(id, c.figures.number, source, tag)
 	}
-	if c.policy == nil && source != match.AnySource {
+	switch {
+	case c.policy != nil:
+	case source == match.AnySource:
+		c.figures.post(id, Pattern{tag: tag})
+	default:
 		// It takes a message that was seen waiting now, however late the program collects it.
 		c.figures.take(source, tag)
 	}
@@ -132,6 +136,7 @@ func (c *Comm) Complete(id uint64, list int, m Message) {
 		c.figures.count(m.Source) // it was not among those that wait here
 		return
 	}
+	c.figures.collect(id)
 	if list != 0 {
 		c.figures.leave(Pattern{list: list}, m.Source)
 	}
@@ -143,6 +148,7 @@ func (c *Comm) Cancel(id uint64) {
 	if c.trace != nil {
 		c.trace.cancel(id)
 	}
+	c.figures.collect(id)
 }
 
 // Answered says that the library chose m.

@@ -34,6 +34,10 @@ type figures struct {
 	sources  map[int]*source
 	patterns map[Pattern]choices // those with a candidate
 	delays   map[candidate]delay
+
+	// The wildcard receives that the library has, and the program has not collected.
+	postedAs map[uint64]Pattern
+	posted   map[Pattern]int
 }
 
 type source struct {
@@ -66,6 +70,7 @@ func newFigures(number int, g Group) *figures {
 	return &figures{
 		number: number, group: g,
 		sources: map[int]*source{}, patterns: map[Pattern]choices{}, delays: map[candidate]delay{},
+		postedAs: map[uint64]Pattern{}, posted: map[Pattern]int{},
 	}
 }
 
@@ -82,7 +87,22 @@ func (f *figures) meet(m Message) *source {
 	return s
 }
 
-// wait gives a source a candidate with this tag, unless it has one.
+func (f *figures) post(id uint64, p Pattern) {
+	f.postedAs[id] = p
+	f.posted[p]++
+}
+
+func (f *figures) collect(id uint64) {
+	if p, known := f.postedAs[id]; known {
+		delete(f.postedAs, id)
+		if f.posted[p]--; f.posted[p] == 0 {
+			delete(f.posted, p)
+		}
+	}
+}
+
+// wait gives a source a candidate with this tag, unless it has one. The receives that
+// are posted by now may have matched before it came, so their answers will not count.
 func (f *figures) wait(p Pattern, source, tag int) {
 	if _, known := f.delays[candidate{p, source}]; known {
 		return
@@ -93,7 +113,7 @@ func (f *figures) wait(p Pattern, source, tag int) {
 	}
 	c.candidates++
 	f.patterns[p] = c
-	f.delays[candidate{p, source}] = delay{tag: tag, unpassed: c.count, received: f.received, since: time.Now()}
+	f.delays[candidate{p, source}] = delay{tag: tag, unpassed: c.count + f.posted[p], received: f.received, since: time.Now()}
 }
 
 // choose counts an answer against every candidate but that of source. To repeat
