@@ -1,6 +1,7 @@
 package simreport
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -33,10 +34,14 @@ func (run Run) Verdict() Verdict {
 	return Fair
 }
 
-// favoursRanks reports whether a sender's mean place in the bursts is a tenth off the
-// fair one, beyond what chance explains.
-func (run Run) favoursRanks() bool {
-	const tolerance, deviations = 0.1, 4
+// favoursRanks reports whether a sender's mean place in the bursts is further off the
+// fair one than chance explains.
+func (run Run) favoursRanks() bool { return run.placeIsOff(4) }
+
+// placeIsOff reports whether a sender's mean place is off the fair one by a tenth, and
+// by so many standard errors more.
+func (run Run) placeIsOff(deviations float64) bool {
+	const tolerance = 0.1
 	for rank, place := range run.Places {
 		if bursts := float64(run.Served[rank]); bursts > 0 {
 			chance := deviations * float64(run.Senders) / math.Sqrt(12*bursts) // places are uniform
@@ -52,8 +57,12 @@ func (run Run) favoursRanks() bool {
 func placeOutcome(run Run) string {
 	places := run.Places[1:]
 	best, worst := slices.Min(places), slices.Max(places)
-	if !run.favoursRanks() {
+	switch {
+	case !run.placeIsOff(0):
 		return fmt.Sprintf("favours no sender: their mean places in a burst are %.2f to %.2f.", best, worst)
+	case !run.favoursRanks():
+		return fmt.Sprintf("gives mean places in a burst of %.2f to %.2f, but with %s that may be chance. Give a longer --duration.",
+			best, worst, prose.Count(slices.Min(run.Served[1:]), "burst"))
 	}
 	return fmt.Sprintf("answers all equally often, but rank %d's mean place in a burst is %.2f, and rank %d's is %.2f.",
 		1+slices.Index(places, best), best, 1+slices.Index(places, worst), worst)
@@ -110,7 +119,9 @@ func (r Report) Headline() string {
 }
 
 func worst(runs []Run) Run {
-	return slices.MaxFunc(runs, func(a, b Run) int { return int(a.Verdict() - b.Verdict()) })
+	return slices.MaxFunc(runs, func(a, b Run) int {
+		return cmp.Or(int(a.Verdict()-b.Verdict()), a.MaxCollectWait-b.MaxCollectWait)
+	})
 }
 
 // Findings has one for each policy.
