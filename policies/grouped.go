@@ -19,7 +19,8 @@ import (
 //
 // A group's waiting ranks take turns, so no message is passed over twice for the
 // same rank of its own group. The group's candidate is that of the rank whose turn
-// it is. A receive that names another of its ranks is not charged to the group.
+// it is. A receive that names another of its ranks is not charged to the group. A
+// choice holds until its message is taken, and between is not asked meanwhile.
 //
 // The policy is [match.Ranked], so each process stays in its group through a Split.
 // Grouped copies the groups, and treats bad settings as [Weighted] does.
@@ -110,7 +111,8 @@ type byGroup struct {
 	scheduler *grouped
 	outer     match.Chooser
 	tag       int
-	groups    int // that have a candidate
+	groups    int    // that have a candidate
+	chosen    *class // until its candidate is taken
 }
 
 func (c *byGroup) class(group int) *class { return c.scheduler.classes.Get(patternKey(c.tag, group)) }
@@ -152,6 +154,7 @@ func (c *byGroup) Remove(taken match.Candidate) {
 	members := c.class(was.Source)
 	switch members.waiting.remove(taken.Source); {
 	case members.empty():
+		c.release(members)
 		s.classes.Delete(patternKey(c.tag, was.Source))
 		c.outer.Remove(was)
 		if c.groups--; c.groups == 0 {
@@ -164,15 +167,26 @@ func (c *byGroup) Remove(taken match.Candidate) {
 }
 
 func (c *byGroup) moveOn(members *class, taken match.Candidate) {
+	c.release(members)
 	members.moveOn()
 	c.outer.Replace(taken, *c.candidate(members.cursor))
 }
 
+// release is for a group whose candidate was taken.
+func (c *byGroup) release(members *class) {
+	if c.chosen == members {
+		c.chosen = nil
+	}
+}
+
 func (c *byGroup) Choose() int {
-	if group := c.outer.Choose(); uint(group) <= uint(c.scheduler.rest) {
-		if members := c.class(group); members != nil {
-			return members.cursor
+	if c.chosen == nil {
+		if group := c.outer.Choose(); uint(group) <= uint(c.scheduler.rest) {
+			c.chosen = c.class(group)
 		}
 	}
-	return match.AnySource // for the engine to report as a wrong answer
+	if c.chosen == nil {
+		return match.AnySource // for the engine to report as a wrong answer
+	}
+	return c.chosen.cursor
 }

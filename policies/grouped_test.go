@@ -8,6 +8,7 @@ import (
 
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/policies"
+	"github.com/fairmatch/fairmatch/policies/policytest"
 )
 
 func TestAGroupGainsNothingByHavingMoreRanks(t *testing.T) {
@@ -63,5 +64,14 @@ func TestGroupedRefusesBadSettings(t *testing.T) {
 		"cannot choose between groups":              policies.Grouped(one, policies.TagPriority(nil)),
 	} {
 		requireRefused(t, p, want)
+	}
+}
+
+// A group's next candidate can be older than another group's, which age-ordered has
+// already answered with.
+func TestGroupsTakeTurnsWhateverChoosesBetweenThem(t *testing.T) {
+	for _, between := range []match.Policy{policies.AgeOrdered(), policies.LowestRank(), policies.SharedCursor()} {
+		policytest.Check(t, policies.Grouped(groups, between),
+			policytest.Promises{Groups: groups, ProbesAgreeAcrossArrivals: true}, policytest.WithPrograms(600))
 	}
 }
