@@ -19,17 +19,19 @@ const (
 )
 
 // canSend and canReceive report whether the arguments are good and name a real
-// rank. If not, objection says why.
+// rank. If not, checkArguments says why.
 func (c *Comm) canSend(dst, tag int) bool {
 	return c.unusable == nil && uint(dst) < uint(c.size) && uint(tag) <= MaxTag
 }
 
 func (c *Comm) canReceive(source, tag int) bool {
-	return c.unusable == nil && uint(source+1) <= uint(c.size) && uint(tag+1) <= MaxTag+1
+	return c.unusable == nil && uint(source+1) <= uint(c.size) && validPattern(tag)
 }
 
-// objection returns the error of a call, or nil if it has none.
-func (c *Comm) objection(kind opKind, rank, tag int) error {
+func validPattern(tag int) bool { return uint(tag+1) <= MaxTag+1 }
+
+// checkArguments returns the error of a call, or nil if it has none.
+func (c *Comm) checkArguments(kind opKind, rank, tag int) error {
 	anyRank, anyTag, lowest := ", AnySource", ", or AnyTag", -1
 	if kind.sends() {
 		anyRank, anyTag, lowest = "", "", 0
@@ -45,9 +47,9 @@ func (c *Comm) objection(kind opKind, rank, tag int) error {
 	return nil
 }
 
-// refuse answers a receive or probe that is bad, or is from ProcNull.
-func (c *Comm) refuse(kind opKind, source, tag int) (Status, error) {
-	if err := c.objection(kind, source, tag); err != nil {
+// answerAtOnce answers a receive or probe that is bad, or is from ProcNull.
+func (c *Comm) answerAtOnce(kind opKind, source, tag int) (Status, error) {
+	if err := c.checkArguments(kind, source, tag); err != nil {
 		return emptyStatus(), err
 	}
 	return nullStatus(), nil

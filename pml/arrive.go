@@ -1,100 +1,94 @@
 package pml
 
-import "github.com/fairmatch/fairmatch/match"
+import (
+	"slices"
 
-// admit takes in an eager message or an announcement, from the network or the
-// ring.
-func (ep *Endpoint) admit(p *peer, h Header, payload []byte) error {
-	cost := storage(len(payload))
-	if h.tag() < 0 {
-		return violation("a message with tag %d", h.tag())
+	"github.com/fairmatch/fairmatch/match"
+	"github.com/fairmatch/fairmatch/pml/internal/wire"
+)
+
+// admit is the one way in for a message: an eager one or an RTS, from any rank.
+func (p *peer) admit(h wire.Header, payload []byte) error {
+	if !p.account.Admit(storage(len(payload))) {
+		return wire.Violation("more than its share of this rank's budget")
 	}
-	if !p.spend(cost) {
-		return violation("more than its share of this rank's budget")
-	}
-	c := ep.comm(h.commID())
+	err := p.route(h, payload)
+	p.ep.pool.TopUp(&p.account)
+	return err
+}
+
+// An earlyPacket came for a communicator that this rank has not finished creating.
+type earlyPacket struct {
+	from    *peer
+	header  wire.Header
+	payload []byte
+}
+
+// route gives an admitted message, or a step of a collective, to its communicator.
+func (p *peer) route(h wire.Header, payload []byte) error {
+	ep, isStep := p.ep, h.Kind() == wire.KindStep
+	c := ep.comm(h.Context())
 	if c == nil {
-		m, size := ep.unwrap(p, h, payload)
-		ep.keepEarly(early{h, size, m, nil})
-	} else if source, member := c.rankOf(p.rank); !member {
-		ep.release(p, cost)
-		return violation("a message on a communicator that it does not belong to")
-	} else if h.kind() == eagerPacket && c.receiving() && c.passThrough(source, h.tag(), payload) {
-		ep.release(p, cost)
-	} else {
-		m, size := ep.unwrap(p, h, payload)
-		c.arrive(match.Envelope{Source: source, Tag: h.tag(), Size: size}, m)
+		if !ep.contexts.Keep(h.Context(), earlyPacket{p, h, slices.Clone(payload)}) && !isStep {
+			ep.discarded++
+			p.keep(h, payload).discard(len(payload))
+		}
+		return nil
 	}
-	ep.topUpIfLow(p)
+	source, member := c.rankOf(p.rank)
+	switch {
+	case isStep && member:
+		c.hear(source, h.Step(), payload)
+	case isStep:
+		return wire.Violation("a collective's packet on a communicator that it does not belong to")
+	case member:
+		c.arrive(p, source, h, payload)
+	default:
+		p.keep(h, payload).discard(len(payload))
+		return wire.Violation("a message on a communicator that it does not belong to")
+	}
 	return nil
 }
 
-// unwrap returns a packet's message in a form that can wait, and its size.
-func (ep *Endpoint) unwrap(p *peer, h Header, payload []byte) (m message, size int) {
-	if h.kind() == announcePacket {
-		return announcement(p, h.id()), h.size()
-	}
-	return ep.keep(p, payload), len(payload)
-}
-
-// receiving reports whether receives are posted, and no matched probe that might
-// come before them.
-func (c *Comm) receiving() bool {
-	_, posted := c.engine.Len()
-	return posted > 0 && c.mprobes == 0
-}
-
-// passThrough copies an eager message straight into the posted receive that it
-// goes to, and reports whether there was one. It needs c to be receiving.
-func (c *Comm) passThrough(source, tag int, payload []byte) bool {
-	env := match.Envelope{Source: source, Tag: tag, Size: len(payload)}
+// arrive gives a message to the earliest posted receive that fits, or leaves it waiting.
+func (c *Comm) arrive(p *peer, source int, h wire.Header, payload []byte) {
+	e := h.Envelope(len(payload))
+	env := match.Envelope{Source: source, Tag: e.Tag, Size: e.Size}
 	o, found, _ := c.engine.Claim(env) // the envelope has been checked
-	if found {
-		if c.ep.recorder != nil {
-			c.ep.recorder.arrive(c, env, o)
-		}
-		c.waits.match(o, source)
-		c.ep.received(o, env, copy(o.buf, payload))
-	}
-	return found
-}
-
-// arrive matches a message whose cost has been counted, or leaves it waiting.
-func (c *Comm) arrive(env match.Envelope, m message) {
-	o, found, _ := c.engine.Arrive(env, m) // the envelope has been checked
-	if c.ep.recorder != nil {
-		c.ep.recorder.arrive(c, env, o)
-	}
-	if found {
-		c.waits.match(o, env.Source)
-		c.ep.matched(o, env, m)
+	c.recordArrival(env, o)
+	if !found {
+		_, _, _ = c.engine.Arrive(env, p.keep(h, payload))
+		c.noteWaiting(env)
 		return
 	}
-	c.vacancy.clear()
-	if c.probes != nil {
-		c.wakeProbes(env)
+	c.waits.match(o, source)
+	if o.kind == recvOp && h.Kind() == wire.KindEager {
+		c.ep.pool.Release(&p.account, storage(len(payload)))
+		o.received(env, copy(o.buf, payload))
+	} else {
+		o.take(env, p.keep(h, payload))
 	}
 }
 
-// matched gives a message to a receive or a blocked matched probe.
-func (ep *Endpoint) matched(o *op, env match.Envelope, m message) {
+// take gives a kept message to a receive or a blocked matched probe.
+func (o *op) take(env match.Envelope, m message) {
 	switch {
 	case o.kind == mprobeOp:
 		o.message, o.status = m, statusOf(env, env.Size)
-		ep.complete(o, nil)
-	case m.announced():
-		ep.pull(o, env, m)
+		o.complete(nil)
+	case m.isRTS():
+		o.askForData(env, m)
 	default:
-		ep.received(o, env, ep.consume(m, env.Size, o.buf))
+		o.received(env, m.consume(env.Size, o.buf))
 	}
 }
 
 // received completes a receive whose buffer now holds n bytes of the message.
-func (ep *Endpoint) received(o *op, env match.Envelope, n int) {
+func (o *op) received(env match.Envelope, n int) {
 	o.status = statusOf(env, n)
 	if n < env.Size {
-		ep.complete(o, truncated(env, n))
+		o.complete(truncated(env, n))
 	} else {
-		ep.complete(o, nil)
+		o.complete(nil)
 	}
 }

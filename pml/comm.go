@@ -3,8 +3,10 @@ package pml
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/fairmatch/fairmatch/match"
+	"github.com/fairmatch/fairmatch/pml/internal/contextid"
 	"github.com/fairmatch/fairmatch/policies"
 )
 
@@ -15,24 +17,24 @@ type Comm struct {
 	ep         *Endpoint
 	unusable   error // nil once it is created, until it is freed or closed
 	engine     *engine
-	id         commID
+	id         contextid.ID
 	rank, size int
 	group      *group // nil if its ranks are the world's
 
 	// Blocked probes take nothing, so they are posted in an engine of their own,
 	// in which no message ever waits and the policy is never asked.
 	probes *engine
-	// Matched probes that are blocked in engine.
-	mprobes int
-	vacancy vacancy
-	waits   collectWaits
+	// empty lets a wildcard probe miss without the lock. A probe sets it if no message
+	// waits, and it is cleared when one does or the communicator ends.
+	empty atomic.Bool
+	waits collectWaits
 
 	policy      match.Policy
 	number      int // in traces and snapshots: the order of creation at this rank
 	collectives collectives
 
 	departed  int           // ranks that have left
-	lookout   bool          // a living peer is being watched; see expectAnyone
+	watching  bool          // a living peer, for wildcards; see expectAnyone
 	departure chan struct{} // see Departed
 }
 
@@ -53,7 +55,7 @@ func (c *Comm) Size() int { return c.size }
 // Endpoint returns the rank that c belongs to.
 func (c *Comm) Endpoint() *Endpoint { return c.ep }
 
-func (c *Comm) open(id commID, g *group, rank, size int) {
+func (c *Comm) open(id contextid.ID, g *group, rank, size int) {
 	c.id, c.group, c.rank, c.size = id, g, rank, size
 	c.engine = match.New[message, *op](c.policy)
 	c.departed = len(c.departures())
@@ -74,6 +76,8 @@ func (c *Comm) worldRank(rank int) int {
 	return c.group.toWorld[rank]
 }
 
+func (c *Comm) peer(rank int) *peer { return c.ep.peer(c.worldRank(rank)) }
+
 func (c *Comm) rankOf(worldRank int) (rank int, member bool) {
 	if c.group == nil {
 		return worldRank, true
@@ -83,8 +87,8 @@ func (c *Comm) rankOf(worldRank int) (rank int, member bool) {
 }
 
 // comm returns the communicator with this id, or nil.
-func (ep *Endpoint) comm(id commID) *Comm {
-	if id == worldID {
+func (ep *Endpoint) comm(id contextid.ID) *Comm {
+	if id == contextid.World {
 		return ep.world
 	}
 	return ep.comms[id]
@@ -103,7 +107,7 @@ func (ep *Endpoint) allComms() []*Comm {
 // shutDown fails everything that waits on c, and whatever is tried later.
 func (c *Comm) shutDown(why error) {
 	c.unusable = why
-	c.vacancy.clear()
+	c.empty.Store(false)
 	c.failPosted(func(*op) error { return why })
 	c.failCollectives(why)
 	c.signalDeparture()
@@ -118,8 +122,8 @@ func (c *Comm) failPosted(why func(*op) error) {
 	}
 	for _, r := range posted {
 		if err := why(r.Value); err != nil {
-			c.withdraw(r.Value)
-			c.ep.fail(r.Value, err)
+			r.Value.withdraw()
+			r.Value.fail(err)
 		}
 	}
 }

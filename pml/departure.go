@@ -18,7 +18,7 @@ func (c *Comm) Departed() (gone []*PeerError, changed <-chan struct{}) {
 		c.departure = make(chan struct{})
 	}
 	changed = c.departure
-	if c.unusable != nil && c.unusable != errCommUnborn { //nolint:errorlint // a state, never wrapped
+	if c.unusable != nil && c.unusable != errCommNotReady { //nolint:errorlint // a state, never wrapped
 		c.signalDeparture()
 	}
 	return c.departures(), changed
@@ -53,8 +53,8 @@ func (ep *Endpoint) depart(worldRank int, cause error) {
 	ep.departed[worldRank] = cause
 	if p := ep.peers.Get(uint64(worldRank)); p != nil {
 		p.gone = true
-		ep.forfeit(p)
-		ep.abandon(p, func(o *op) error { return &PeerError{Rank: o.counterpart(), Err: cause} })
+		ep.pool.Close(&p.account)
+		p.abandon(func(o *op) error { return p.left(o.counterpart()) })
 	}
 	for _, c := range ep.allComms() {
 		if rank, ok := c.rankOf(worldRank); ok {
@@ -63,28 +63,24 @@ func (ep *Endpoint) depart(worldRank int, cause error) {
 	}
 }
 
-// abandon fails every send to p, and every receive that is fetching from it.
-func (ep *Endpoint) abandon(p *peer, why func(*op) error) {
-	lists := []*opList{&p.held}
-	if t := p.transfers; t != nil {
-		lists = append(lists, &t.streams, &t.pulls)
-		for _, id := range t.announcedIDs() {
-			ep.failAnnounced(p, id, why)
-		}
+// abandon fails every send to p, and every receive that waits for its data.
+func (p *peer) abandon(why func(*op) error) {
+	var ops []*op
+	for o, ok := p.pending.PopFront(); ok; o, ok = p.pending.PopFront() {
+		ops = append(ops, o)
 	}
-	for _, list := range lists {
-		for list.head != nil {
-			o := list.head
-			list.remove(o)
-			ep.fail(o, why(o))
-		}
+	if p.bulk != nil {
+		ops = slices.Concat(ops, p.bulk.out.Abandon(), p.bulk.in.Abandon())
+	}
+	for _, o := range ops {
+		o.fail(why(o))
 	}
 }
 
 func (c *Comm) lost(rank int) {
 	c.departed++
 	c.signalDeparture()
-	c.lookout = false
+	c.watching = false
 	c.failPosted(func(o *op) error {
 		if o.rank != rank && o.rank != AnySource {
 			return nil
@@ -99,12 +95,12 @@ func (c *Comm) lost(rank int) {
 // would hear of it if that changed.
 func (c *Comm) expect(source int) error {
 	if source != AnySource {
-		if p := c.ep.peer(c.worldRank(source)); p.gone {
-			return &PeerError{Rank: source, Err: c.ep.departed[p.rank]}
+		if p := c.peer(source); p.gone {
+			return p.left(source)
 		}
 		return nil
 	}
-	if c.lookout || c.size == 1 {
+	if c.watching || c.size == 1 {
 		return nil
 	}
 	return c.expectAnyone()
@@ -115,13 +111,13 @@ func (c *Comm) expect(source int) error {
 func (c *Comm) expectAnyone() error {
 	if c.departed == c.size-1 {
 		gone := c.departures()
-		telling := max(0, slices.IndexFunc(gone, func(e *PeerError) bool { return e.Err != nil }))
-		return fmt.Errorf("every other rank has left: %w", gone[telling])
+		firstFailed := max(0, slices.IndexFunc(gone, func(e *PeerError) bool { return e.Err != nil }))
+		return fmt.Errorf("every other rank has left: %w", gone[firstFailed])
 	}
-	for next := (c.rank + 1) % c.size; !c.lookout; next = (next + 1) % c.size {
+	for next := (c.rank + 1) % c.size; !c.watching; next = (next + 1) % c.size {
 		if _, gone := c.ep.departed[c.worldRank(next)]; !gone {
-			c.ep.peer(c.worldRank(next))
-			c.lookout = true
+			c.peer(next)
+			c.watching = true
 		}
 	}
 	return nil

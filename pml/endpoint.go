@@ -6,8 +6,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/fairmatch/fairmatch/internal/park"
+	"github.com/fairmatch/fairmatch/internal/container/freelist"
 	"github.com/fairmatch/fairmatch/internal/table"
+	"github.com/fairmatch/fairmatch/internal/trace"
+	"github.com/fairmatch/fairmatch/pml/internal/contextid"
+	"github.com/fairmatch/fairmatch/pml/internal/flow"
 )
 
 // An Endpoint is one rank's end of a job: its communicators, its memory budget
@@ -15,41 +18,44 @@ import (
 type Endpoint struct {
 	// mu guards all of the rank's changing state, its communicators and requests
 	// included, so that a call takes one lock. Release it with unlock.
-	mu       sync.Mutex
-	knocking atomic.Int32 // deliveries that found mu held; see poll.go
-	outbox   outbox
-	ring     *ring // of a local rank, once it has shown that it waits often
-	clock    clock
+	mu     sync.Mutex
+	outbox outbox
+	clock  clock
+	closed bool
 
 	peers    table.Table[peer] // those in contact, by world rank
 	recent   *peer             // the one last looked up
-	budget   budget
-	spare    spares
-	slab     []Request
-	slabUsed int
-	habit    park.Habit
-	streamed uint32 // counts data packets in either direction
-	waits    int
-	pace     pollPace
-	awaited  int // goroutines and channels that a delivery must wake
+	departed map[int]error     // why each left, by world rank
+	pool     flow.Pool[*peer]
 
-	world    *Comm
-	comms    map[commID]*Comm // all but world
-	creation creation
-	departed map[int]error // why each left, by world rank
-	recorder *recorder
-	closed   bool
+	world     *Comm
+	comms     map[contextid.ID]*Comm // all but world
+	contexts  contextid.Registry[earlyPacket]
+	created   int // communicators
+	discarded int // messages that came for freed ones
 
-	// quiet is signalled when the transport has returned: see op.busy and
-	// outbox.flushing.
-	quiet sync.Cond
+	free struct {
+		ops      freelist.List[op]
+		opsMade  int
+		requests []Request // the rest of a slab
+		slab     int       // its length
+		actions  freelist.List[action]
+		waiters  freelist.List[waiter]
+		buffers  buffers
+	}
+
+	performing int           // actions in progress that Close must wait for
+	performed  sync.Cond     // signalled after each action
+	fragments  atomic.Uint32 // counts them in either direction, so that a wait can spin while they move
+	pace       pollPace
+	recorder   *trace.Recorder
 
 	// The rest never changes.
 	rank, size int
 	limits     Limits
 	transport  Transport
-	poller     Poller     // the transport, if it is one
-	local      *localRank // likewise
+	poller     Poller // the transport, if it can be polled
+	local      bool   // every peer has these limits, and is reported if it leaves
 	close      func() error
 }
 
@@ -63,23 +69,24 @@ func New(t Transport, options ...Option) (*Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newEndpoint(t, c)
+	return newEndpoint(t, c, false)
 }
 
-func newEndpoint(t Transport, c config) (*Endpoint, error) {
-	ep := &Endpoint{rank: t.Rank(), size: t.Size(), limits: c.limits, transport: t, budget: newBudget(c.limits)}
+func newEndpoint(t Transport, c config, local bool) (*Endpoint, error) {
+	ep := &Endpoint{rank: t.Rank(), size: t.Size(), limits: c.limits, transport: t, local: local, pool: c.limits.newPool()}
 	if ep.rank < 0 || ep.rank >= ep.size {
 		return nil, fmt.Errorf("the transport has bad rank %d: want 0 to %d", ep.rank, ep.size-1)
 	}
-	ep.recent, ep.quiet.L = nobody, &ep.mu
-	ep.poller, _ = t.(Poller)
-	ep.local, _ = t.(*localRank)
+	ep.recent, ep.performed.L = nobody, &ep.mu
+	if p, ok := t.(interface{ CanPoll() bool }); !ok || p.CanPoll() {
+		ep.poller, _ = t.(Poller)
+	}
 	ep.close = sync.OnceValue(func() error { return errors.Join(ep.shutDown(), t.Close()) })
 	if w := c.traces[ep.rank]; w != nil {
-		ep.recorder = newRecorder(w)
+		ep.recorder = trace.NewRecorder(w)
 	}
 	ep.world = &Comm{ep: ep, policy: c.policy}
-	ep.world.open(worldID, nil, ep.rank, ep.size)
+	ep.world.open(contextid.World, nil, ep.rank, ep.size)
 	if err := t.Start((*inbound)(ep)); err != nil {
 		return nil, fmt.Errorf("start the transport: %w", err)
 	}
@@ -102,34 +109,16 @@ func (ep *Endpoint) Close() error { return ep.close() }
 func (ep *Endpoint) shutDown() error {
 	ep.mu.Lock()
 	defer ep.mu.Unlock()
-	ep.await(+1)
 	ep.closed = true
 	for _, c := range ep.allComms() {
 		c.shutDown(errRankClosed)
 	}
 	for p := range ep.peers.Values() {
-		ep.abandon(p, func(*op) error { return errRankClosed })
+		p.abandon(func(*op) error { return errRankClosed })
 	}
 	// What is queued may be the last step of a barrier that peers wait for.
-	ep.flush()
-	for ep.outbox.flushing > 0 {
-		ep.quiet.Wait()
+	for ep.flush(); ep.performing > 0; {
+		ep.performed.Wait()
 	}
-	return ep.recorder.flush()
-}
-
-// unlock releases mu, after sending whatever was queued under it.
-func (ep *Endpoint) unlock() {
-	if ep.outbox.pending {
-		ep.flushAndUnlock()
-	} else {
-		ep.mu.Unlock()
-	}
-}
-
-// flushAndUnlock lets go even if a transport or a local receiver's policy
-// panics. Otherwise a deferred Close would hang, and hide the panic.
-func (ep *Endpoint) flushAndUnlock() {
-	defer ep.mu.Unlock()
-	ep.flush()
+	return ep.recorder.Flush()
 }

@@ -48,7 +48,8 @@ func (e *PeerError) Unwrap() error { return e.Err }
 var (
 	errRankClosed   = fmt.Errorf("this rank is %w", ErrClosed)
 	errCommFreed    = fmt.Errorf("communicator is %w: it was freed", ErrClosed)
-	errRefused      = fmt.Errorf("communicator is %w at the receiver: it was freed there", ErrClosed)
+	errWorldClosed  = fmt.Errorf("every rank is %w", ErrClosed)
+	errRejected     = fmt.Errorf("communicator is %w at the receiver: it was freed there", ErrClosed)
 	errRequestFreed = fmt.Errorf("request is %w: it was freed", ErrClosed)
-	errCommUnborn   = errors.New("communicator is not ready: wait for the request that creates it")
+	errCommNotReady = errors.New("communicator is not ready: wait for the request that creates it")
 )

@@ -41,12 +41,11 @@ func (o *op) delay() string {
 	c := o.comm
 	switch o.state {
 	case posted:
-		return explain.Miss(c.engine, o.rank) + c.heldBack(o.rank)
-	case held:
-		p := c.ep.peer(c.worldRank(o.rank))
+		return explain.Miss(c.engine, o.rank) + c.backpressure(o.rank)
+	case awaitingCredit:
 		return fmt.Sprintf("rank %d has granted no room for more messages that it has not received, so flow control is holding %s here",
-			o.rank, explain.Count(p.held.len, "send"))
-	case announced:
+			o.rank, explain.Count(c.peer(o.rank).pendingSends(), "send"))
+	case awaitingCTS:
 		why := "its budget of bytes is used up"
 		if o.kind == ssendOp {
 			why = "the send is synchronous"
@@ -54,31 +53,31 @@ func (o *op) delay() string {
 			why = fmt.Sprintf("%d bytes is over the eager limit of %d", len(o.buf), c.ep.limits.EagerBytes)
 		}
 		return fmt.Sprintf("rank %d has not started a receive for it, which it must because %s", o.rank, why)
-	case streaming, pulling:
+	case sendingData, receivingData:
 		return fmt.Sprintf("matched with rank %d, and %d of %d bytes have moved", o.counterpart(), o.moved, o.wanted)
-	case collecting:
-		return c.collectives.active[o.id].delay(c)
+	case inCollective:
+		return c.collectives.active[o.number].delay(c)
 	default:
 		return "the transport has not yet returned from sending it"
 	}
 }
 
-// heldBack adds that the message wanted may be stuck behind flow control.
-func (c *Comm) heldBack(source int) string {
-	ep := c.ep
-	if source == AnySource && ep.budget[envelopes].short.Len() > 0 {
+// backpressure adds that the message wanted may be stuck behind flow control.
+func (c *Comm) backpressure(source int) string {
+	if source == AnySource && c.ep.pool.OutOfEnvelopes() {
 		return "; this rank's envelopes are used up, so senders may be holding more"
 	}
-	if source != AnySource && ep.peer(c.worldRank(source)).account[envelopes].unspent == 0 {
+	if source != AnySource && c.peer(source).account.OutOfEnvelopes() {
 		return "; its envelopes are used up, so it may be holding more"
 	}
 	return ""
 }
 
 func (k *collective) delay(c *Comm) string {
-	if !k.passed {
+	parent, contributed := k.Parent()
+	if !contributed {
 		return fmt.Sprintf("no word from %s: one of them, or a rank that reports through them, has not entered it",
-			explain.List("rank", k.awaited(c)))
+			explain.List("rank", k.Awaited(c.left)))
 	}
-	return fmt.Sprintf("no word from rank %d: some rank that does not report through this one has not entered it", c.parent())
+	return fmt.Sprintf("no word from rank %d: some rank that does not report through this one has not entered it", parent)
 }

@@ -11,3 +11,6 @@ func (r *Request) Progress() (active, completed bool, source int) {
 	}
 	return active, completed, source
 }
+
+// AwaitOne is the half of WaitAny that sleeps.
+var AwaitOne = awaitOne

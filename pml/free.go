@@ -19,11 +19,10 @@ func (c *Comm) Free() (left []Status, err error) {
 	ep := c.ep
 	ep.mu.Lock()
 	defer ep.unlock()
-	ep.drain()
 	switch {
 	case c == ep.world:
 		return nil, errors.New("free: the world communicator cannot be freed; close the rank instead")
-	case c.unusable == errCommUnborn: //nolint:errorlint // a state, never wrapped
+	case c.unusable == errCommNotReady: //nolint:errorlint // a state, never wrapped
 		c.unusable = errCommFreed
 		return nil, nil
 	case c.unusable != nil:
@@ -35,13 +34,13 @@ func (c *Comm) Free() (left []Status, err error) {
 	delete(ep.comms, c.id)
 	for env, m := range c.engine.Unexpected(AnySource) {
 		left = append(left, statusOf(env, env.Size))
-		ep.discard(m, env.Size)
+		m.discard(env.Size)
 	}
 	for _, st := range left {
 		// An op's old ticket may keep the engine alive, but must not keep these.
 		_, _, _, _ = c.engine.Take(st.Source, st.Tag)
 	}
 	c.engine, c.probes = nil, nil
-	ep.recorder.forget(c)
+	ep.recorder.Forget(c.number)
 	return left, nil
 }

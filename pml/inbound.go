@@ -3,16 +3,18 @@ package pml
 import (
 	"fmt"
 	"io"
+
+	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
 
-// inbound is the face that an endpoint shows its transport.
+// inbound is the [Receiver] that an endpoint gives its transport.
 type inbound Endpoint
 
 func (in *inbound) Deliver(src int, h Header, payload []byte) error {
 	if err := in.checkSource(src); err != nil {
 		return err
 	}
-	return (*Endpoint)(in).deliver(src, h, payload)
+	return in.deliver(src, wire.Header(h), payload)
 }
 
 func (in *inbound) checkSource(src int) error {
@@ -23,59 +25,102 @@ func (in *inbound) checkSource(src int) error {
 }
 
 // deliver takes a packet from a peer, or from this rank itself.
-func (ep *Endpoint) deliver(src int, h Header, payload []byte) error {
-	if !ep.mu.TryLock() {
-		ep.knock()
-		defer ep.knocking.Add(-1)
-	}
+func (in *inbound) deliver(src int, h wire.Header, payload []byte) error {
+	ep := (*Endpoint)(in)
+	ep.mu.Lock()
 	defer ep.unlock()
-	p, err := ep.sender(src)
+	p, err := in.source(src)
 	if err == nil {
-		if err = ep.handle(p, h, payload); err != nil {
+		if err = p.handle(h, payload); err != nil {
 			ep.depart(src, err)
 		}
 	}
 	return err
 }
 
-func (in *inbound) DeliverFrom(src int, h Header, n int, r io.Reader) error {
-	if err := in.checkSource(src); err != nil {
+// source returns the peer that a packet came from, if the packet is wanted.
+func (in *inbound) source(src int) (*peer, error) {
+	if in.closed {
+		return nil, errRankClosed
+	}
+	p := (*Endpoint)(in).peer(src)
+	if p.gone {
+		return nil, p.left(src)
+	}
+	return p, nil
+}
+
+// handle acts on a packet. An error means that p can no longer be trusted.
+func (p *peer) handle(h wire.Header, payload []byte) error {
+	if err := h.Check(len(payload), p.ep.limits.EagerBytes); err != nil {
 		return err
 	}
-	if n < 0 || n > MaxPayload {
-		return in.fail(src, violation("a packet of %d bytes", n))
+	switch h.Kind() {
+	case wire.KindEager:
+		return p.admit(h, payload)
+	case wire.KindRTS:
+		return p.admit(h, nil)
+	case wire.KindCTS:
+		return p.cleared(h.ID(), h.Size())
+	case wire.KindReject:
+		if o, found := p.transfers().out.Withdraw(h.ID()); found {
+			o.fail(errRejected)
+		}
+	case wire.KindFragment:
+		return p.store(h.ID(), len(payload), payload, nil)
+	case wire.KindAck:
+		p.transfers().out.Ack(h.Size())
+		p.schedule()
+	case wire.KindCredit:
+		if p.credit.Add(h.Credit()); p.pending.Front() != nil {
+			p.schedule()
+		}
+	case wire.KindHello:
+		return p.ep.limits.checkHello(h.Hello())
+	case wire.KindStep:
+		return p.route(h, payload)
 	}
-	if h.kind() != dataPacket {
-		return in.readWhole(src, h, n, r)
+	return nil
+}
+
+func (in *inbound) DeliverFrom(src int, header Header, n int, r io.Reader) error {
+	h := wire.Header(header)
+	switch err := in.checkSource(src); {
+	case err != nil:
+		return err
+	case n < 0 || n > MaxPayload:
+		return in.fail(src, wire.Violation("a packet of %d bytes", n))
+	case h.Kind() == wire.KindFragment:
+		return in.readFragment(src, h.ID(), n, r)
 	}
+	// Where any other payload goes is not known until it has come.
+	in.mu.Lock()
+	b := in.free.buffers.get(max(n, inlineBytes+1))
+	in.mu.Unlock()
+	defer func() {
+		in.mu.Lock()
+		in.free.buffers.put(b)
+		in.mu.Unlock()
+	}()
+	if _, err := io.ReadFull(r, (*b)[:n]); err != nil {
+		return in.fail(src, cutOff(err))
+	}
+	return in.deliver(src, h, (*b)[:n])
+}
+
+func (in *inbound) readFragment(src int, id uint32, n int, r io.Reader) error {
 	ep := (*Endpoint)(in)
 	ep.mu.Lock()
 	defer ep.unlock()
-	p, err := ep.sender(src)
+	p, err := in.source(src)
 	if err != nil {
 		return err
 	}
-	if err = ep.fill(p, h.id(), n, nil, r); err != nil {
+	if err := p.store(id, n, nil, r); err != nil {
 		ep.depart(src, err)
 	}
-	return err
-}
-
-// readWhole delivers a packet whose destination is not known until it has come.
-func (in *inbound) readWhole(src int, h Header, n int, r io.Reader) error {
-	ep := (*Endpoint)(in)
-	ep.mu.Lock()
-	b := ep.spare.buffer(max(n, inlineBytes+1))
-	ep.mu.Unlock()
-	defer func() {
-		ep.mu.Lock()
-		ep.spare.putBuffer(b)
-		ep.mu.Unlock()
-	}()
-	if _, err := io.ReadFull(r, b.bytes[:n]); err != nil {
-		return in.fail(src, cutOff(err))
-	}
-	return ep.deliver(src, h, b.bytes[:n])
+	ep.flush()
+	return ep.departed[src]
 }
 
 func (in *inbound) fail(src int, cause error) error {
@@ -87,61 +132,9 @@ func (in *inbound) Left(peer int, cause error) {
 	ep := (*Endpoint)(in)
 	ep.mu.Lock()
 	defer ep.unlock()
-	ep.drain()
 	if in.checkSource(peer) == nil {
 		ep.depart(peer, cause)
 	}
-}
-
-// sender returns the peer that a packet came from, if the packet is wanted.
-func (ep *Endpoint) sender(src int) (*peer, error) {
-	ep.drain() // what is in the ring came first
-	if ep.closed {
-		return nil, errRankClosed
-	}
-	p := ep.peer(src)
-	if p.gone {
-		return nil, &PeerError{Rank: src, Err: ep.departed[src]}
-	}
-	return p, nil
-}
-
-// handle acts on a packet. An error means that p can no longer be trusted.
-func (ep *Endpoint) handle(p *peer, h Header, payload []byte) error {
-	switch h.kind() {
-	case eagerPacket:
-		if len(payload) > ep.limits.EagerBytes {
-			return violation("an eager message of %d bytes, over the limit of %d", len(payload), ep.limits.EagerBytes)
-		}
-		return ep.admit(p, h, payload)
-	case announcePacket:
-		if size := h.word & maxSize; size > maxMessage {
-			return violation("the envelope of a message of %d bytes", size)
-		}
-		return ep.admit(p, h, nil)
-	case pullPacket:
-		return ep.pulled(p, h.id(), h.size())
-	case refusePacket:
-		ep.failAnnounced(p, h.id(), func(*op) error { return errRefused })
-	case dataPacket:
-		return ep.fill(p, h.id(), len(payload), payload, nil)
-	case ackPacket:
-		p.bulk().inFlight -= h.size()
-		ep.schedule(p)
-	case creditPacket:
-		ep.credited(p, h.tag(), h.size(), h.id() == 1)
-	case helloPacket:
-		return ep.greeted(h)
-	case collectivePacket:
-		return ep.collectiveStep(p, h, payload)
-	default:
-		return violation("a packet of unknown kind %d", h.kind())
-	}
-	return nil
-}
-
-func violation(format string, args ...any) error {
-	return fmt.Errorf("it broke the protocol: it sent "+format, args...)
 }
 
 func cutOff(err error) error { return fmt.Errorf("its message was cut off: %w", err) }

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fairmatch/fairmatch/internal/cacheline"
-	"github.com/fairmatch/fairmatch/internal/jointcopy"
+	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
 
 // A World is a job whose ranks all live in this process. It is safe for
@@ -29,7 +29,7 @@ func NewLocal(n int, options ...Option) (*World, error) {
 	for rank := range w.ranks {
 		t := &w.ranks[rank]
 		t.world, t.rank = w, rank
-		if t.ep, err = newEndpoint(t, c); err != nil {
+		if t.ep, err = newEndpoint(t, c, true); err != nil {
 			return nil, err
 		}
 	}
@@ -65,15 +65,11 @@ func (w *World) Close() error {
 	return errors.Join(errs...)
 }
 
-// A localRank is the [Transport] of one rank of a World.
+// A localRank is the [Transport] of one rank of a World, and a [singleCopy] link.
 type localRank struct {
-	world  *World
-	rank   int
-	ep     *Endpoint
-	ring   atomic.Pointer[ring] // ep.ring, for senders, who do not hold its lock
-	copies jointcopy.Board      // for messages to or from this rank
-	closed atomic.Bool
-	_      [cacheline.Size - 44]byte
+	world *World
+	rank  int
+	ep    *Endpoint
 }
 
 func (t *localRank) Rank() int            { return t.rank }
@@ -81,21 +77,21 @@ func (t *localRank) Size() int            { return len(t.world.ranks) }
 func (t *localRank) Start(Receiver) error { return nil }
 
 func (t *localRank) Send(dst int, h Header, payload []byte) error {
-	to := &t.world.ranks[dst]
-	if r := to.ring.Load(); r != nil && h.kind() == eagerPacket && len(payload) <= inlineBytes && r.offer(t.rank, h, payload) {
-		if !r.open(t.rank) { // the receiver has just gone to sleep, or run short
-			to.ep.attend()
-		}
-		if t.closed.Load() { // the receiver may have heard so first
-			return errRankClosed
-		}
-		return nil
+	return t.explain((*inbound)(t.world.ranks[dst].ep).deliver(t.rank, wire.Header(h), payload))
+}
+
+func (t *localRank) get(src int, id uint32, buf []byte) error {
+	return t.explain(t.world.ranks[src].ep.give(t.rank, id, buf))
+}
+
+func (t *localRank) explain(err error) error {
+	if err != nil && t.world.closing.Load() {
+		return errWorldClosed
 	}
-	return to.ep.deliver(t.rank, h, payload)
+	return err
 }
 
 func (t *localRank) Close() error {
-	t.closed.Store(true)
 	if !t.world.closing.Load() {
 		for rank := range t.world.ranks {
 			(*inbound)(t.world.ranks[rank].ep).Left(t.rank, nil)

@@ -21,31 +21,14 @@ var errReceived = errors.New("the message has been received already")
 
 // Improbe is Iprobe, but takes the message that it finds.
 func (c *Comm) Improbe(source, tag int) (msg *Message, found bool, err error) {
-	if c.vacancy.covers(source, tag) {
-		return nil, false, nil
+	st, m, found, err := c.look(mprobeOp, source, tag)
+	if !found && err == nil && c.ep.poll() {
+		st, m, found, err = c.look(mprobeOp, source, tag)
 	}
-	ep := c.ep
-	ep.mu.Lock()
-	defer ep.unlock()
-	c.pollBeforeChoice(source)
-	for first := true; ; first = false {
-		if !c.canReceive(source, tag) {
-			msg, err = c.refuseMprobe(source, tag)
-			return msg, err == nil, err
-		}
-		ep.drain()
-		m, env, found, err := c.engine.Take(source, tag)
-		if ep.recorder != nil && err == nil {
-			ep.recorder.mprobe(c, source, tag, env, found)
-		}
-		if found {
-			c.waits.collected++
-			return &Message{comm: c, status: statusOf(env, env.Size), message: m}, true, nil
-		}
-		if err = c.missed(mprobeOp, source, tag, err); err != nil || !first || !ep.poll() {
-			return nil, false, err
-		}
+	if !found {
+		return nil, false, err
 	}
+	return &Message{comm: c, status: st, message: m}, true, nil
 }
 
 // Mprobe is Improbe, but waits for a message until ctx ends. Blocked matched
@@ -60,33 +43,20 @@ func (c *Comm) mprobe(ctx context.Context, source, tag int, msg *Message) (*Mess
 	if err := ctx.Err(); err != nil {
 		return nil, failure(mprobeOp, source, tag, err)
 	}
-	c.ep.mu.Lock()
+	c.lockToChoose(source)
 	defer c.ep.unlock()
-	c.pollBeforeChoice(source)
-	if !c.canReceive(source, tag) {
-		return c.refuseMprobe(source, tag)
+	if err := c.checkArguments(mprobeOp, source, tag); err != nil {
+		return nil, err
 	}
-	c.ep.drain()
 	o := c.newOp(mprobeOp, source, tag, nil)
-	c.mprobes++
-	c.startReceive(o)
-	st, err := c.finishReceive(ctx, o)
-	c.mprobes--
-	if err != nil {
+	o.startReceive()
+	o.finishReceive(ctx)
+	msg.comm, msg.message, o.message = c, o.message, message{}
+	var err error
+	if msg.status, err = o.recycle(); err != nil {
 		return nil, err
 	}
-	// The op is among the spares, but the lock has not been let go since.
-	msg.comm, msg.status, msg.message = c, st, o.message
-	o.message = message{}
 	return msg, nil
-}
-
-func (c *Comm) refuseMprobe(source, tag int) (*Message, error) {
-	st, err := c.refuse(mprobeOp, source, tag)
-	if err != nil {
-		return nil, err
-	}
-	return &Message{comm: c, status: st}, nil
 }
 
 // Status returns the message's source, tag and full size.
@@ -102,7 +72,7 @@ func (m *Message) Recv(ctx context.Context, buf []byte) (Status, error) {
 	if err != nil {
 		return emptyStatus(), err
 	}
-	return m.comm.finishReceive(ctx, o)
+	return o.finishReceive(ctx).recycle()
 }
 
 // Irecv starts a Recv, and never blocks. The library owns buf until the request
@@ -127,12 +97,11 @@ func (m *Message) start(buf []byte) (*op, error) {
 		return nil, failure(recvOp, st.Source, st.Tag, errRankClosed)
 	}
 	m.received = true
-	c.ep.drain()
 	o := c.newOp(recvOp, st.Source, st.Tag, buf)
 	if st.Source == ProcNull {
-		c.ep.completeNull(o)
+		o.completeNull()
 	} else {
-		c.ep.matched(o, match.Envelope{Source: st.Source, Tag: st.Tag, Size: st.Count}, m.message)
+		o.take(match.Envelope{Source: st.Source, Tag: st.Tag, Size: st.Count}, m.message)
 		m.message = message{}
 	}
 	return o, nil

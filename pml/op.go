@@ -1,6 +1,11 @@
 package pml
 
-import "github.com/fairmatch/fairmatch/match"
+import (
+	"github.com/fairmatch/fairmatch/internal/cacheline"
+	"github.com/fairmatch/fairmatch/internal/container/list"
+	"github.com/fairmatch/fairmatch/internal/trace"
+	"github.com/fairmatch/fairmatch/match"
+)
 
 type opKind uint8
 
@@ -21,24 +26,23 @@ func (k opKind) String() string {
 
 func (k opKind) sends() bool { return k <= ssendOp }
 
-// An opState says where an op is to be found.
+// An opState says what an op waits for, and so where it is to be found.
 type opState uint8
 
 const (
-	inactive   opState = iota // nowhere: not started, or its result was collected
-	done                      // nowhere, with a result to collect
-	posted                    // in its communicator's engine, or its probes
-	held                      // in peer.held
-	leaving                   // in the transport, as an eager message
-	announced                 // in transfers.announced
-	streaming                 // in transfers.streams, or being fetched
-	pulling                   // in transfers.pulls, or fetching
-	collecting                // in its communicator's collectives
+	inactive       opState = iota // nowhere: not started, or its result was collected
+	done                          // nowhere, with a result to collect
+	posted                        // in its communicator's engine, or its probes
+	awaitingCredit                // in peer.pending
+	sendingEager                  // in an action
+	awaitingCTS                   // in transfers.out
+	sendingData                   // likewise, or in an action
+	receivingData                 // in transfers.in, or in an action
+	inCollective                  // in its communicator's collectives
 )
 
-// An op is an operation that could not finish at once, or is persistent. A
-// blocking call owns its op for as long as it runs, and a [Request] until its
-// result is collected; then the op is reused.
+// An op is an operation in progress. A blocking call owns its op for as long as it
+// runs, and a [Request] until its result is collected; then the op is reused.
 type op struct {
 	comm      *Comm
 	rank, tag int // as the caller gave them
@@ -47,18 +51,19 @@ type op struct {
 	kind       opKind
 	state      opState
 	persistent bool
-	// requested is set for a receive whose message the program has yet to collect once
-	// it has matched, since it belongs to a [Request].
+	// requested is set for a receive that belongs to a [Request], so that the program
+	// has yet to collect its message once that has matched.
 	requested bool
-	// busy is set while buf is in use with the lock let go. The op must not
-	// complete meanwhile, or its caller would have the buffer back too soon.
-	busy bool
+	// pinned is set while buf is in use outside the lock. The op must not complete
+	// meanwhile, or its caller would have the buffer back too soon.
+	pinned bool
+	number uint32 // of a collective, on its communicator
 
 	status  Status
 	err     error
 	order   uint64 // Endpoint.clock at completion
 	decided uint64 // the same, or at the match if the data came later
-	watches *watch
+	hooks   list.List[*hook]
 	member  *setMember   // of a RequestSet
 	source  *sourceWaits // from its match until it is collected
 
@@ -66,19 +71,59 @@ type op struct {
 	traceID int64
 	message message // what a matched probe took
 
-	// For a message that goes by rendezvous.
-	id            uint32
-	size          int // of the whole message
-	moved, wanted int
+	size, wanted, moved int // bytes of a rendezvous: in the message, asked for, and so far
 
-	prev, next *op
+	node list.Node[*op]
 }
 
+// A hook is told when an op completes.
+type hook struct {
+	op *op // nil once it has fired
+	// then is woken under the lock, so it must not block or call the library.
+	then   interface{ Wake() }
+	result result
+	node   list.Node[*hook]
+}
+
+type result struct {
+	status Status
+	err    error
+	order  uint64
+}
+
+func (o *op) attach(h *hook, then interface{ Wake() }) {
+	h.op, h.then, h.node.Value = o, then, h
+	o.hooks.PushBack(&h.node)
+}
+
+func (h *hook) detach() {
+	if h.op != nil {
+		h.op.hooks.Remove(&h.node)
+		h.op = nil
+	}
+}
+
+// freeOps covers a posted receive for each of a thousand peers.
+const freeOps = 1024
+
 func (c *Comm) newOp(kind opKind, rank, tag int, buf []byte) *op {
-	o := c.ep.spare.op()
-	o.comm, o.kind, o.rank, o.tag, o.buf = c, kind, rank, tag, buf
-	o.status = emptyStatus()
+	free := &c.ep.free
+	o := free.ops.Get()
+	if o == nil {
+		o = cacheline.NewIfFew[op](free.opsMade)
+		o.node.Value = o
+		free.opsMade++
+	}
+	o.comm, o.kind, o.rank, o.tag, o.buf, o.status = c, kind, rank, tag, buf, emptyStatus()
 	return o
+}
+
+// recycle returns the result of an op that has ended and that nothing refers to.
+func (o *op) recycle() (Status, error) {
+	ep, err := o.comm.ep, o.err
+	o.comm, o.buf, o.err, o.state, o.requested = nil, nil, nil, inactive, false
+	ep.free.ops.Put(o, freeOps)
+	return o.status, err
 }
 
 func (o *op) pending() bool { return o.state > done }
@@ -91,62 +136,58 @@ func (o *op) counterpart() int {
 	return o.status.Source
 }
 
-// complete ends an op that is no longer in any queue, and wakes its waiters.
-func (ep *Endpoint) complete(o *op, err error) {
-	if o.order = ep.clock.tick(); o.state != pulling {
+// complete ends an op that is no longer in any queue, and fires its hooks.
+func (o *op) complete(err error) {
+	if o.order = o.comm.ep.clock.tick(); o.state != receivingData {
 		o.decided = o.order
 	}
 	o.state, o.err = done, err
 	if !o.persistent {
 		o.buf = nil // a request that is dropped lives as long as its slab
 	}
-	if o.watches != nil {
-		ep.fire(o)
+	for h, ok := o.hooks.PopFront(); ok; h, ok = o.hooks.PopFront() {
+		h.op, h.result = nil, result{o.status, o.err, o.order}
+		h.then.Wake()
 	}
 	o.reach(completed)
 }
 
 // completeNull ends an op that names ProcNull.
-func (ep *Endpoint) completeNull(o *op) {
-	ep.drain() // whatever that completes has completed before o
+func (o *op) completeNull() {
 	o.status = nullStatus()
-	ep.complete(o, nil)
+	o.complete(nil)
 }
 
-// fail is complete with an error that is yet to be put in context. For a busy
-// op it takes effect in relax.
-func (ep *Endpoint) fail(o *op, cause error) {
+// fail is complete with an error that is yet to be put in context. For a pinned
+// op it takes effect in unpin.
+func (o *op) fail(cause error) {
 	o.err = failure(o.kind, o.rank, o.tag, cause)
-	if !o.busy {
-		ep.complete(o, o.err)
+	if !o.pinned {
+		o.complete(o.err)
 	}
 }
 
-// relax ends o's busy spell, and reports whether it is still pending.
-func (ep *Endpoint) relax(o *op) bool {
-	o.busy = false
-	ep.quiet.Broadcast()
-	if o.err != nil {
-		ep.complete(o, o.err)
+// unpin marks o.buf as no longer in use outside the lock, and reports whether o is
+// still pending.
+func (o *op) unpin() bool {
+	if o.pinned = false; o.err != nil {
+		o.complete(o.err)
 	}
 	return o.err == nil
 }
 
-// withdraw takes a posted or held op out of its queue.
-func (c *Comm) withdraw(o *op) {
-	ep := c.ep
-	switch {
-	case o.state == held:
-		p := ep.peer(c.worldRank(o.rank))
-		p.held.remove(o)
-		ep.schedule(p) // the next may need less credit
+// withdraw takes a posted receive or a pending send out of its queue.
+func (o *op) withdraw() {
+	switch c := o.comm; {
+	case o.state == awaitingCredit:
+		p := c.peer(o.rank)
+		p.pending.Remove(&o.node)
+		p.schedule() // the next may need less credit
 	case o.kind == probeOp:
 		c.probes.Cancel(o.ticket)
 	default:
 		c.engine.Cancel(o.ticket)
-		if ep.recorder != nil {
-			ep.recorder.cancel(o.traceID)
-		}
+		o.record(trace.Cancel)
 	}
 	o.state = inactive
 }

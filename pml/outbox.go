@@ -1,131 +1,151 @@
 package pml
 
-import "errors"
+import (
+	"io"
 
-// The outbox holds the work that a call has caused, until the call lets go of the
-// lock and does it.
+	"github.com/fairmatch/fairmatch/internal/container/list"
+	"github.com/fairmatch/fairmatch/pml/internal/wire"
+)
+
+// Under the lock, code only changes state, and leaves what it wants done in the outbox.
+// The call that holds the lock then does that itself, in flush. Apart from waiting,
+// nothing else lets go of the lock before its call ends.
 //
-// A peer is served by one goroutine at a time, the one that scheduled it. That
-// keeps its packets in order, and no call is kept busy by other peers' traffic.
-// It also keeps two ranks that answer each other by direct call from recursing:
-// the inner call only queues, and the outer loop sends.
+// Invariant: the outbox is empty whenever the lock is free.
 type outbox struct {
-	pending  bool // there is something in ready or fetches
-	ready    peerList
-	fetches  opList // see fetch.go
-	flushing int    // goroutines
+	actions list.List[*action]
+	// peers may have something that can now leave. Each is served by one goroutine at a
+	// time, the one that scheduled it. That keeps its packets in order, and two ranks that
+	// answer each other by direct call from recursing: the inner call only queues.
+	peers list.List[*peer]
 }
 
-// A packet is the library's own traffic, queued for one peer.
-type packet struct {
-	header  Header
-	payload []byte
-	next    *packet
+// An action is I/O, or a copy that is too long to make under the lock.
+type action struct {
+	kind   actionKind
+	last   bool // its op is complete once it is done
+	peer   *peer
+	header wire.Header
+	op     *op       // whose buffer it uses, and which is pinned meanwhile; or nil
+	from   []byte    // the payload to send or to copy
+	to     []byte    // the buffer to fill
+	reader io.Reader // in place of from
+	node   list.Node[*action]
 }
 
-func (ep *Endpoint) queue(to *peer, h Header, payload []byte) {
-	k := ep.spare.packet()
-	k.header, k.payload = h, payload
-	if last := to.lastPacket; last == nil {
-		k.next = k
+type actionKind uint8
+
+const (
+	sendPacket    actionKind = iota
+	storeFragment            // into a receive's buffer
+	getData                  // by single copy, at the receiver
+	giveData                 // the same copy, at the sender
+	pollTransport
+)
+
+// freeActions covers a grant of credit to each of 256 sources at once.
+const freeActions = 256
+
+func (ep *Endpoint) newAction(a action) *list.Node[*action] {
+	kept := ep.free.actions.GetOrNew()
+	*kept = a
+	kept.node.Value = kept
+	return &kept.node
+}
+
+// do leaves an action in the outbox.
+func (ep *Endpoint) do(a action) { ep.outbox.actions.PushBack(ep.newAction(a)) }
+
+func (ep *Endpoint) popAction(l *list.List[*action]) (a action, ok bool) {
+	if kept, ok := l.PopFront(); ok {
+		a, *kept = *kept, action{}
+		ep.free.actions.Put(kept, freeActions)
+		return a, true
+	}
+	return a, false
+}
+
+func (ep *Endpoint) hasWork() bool { return ep.outbox != outbox{} || ep.pool.HasGrants() }
+
+// unlock ends a call.
+func (ep *Endpoint) unlock() {
+	if ep.hasWork() {
+		// Even if a transport or a local receiver's policy panics. Otherwise a deferred
+		// Close would hang, and hide the panic.
+		defer ep.mu.Unlock()
+		ep.flush()
 	} else {
-		k.next, last.next = last.next, k
-	}
-	to.lastPacket = k
-	ep.schedule(to)
-}
-
-// schedule gives p a turn, in case it has something that can now leave.
-func (ep *Endpoint) schedule(p *peer) {
-	if !p.scheduled {
-		p.scheduled = true
-		ep.outbox.ready.push(p)
-		ep.outbox.pending = true
+		ep.mu.Unlock()
 	}
 }
 
-// flush takes over what is in the outbox and does it, serving the peers in turn.
+// flush does all that is in the outbox, and all that follows from it. Peers take turns.
 func (ep *Endpoint) flush() {
-	out := &ep.outbox
-	ready, fetches := out.ready, out.fetches
-	*out = outbox{flushing: out.flushing + 1}
-	defer func() {
-		out.flushing--
-		ep.quiet.Broadcast()
-	}()
-	for ready.head != nil {
-		if p := ready.pop(); ep.serve(p) {
-			ready.push(p)
-		} else {
-			p.scheduled = false
+	var own outbox
+	for {
+		for g, ok := ep.pool.NextGrant(); ok; g, ok = ep.pool.NextGrant() {
+			g.To.sendControl(g.Header(), nil)
 		}
-	}
-	for fetches.head != nil {
-		o := fetches.head
-		fetches.remove(o)
-		ep.fetch(o)
+		own.actions.TakeAll(&ep.outbox.actions)
+		own.peers.TakeAll(&ep.outbox.peers)
+
+		a, ok := ep.popAction(&own.actions)
+		for !ok {
+			p, scheduled := own.peers.PopFront()
+			if !scheduled {
+				return
+			}
+			if a, ok = p.nextPacket(); ok {
+				own.peers.PushBack(&p.turn)
+			}
+			p.scheduled = ok
+		}
+		a.finish(ep.perform(&a))
 	}
 }
 
-// serve sends p what is next, and reports whether there was anything. The
-// library's own traffic goes first.
-func (ep *Endpoint) serve(p *peer) bool {
-	if p.lastPacket == nil {
-		released := ep.releaseHeld(p)
-		return ep.stream(p) || released
+// perform is the one place that lets go of the lock for I/O or copying.
+func (ep *Endpoint) perform(a *action) (err error) {
+	// Close waits for the rest, but a read may last as long as its peer stalls.
+	awaited := a.reader == nil
+	if awaited {
+		ep.performing++
 	}
-	k := p.lastPacket.next
-	if p.lastPacket.next = k.next; k == p.lastPacket {
-		p.lastPacket = nil
-	}
-	h, payload := k.header, k.payload
-	ep.spare.putPacket(k)
-	// If the peer has left, the transport reports that, and whatever depended on
-	// this packet fails then.
-	_ = ep.transmit(p, h, payload)
-	if h.kind() == helloPacket {
-		p.leading = false
-	}
-	return true
-}
-
-// A peerList is a queue of scheduled peers.
-type peerList struct{ head, tail *peer }
-
-func (l *peerList) push(p *peer) {
-	if p.next = nil; l.head == nil {
-		l.head = p
-	} else {
-		l.tail.next = p
-	}
-	l.tail = p
-}
-
-func (l *peerList) pop() *peer {
-	p := l.head
-	l.head = p.next
-	return p
-}
-
-// transmit sends one packet, with the lock let go meanwhile.
-func (ep *Endpoint) transmit(to *peer, h Header, payload []byte) error {
 	ep.mu.Unlock()
-	defer ep.mu.Lock()
-	if to.rank == ep.rank {
-		return ep.deliver(ep.rank, h, payload)
+	defer func() {
+		if ep.mu.Lock(); awaited {
+			ep.performing--
+		}
+		ep.performed.Broadcast()
+	}()
+
+	switch {
+	case a.kind == sendPacket:
+		err = a.peer.link.Send(a.peer.rank, Header(a.header), a.from)
+	case a.kind == getData:
+		err = a.peer.link.(singleCopy).get(a.peer.rank, a.header.ID(), a.to)
+	case a.kind == pollTransport:
+		ep.poller.Poll()
+	case a.reader != nil:
+		_, err = io.ReadFull(a.reader, a.to)
+	default:
+		copy(a.to, a.from)
 	}
-	return ep.transport.Send(to.rank, h, payload)
+	return err
 }
 
-// unreachable explains the transport's refusal to send to a rank of c.
-func (c *Comm) unreachable(rank int, err error) error {
-	if c.ep.closed || c.ep.local != nil && c.ep.local.world.closing.Load() {
-		return errRankClosed
+// finish takes the result of an action, with the lock held again.
+func (a *action) finish(err error) {
+	switch a.kind {
+	case sendPacket:
+		a.peer.sent(a, err)
+	case storeFragment:
+		a.peer.stored(a, err)
+	case getData:
+		a.op.gotData(err)
+	case giveData:
+		a.op.unpin()
+		a.op.complete(nil)
+	case pollTransport:
 	}
-	if cause, known := c.ep.departed[c.worldRank(rank)]; known {
-		err = cause
-	} else if errors.Is(err, ErrClosed) {
-		err = nil
-	}
-	return &PeerError{Rank: rank, Err: err}
 }

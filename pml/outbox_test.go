@@ -15,18 +15,18 @@ import (
 )
 
 // Between local ranks, callers do the copying, and one may do another's. In these
-// tests rank 1 is fetching a long message from rank 0 when rank 2 asks for its own.
+// tests rank 1 is copying a long message from rank 0 when rank 2 asks for its own.
 
-// fetchLong starts that receive, and returns once it has matched.
-func fetchLong(t *testing.T, c []*pml.Comm, out, in []byte) (returned func() bool) {
+// receiveLong starts that receive, and returns once it has matched.
+func receiveLong(t *testing.T, c []*pml.Comm, out, in []byte) (returned func() bool) {
 	must(c[0].Isend(1, 0, out))
-	var fetching sync.WaitGroup
+	var receiving sync.WaitGroup
 	var done atomic.Bool
-	fetching.Go(func() {
+	receiving.Go(func() {
 		assert.NoError(t, errOf(c[1].Recv(t.Context(), 0, 0, in)))
 		done.Store(true)
 	})
-	t.Cleanup(fetching.Wait)
+	t.Cleanup(receiving.Wait)
 	for peerAt(c[0], 1).Announced > 0 {
 		runtime.Gosched()
 	}
@@ -43,7 +43,7 @@ func TestAReceiveReturnsWhileOthersKeepItsSenderBusy(t *testing.T) {
 	for i := range receives {
 		receives[i] = must(c[2].RecvInit(0, 0, in))
 	}
-	returned := fetchLong(t, c, out, make([]byte, len(out)))
+	returned := receiveLong(t, c, out, make([]byte, len(out)))
 	for n := 0; !returned(); n++ {
 		require.Less(t, n, stream, "rank 1 is still in Recv, with its message whole")
 		must(receives[n%window].Wait(ctx))
@@ -57,7 +57,7 @@ func TestCloseWaitsForACopyIntoItsBuffer(t *testing.T) {
 		t.Run("", func(t *testing.T) {
 			c := jobtest.Local(t, 3)
 			must(c[0].Isend(2, 0, out))
-			fetchLong(t, c, out, in)
+			receiveLong(t, c, out, in)
 			r := must(c[2].Irecv(0, 0, own))
 			for {
 				if _, err := r.Wait(ended()); err == nil || !strings.Contains(err.Error(), "and 0 of") {

@@ -1,74 +1,144 @@
 package pml
 
-import "fmt"
+import (
+	"errors"
+
+	"github.com/fairmatch/fairmatch/internal/container/list"
+	"github.com/fairmatch/fairmatch/pml/internal/flow"
+	"github.com/fairmatch/fairmatch/pml/internal/wire"
+)
 
 // A peer is what a rank keeps about another that it is in contact with, or
 // about itself as a destination.
 type peer struct {
+	ep   *Endpoint
 	rank int // in the world
+	link link
 
-	// As a destination.
-	credit     [2]int  // by resource
-	held       opList  // sends that wait for credit, in order
-	dry        bool    // it has no bytes to grant, so send envelopes
-	leading    bool    // the greeting or a held send is on its way out, and must not be overtaken
-	scheduled  bool    // it is in the outbox, or a goroutine has taken it from there
-	next       *peer   // while scheduled
-	lastPacket *packet // of a circular queue, so its next is the first
+	credit  flow.Credit         // ours, to send to it
+	account flow.Account[*peer] // its, to send to us
+	bulk    *transfers          // made on first use
 
-	gone bool
-
-	// As a source.
-	toldDry bool
-	account [2]account // by resource
-
-	transfers *transfers // made on first use; see bulk
-}
-
-// peer returns the record of a world rank, and makes contact if there is none.
-func (ep *Endpoint) peer(rank int) *peer {
-	if ep.recent.rank != rank {
-		ep.lookUp(rank)
-	}
-	return ep.recent
-}
-
-func (ep *Endpoint) lookUp(rank int) {
-	if ep.recent = ep.peers.Get(uint64(rank)); ep.recent == nil {
-		ep.recent = ep.contact(rank)
-	}
+	control list.List[*action] // the library's own packets, which need no credit
+	pending list.List[*op]     // sends that wait for credit, in order
+	// leading is set while the hello or a pending send is on its way out, and must not be overtaken.
+	leading   bool
+	scheduled bool // it is in the outbox, or a goroutine has taken it from there
+	gone      bool
+	turn      list.Node[*peer]
 }
 
 // nobody stands for Endpoint.recent until there has been a look-up.
 var nobody = &peer{rank: ProcNull}
 
-func (ep *Endpoint) contact(rank int) *peer {
-	p := ep.peers.Insert(uint64(rank))
-	p.rank = rank
-	for r, pool := range ep.budget {
-		p.credit[r], p.account[r].unspent = pool.reserve, pool.reserve
+// peer returns the record of a world rank, and makes contact if there is none.
+func (ep *Endpoint) peer(rank int) *peer {
+	if ep.recent.rank != rank {
+		ep.recent = ep.contact(rank)
 	}
+	return ep.recent
+}
+
+func (ep *Endpoint) contact(rank int) *peer {
+	p := ep.peers.Get(uint64(rank))
+	if p != nil {
+		return p
+	}
+	p = ep.peers.Insert(uint64(rank))
+	*p = peer{ep: ep, rank: rank, link: ep.transport, credit: flow.NewCredit(ep.pool.Reserve()), account: ep.pool.Open(p)}
+	p.turn.Value = p
 	_, p.gone = ep.departed[rank]
-	// The greeting also obliges the transport to report the peer's departure.
-	// Local ranks need neither that nor the check.
-	if rank != ep.rank && ep.local == nil && !p.gone {
-		ep.queue(p, ep.hello(), nil)
+	if rank == ep.rank {
+		p.link = (*loopback)(ep)
+	} else if !ep.local && !p.gone {
+		// This also obliges the transport to report the peer's departure.
+		p.sendControl(ep.limits.hello().Header(), nil)
 		p.leading = true
 	}
 	return p
 }
 
-func (ep *Endpoint) hello() Header {
-	l := ep.limits
-	return header(helloPacket, 0, l.ReserveEnvelopes, uint32(l.EagerBytes), l.ReserveBytes)
+// sendControl queues a packet of the library's own. If it cannot be sent, the transport
+// reports that p has left, and whatever depended on it fails then.
+func (p *peer) sendControl(h wire.Header, payload []byte) {
+	p.control.PushBack(p.ep.newAction(action{peer: p, header: h, from: payload}))
+	p.schedule()
 }
 
-func (ep *Endpoint) greeted(h Header) error {
-	if h == ep.hello() {
-		return nil
+// schedule gives p a turn, in case it has something that can now leave.
+func (p *peer) schedule() {
+	if !p.scheduled {
+		p.scheduled = true
+		p.ep.outbox.peers.PushBack(&p.turn)
 	}
-	l := ep.limits
-	return fmt.Errorf("its limits differ: EagerBytes, ReserveBytes and ReserveEnvelopes are %d, %d and %d there, "+
-		"and %d, %d and %d here; give every rank the same",
-		h.id(), h.size(), h.tag(), l.EagerBytes, l.ReserveBytes, l.ReserveEnvelopes)
 }
+
+// nextPacket returns what can leave for p, now that the packet before has left. Control
+// packets go first, and pending sends and fragments take turns.
+func (p *peer) nextPacket() (a action, ok bool) {
+	fragmentsTurn := p.leading
+	if a, ok = p.ep.popAction(&p.control); ok {
+		p.leading = a.header.Kind() == wire.KindHello
+		return a, true
+	}
+	if p.leading = false; fragmentsTurn {
+		if a, ok = p.nextFragment(); ok {
+			return a, true
+		}
+	}
+	if first := p.pending.Front(); first != nil {
+		if a, p.leading = p.firstPacket(first.Value); p.leading {
+			p.pending.Remove(first)
+			return a, true
+		}
+	}
+	return p.nextFragment()
+}
+
+// inOrder reports whether a new send would overtake none by leaving now.
+func (p *peer) inOrder() bool { return p.pending.Front() == nil && !p.leading }
+
+func (p *peer) pendingSends() (n int) {
+	for range p.pending.All() {
+		n++
+	}
+	return n
+}
+
+// sent takes the transport's answer to a packet.
+func (p *peer) sent(a *action, err error) {
+	o := a.op
+	if err != nil && a.header.Kind() == wire.KindRTS {
+		if o, found := p.bulk.out.Withdraw(a.header.ID()); found {
+			o.fail(p.unreachable(o.rank, err))
+		}
+	}
+	if o == nil {
+		return
+	}
+	if err != nil {
+		if a.header.Kind() == wire.KindFragment {
+			p.bulk.out.Drop(a.header.ID())
+		}
+		o.fail(p.unreachable(o.rank, err))
+	}
+	if o.unpin() && a.last {
+		o.complete(nil)
+	}
+}
+
+// unreachable explains why p, which has this rank in the caller's communicator, took no packet.
+func (p *peer) unreachable(rank int, err error) error {
+	if p.ep.closed || errors.Is(err, errWorldClosed) {
+		return errRankClosed
+	}
+	if cause, known := p.ep.departed[p.rank]; known {
+		err = cause
+	} else if errors.Is(err, ErrClosed) {
+		err = nil
+	}
+	return &PeerError{Rank: rank, Err: err}
+}
+
+// left is the error of a call that needs p, which has left.
+func (p *peer) left(rank int) error { return &PeerError{Rank: rank, Err: p.ep.departed[p.rank]} }

@@ -25,7 +25,7 @@ func (c *Comm) RecvInit(source, tag int, buf []byte) (*Request, error) {
 func (c *Comm) persistent(kind opKind, rank, tag int, buf []byte) (*Request, error) {
 	c.ep.mu.Lock()
 	defer c.ep.unlock()
-	if err := c.objection(kind, rank, tag); err != nil {
+	if err := c.checkArguments(kind, rank, tag); err != nil {
 		return nil, err
 	}
 	o := c.newOp(kind, rank, tag, buf)
@@ -49,10 +49,10 @@ func (r *Request) Start() error {
 	r.setStatus(o.status)
 	o.reach(started)
 	if o.kind.sends() {
-		o.comm.startSend(o)
+		o.startSend()
 	} else {
-		o.comm.startReceive(o)
-		o.comm.pollBeforeChoice(o.rank) // for the next start, since this one must keep the lock
+		o.startReceive()
+		o.comm.schedulePoll(o.rank) // for the next start
 	}
 	return nil
 }

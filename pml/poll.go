@@ -1,61 +1,92 @@
 package pml
 
-// A call that does not block gives packets one chance to come in before it says no.
-// It drives the transport, if that is a [Poller]. Otherwise it stands back for any
-// delivery that wants the lock, which a loop of such calls would hardly ever leave
-// free for long enough.
+import "time"
+
+// A server with a backlog never waits, and so would never poll. Other sources' messages
+// would lie in the transport, where no policy sees them, while the backlog's source took
+// every turn. So a choice among waiting messages polls first, unless one did lately.
 
 const (
-	// knockTries covers the gap between two polls. A mutex would back off for longer.
-	knockTries = 50
-
-	// standBackPolls is a microsecond or two, in case the one who knocked is asleep.
-	standBackPolls = 4000
+	// choicePollGap is a few round trips on loopback.
+	choicePollGap = 50 * time.Microsecond
+	// A server that chooses this often does not poll for it. No client with one request
+	// could keep up, and polling would break up its batches of reads and writes.
+	fastChoice = 2 * time.Microsecond
+	// mostSkipped bounds the choices between two readings of the clock.
+	mostSkipped = 63
 )
 
-// poll lets the lock go meanwhile, and reports whether the call should look again.
-func (ep *Endpoint) poll() bool {
-	if !ep.worthPolling() {
+// A pollPace decides which choices poll.
+type pollPace struct {
+	readAt, polledAt time.Time
+	skipped, toSkip  int
+}
+
+func (p *pollPace) due() bool {
+	if p.skipped < p.toSkip {
+		p.skipped++
 		return false
 	}
-	ep.unlocked(ep.letIn)
+	now := time.Now()
+	fast := now.Sub(p.readAt) < time.Duration(p.skipped+1)*fastChoice
+	if p.readAt, p.skipped = now, 0; fast {
+		p.toSkip = min(2*p.toSkip+1, mostSkipped)
+		return false
+	}
+	if p.toSkip = 0; now.Sub(p.polledAt) < choicePollGap {
+		return false
+	}
+	p.polledAt = now
 	return true
 }
 
-// pollFor is poll for the ranks of some requests, whose locks are not held.
-func pollFor(requests []*Request) bool {
-	var last *Endpoint
-	for _, r := range requests {
-		if r != nil && r.ep != last && r.ep.worthPolling() {
-			last = r.ep
-			last.letIn()
-		}
+// lockToChoose takes the lock for a receive or probe from source, having polled if that is due.
+func (c *Comm) lockToChoose(source int) {
+	if c.ep.mu.Lock(); c.ep.poller != nil && c.schedulePoll(source) {
+		c.ep.flush()
 	}
-	return last != nil
 }
 
-func (ep *Endpoint) worthPolling() bool { return ep.poller != nil || ep.knocking.Load() > 0 }
+// schedulePoll leaves a poll in the outbox if a choice needs one, and reports whether it did.
+func (c *Comm) schedulePoll(source int) bool {
+	if source != AnySource || c.unusable != nil {
+		return false
+	}
+	waiting, _ := c.engine.Len()
+	return waiting > 0 && c.ep.schedulePoll()
+}
 
-func (ep *Endpoint) letIn() {
+func (ep *Endpoint) schedulePoll() (due bool) {
+	if due = ep.poller != nil && ep.pace.due(); due {
+		ep.do(action{kind: pollTransport})
+	}
+	return due
+}
+
+// poll is for a call that does not block, and has found nothing. It reports whether the call
+// should look again. The lock must not be held.
+func (ep *Endpoint) poll() bool {
 	if ep.poller != nil {
 		ep.poller.Poll()
-		return
 	}
-	for range standBackPolls {
-		if ep.knocking.Load() == 0 {
-			return
-		}
-	}
+	return ep.poller != nil
 }
 
-// knock takes the lock for a delivery that has found it held. The caller lowers
-// ep.knocking once it has let go.
-func (ep *Endpoint) knock() {
-	ep.knocking.Add(1)
-	for range knockTries {
-		if ep.mu.TryLock() {
-			return
+// pollFor is poll for the ranks of some requests.
+func pollFor(requests []*Request) (polled bool) {
+	var last *Endpoint
+	for _, r := range requests {
+		if r != nil && r.ep != last {
+			last = r.ep
+			polled = last.poll() || polled
 		}
 	}
-	ep.mu.Lock()
+	return polled
+}
+
+// rest tells a [Poller] that someone is about to wait, and will not poll. The lock must not be held.
+func (ep *Endpoint) rest() {
+	if ep.poller != nil {
+		ep.poller.Rest()
+	}
 }

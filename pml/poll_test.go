@@ -1,29 +1,30 @@
 package pml
 
 import (
-	"runtime"
-	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
-// A knock that was never taken back would slow every later poll, and show in no
-// other way.
-func TestADeliveryKnocksForAsLongAsItWaitsForTheLock(t *testing.T) {
-	sender, receiver := localPair(t)
-	var sending sync.WaitGroup
-	receiver.mu.Lock()
-	require.False(t, receiver.worthPolling())
-	sending.Go(func() { assert.NoError(t, sender.ep.Comm().Send(t.Context(), 1, 0, nil)) })
-	for tries := 0; !receiver.worthPolling() && tries < 1<<26; tries++ {
-		runtime.Gosched()
-	}
-	assert.True(t, receiver.poll(), "the call should look again")
-	receiver.unlock()
-	sending.Wait()
-
-	require.False(t, receiver.worthPolling())
-	require.Len(t, receiver.Comm().Snapshot().Unexpected, 1)
+func TestOnlyASlowServerPollsForItsChoices(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var pace pollPace
+		polls := func(service time.Duration, choices int) (n int) {
+			for i := range 1100 {
+				time.Sleep(service)
+				for range choices {
+					if pace.due() && i >= 100 { // once it has settled
+						n++
+					}
+				}
+			}
+			return n
+		}
+		assert.Zero(t, polls(time.Microsecond, 1))
+		assert.Equal(t, 1000, polls(100*time.Microsecond, 1))
+		assert.Equal(t, 1000, polls(100*time.Microsecond, 2), "a probe and a receive")
+		assert.Equal(t, 200, polls(10*time.Microsecond, 1))
+	})
 }

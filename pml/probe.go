@@ -3,6 +3,7 @@ package pml
 import (
 	"context"
 
+	"github.com/fairmatch/fairmatch/internal/trace"
 	"github.com/fairmatch/fairmatch/match"
 )
 
@@ -11,53 +12,61 @@ import (
 //
 // If source has left and has nothing that fits, the error is a [*PeerError].
 func (c *Comm) Iprobe(source, tag int) (st Status, found bool, err error) {
-	if c.vacancy.covers(source, tag) {
-		return emptyStatus(), false, nil
+	if st, _, found, err = c.look(probeOp, source, tag); !found && err == nil && c.ep.poll() {
+		st, _, found, err = c.look(probeOp, source, tag)
 	}
-	return c.iprobe(source, tag)
+	return st, found, err
 }
 
-func (c *Comm) iprobe(source, tag int) (st Status, found bool, err error) {
-	ep := c.ep
-	ep.mu.Lock()
-	defer ep.unlock()
-	c.pollBeforeChoice(source)
+// look is a probe or a matched probe that neither blocks nor polls. It takes the lock,
+// unless no message waits: a loop of probes must leave the lock to the senders.
+func (c *Comm) look(kind opKind, source, tag int) (st Status, m message, found bool, err error) {
+	if c.empty.Load() && source == AnySource && validPattern(tag) {
+		return emptyStatus(), m, false, nil
+	}
+	c.lockToChoose(source)
+	defer c.ep.unlock()
 	if !c.canReceive(source, tag) {
-		return c.refuseProbe(source, tag)
+		st, err = c.answerAtOnce(kind, source, tag)
+		return st, m, err == nil, err
 	}
-	ep.drain()
-	// This repeats c.probe, since the call would add a tenth to a miss.
-	_, env, found, err := c.engine.Probe(source, tag)
-	if ep.recorder != nil && err == nil {
-		ep.recorder.probe(c, source, tag, env, found)
+	if st, m, found, err = c.ask(kind, source, tag); found {
+		return st, m, true, nil
 	}
-	switch {
-	case found:
-		return statusOf(env, env.Size), true, nil
-	case err != nil || source != AnySource || ep.worthPolling():
-		return c.probeAgain(source, tag, err)
+	// A wildcard finds nothing without error even when every peer has left, so that
+	// a loop can drain what they sent.
+	if err == nil && source != AnySource {
+		err = c.expect(source)
 	}
-	c.noteVacancy(tag)
-	return emptyStatus(), false, nil
+	if err != nil {
+		return st, m, false, failure(kind, source, tag, err)
+	}
+	if waiting, _ := c.engine.Len(); waiting == 0 && source == AnySource && c.ep.recorder == nil {
+		c.empty.Store(true)
+	}
+	return st, m, false, nil
 }
 
-// probeAgain is the rest of an Iprobe that has found nothing.
-func (c *Comm) probeAgain(source, tag int, err error) (st Status, found bool, _ error) {
-	st = emptyStatus()
-	if err == nil && c.ep.poll() {
-		if !c.canReceive(source, tag) {
-			return c.refuseProbe(source, tag)
-		}
-		if st, found, err = c.probe(source, tag); found {
-			return st, true, nil
-		}
+// ask puts a probe or a matched probe to the engine.
+func (c *Comm) ask(kind opKind, source, tag int) (st Status, m message, found bool, err error) {
+	var env match.Envelope
+	line := trace.Probe
+	if kind == probeOp {
+		m, env, found, err = c.engine.Probe(source, tag)
+	} else {
+		line = trace.Mprobe
+		m, env, found, err = c.engine.Take(source, tag)
 	}
-	return st, false, c.missed(probeOp, source, tag, err)
-}
-
-func (c *Comm) refuseProbe(source, tag int) (Status, bool, error) {
-	st, err := c.refuse(probeOp, source, tag)
-	return st, err == nil, err
+	if err == nil {
+		c.recordAnswer(line, source, tag, false, env, found)
+	}
+	if !found {
+		return emptyStatus(), m, false, err
+	}
+	if kind == mprobeOp {
+		c.waits.collected++
+	}
+	return statusOf(env, env.Size), m, true, nil
 }
 
 // Probe is Iprobe, but waits for a message until ctx ends. Another goroutine
@@ -66,15 +75,12 @@ func (c *Comm) Probe(ctx context.Context, source, tag int) (Status, error) {
 	if err := ctx.Err(); err != nil {
 		return emptyStatus(), failure(probeOp, source, tag, err)
 	}
-	ep := c.ep
-	ep.mu.Lock()
-	defer ep.unlock()
-	c.pollBeforeChoice(source)
+	c.lockToChoose(source)
+	defer c.ep.unlock()
 	if !c.canReceive(source, tag) {
-		return c.refuse(probeOp, source, tag)
+		return c.answerAtOnce(probeOp, source, tag)
 	}
-	ep.drain()
-	st, found, err := c.probe(source, tag)
+	st, _, found, err := c.ask(probeOp, source, tag)
 	if found {
 		return st, nil
 	}
@@ -87,58 +93,25 @@ func (c *Comm) Probe(ctx context.Context, source, tag int) (Status, error) {
 	o := c.newOp(probeOp, source, tag, nil)
 	o.state = posted
 	_, _, o.ticket, _ = c.probeQueue().Post(source, tag, o) // the arguments are good, and nothing waits there
-	return c.finishReceive(ctx, o)
+	return o.finishReceive(ctx).recycle()
 }
 
-func (c *Comm) probe(source, tag int) (Status, bool, error) {
-	_, env, found, err := c.engine.Probe(source, tag)
-	if c.ep.recorder != nil && err == nil {
-		c.ep.recorder.probe(c, source, tag, env, found)
+// noteWaiting shows probes a message that has begun to wait.
+func (c *Comm) noteWaiting(env match.Envelope) {
+	if c.empty.Load() {
+		c.empty.Store(false)
 	}
-	if !found {
-		return emptyStatus(), false, err
-	}
-	return statusOf(env, env.Size), true, nil
-}
-
-// missed returns the error, if any, of a non-blocking probe that found nothing.
-// A wildcard finds nothing without error even when every peer has left, so that
-// a loop can drain what they sent.
-func (c *Comm) missed(kind opKind, source, tag int, err error) error {
-	if err == nil && source != AnySource {
-		err = c.expect(source)
-	}
-	if err != nil {
-		return failure(kind, source, tag, err)
-	}
-	if source == AnySource {
-		c.noteVacancy(tag)
-	}
-	return nil
-}
-
-// probing reports whether any probe is blocked.
-func (c *Comm) probing() bool {
-	if c.probes == nil {
-		return false
-	}
-	_, blocked := c.probes.Len()
-	return blocked > 0
-}
-
-// wakeProbes answers the blocked probes that a newly waiting message fits.
-func (c *Comm) wakeProbes(env match.Envelope) {
-	for {
+	for c.probes != nil {
 		o, fits, _ := c.probes.Claim(env)
 		if !fits {
 			return
 		}
 		// The policy is asked even now, so that the receive agrees with the probe.
 		var err error
-		if o.status, _, err = c.probe(o.rank, o.tag); err != nil {
-			c.ep.fail(o, err)
+		if o.status, _, _, err = c.ask(probeOp, o.rank, o.tag); err != nil {
+			o.fail(err)
 		} else {
-			c.ep.complete(o, nil)
+			o.complete(nil)
 		}
 	}
 }

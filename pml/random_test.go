@@ -297,7 +297,7 @@ func TestRandomPrograms(t *testing.T) {
 				case 0:
 					limits.ReserveEnvelopes, count = 256, 250
 					c = jobtest.Local(t, programRanks, pml.WithLimits(limits), pml.WithTrace(0, &trace))
-					buildRingsOf(t, c)
+					makeBusy(t, c)
 				case 1, 2:
 					c = jobtest.Local(t, programRanks, pml.WithLimits(limits), pml.WithTrace(0, &trace))
 				default:

@@ -28,7 +28,6 @@ func (l *rankLock) switchTo(ep *Endpoint) {
 	if counter != nil {
 		ep.clock.join(counter)
 	}
-	ep.drain()
 }
 
 func (l *rankLock) release() {

@@ -3,6 +3,8 @@ package pml
 import (
 	"context"
 	"errors"
+
+	"github.com/fairmatch/fairmatch/internal/trace"
 )
 
 // Recv receives a message from source with tag into buf. Either may be a
@@ -16,55 +18,29 @@ func (c *Comm) Recv(ctx context.Context, source, tag int, buf []byte) (Status, e
 	if err := ctx.Err(); err != nil {
 		return emptyStatus(), failure(recvOp, source, tag, err)
 	}
-	ep := c.ep
-	ep.mu.Lock()
-	defer ep.unlock()
-	c.pollBeforeChoice(source)
+	c.lockToChoose(source)
+	defer c.ep.unlock()
 	if !c.canReceive(source, tag) {
-		return c.refuse(recvOp, source, tag)
+		return c.answerAtOnce(recvOp, source, tag)
 	}
-	ep.drain()
-	m, env, found, err := c.engine.Take(source, tag)
-	if found {
-		c.waits.collected++
-		if ep.recorder != nil {
-			ep.recorder.post(c, source, tag, false, env, true)
-		}
-	}
-	var st Status
-	switch {
-	case err != nil:
-		st, err = emptyStatus(), failure(recvOp, source, tag, err)
-	case found && !m.announced():
-		if st = statusOf(env, ep.consume(m, env.Size, buf)); st.Count < env.Size {
-			err = truncated(env, st.Count)
-		}
-	default:
-		o := c.newOp(recvOp, source, tag, buf)
-		if found {
-			ep.pull(o, env, m)
-		} else {
-			c.startReceive(o)
-		}
-		st, err = c.finishReceive(ctx, o)
-	}
-	return st, err
+	o := c.newOp(recvOp, source, tag, buf)
+	o.startReceive()
+	return o.finishReceive(ctx).recycle()
 }
 
 // Irecv starts a Recv, and never blocks. The library owns buf until the request
 // completes.
 func (c *Comm) Irecv(source, tag int, buf []byte) (*Request, error) {
-	c.ep.mu.Lock()
+	c.lockToChoose(source)
 	defer c.ep.unlock()
-	c.pollBeforeChoice(source)
 	if !c.canReceive(source, tag) {
-		if err := c.objection(recvOp, source, tag); err != nil {
+		if err := c.checkArguments(recvOp, source, tag); err != nil {
 			return nil, err
 		}
 	}
 	o := c.newOp(recvOp, source, tag, buf)
 	o.requested = true
-	c.startReceive(o)
+	o.startReceive()
 	return c.ep.newRequest(o), nil
 }
 
@@ -77,68 +53,73 @@ func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, out []byte, sourc
 	if err := ctx.Err(); err != nil {
 		return emptyStatus(), notSent(sendOp, dst, sendTag, err)
 	}
-	c.ep.mu.Lock()
-	defer c.ep.unlock()
-	if err := errors.Join(c.objection(sendOp, dst, sendTag), c.objection(recvOp, source, recvTag)); err != nil {
+	send, receive, err := c.startBoth(dst, sendTag, out, source, recvTag, in)
+	if err != nil {
 		return emptyStatus(), err
 	}
-	c.ep.drain()
-	receive, send := c.newOp(recvOp, source, recvTag, in), c.newOp(sendOp, dst, sendTag, out)
-	c.startReceive(receive)
-	c.startSend(send)
-	sendErr := c.finishSend(ctx, send)
+	sendErr := send.finishSend(ctx, out)
+
+	c.ep.mu.Lock()
+	defer c.ep.unlock()
 	if sendErr != nil && ctx.Err() == nil && receive.state == posted {
 		// The message that it waits for may be the answer to the one that failed.
-		c.withdraw(receive)
-		c.ep.spare.putOp(receive)
-		return emptyStatus(), sendErr
+		receive.withdraw()
 	}
-	st, err := c.finishReceive(ctx, receive)
+	st, err := receive.finishReceive(ctx).recycle()
 	return st, errors.Join(sendErr, err)
 }
 
-// startReceive starts a receive or a blocking matched probe.
-func (c *Comm) startReceive(o *op) {
-	ep := c.ep
+func (c *Comm) startBoth(dst, sendTag int, out []byte, source, recvTag int, in []byte) (send, receive *op, err error) {
+	c.lockToChoose(source)
+	defer c.ep.unlock()
+	if err := errors.Join(c.checkArguments(sendOp, dst, sendTag), c.checkArguments(recvOp, source, recvTag)); err != nil {
+		return nil, nil, err
+	}
+	send, receive = c.newOp(sendOp, dst, sendTag, out), c.newOp(recvOp, source, recvTag, in)
+	send.startSend()
+	receive.startReceive()
+	return send, receive, nil
+}
+
+// startReceive gives a receive or a blocking matched probe the message that waits for
+// it, or else posts it.
+func (o *op) startReceive() {
+	c := o.comm
 	if o.rank == ProcNull {
-		ep.completeNull(o)
+		o.completeNull()
 		return
 	}
-	c.catchUp(o.rank, o.tag)
 	m, env, ticket, err := c.engine.Post(o.rank, o.tag, o)
 	if err != nil {
-		ep.fail(o, err)
+		o.fail(err)
 		return
 	}
-	waits := ticket.Posted()
-	if ep.recorder != nil {
-		o.traceID = ep.recorder.post(c, o.rank, o.tag, o.requested, env, !waits)
-	}
-	if !waits {
+	found := !ticket.Posted()
+	o.traceID = c.recordAnswer(trace.Post, o.rank, o.tag, o.requested, env, found)
+	if found {
 		c.waits.match(o, env.Source)
-		ep.matched(o, env, m)
+		o.take(env, m)
 		return
 	}
 	o.state, o.ticket = posted, ticket
-	if c.departed == 0 && (ep.local != nil || o.rank == AnySource && c.lookout) {
+	if c.departed == 0 && (c.ep.local || o.rank == AnySource && c.watching) {
 		return // nobody has left, and this rank would hear if they did
 	}
 	if err := c.expect(o.rank); err != nil {
-		c.withdraw(o)
-		ep.fail(o, err)
+		o.withdraw()
+		o.fail(err)
 	}
 }
 
-// finishReceive waits for a blocking receive or probe, and recycles its op.
-func (c *Comm) finishReceive(ctx context.Context, o *op) (Status, error) {
-	ep := c.ep
+// finishReceive waits for a blocking receive or probe, and returns o. Once that has
+// matched, ctx no longer ends the wait.
+func (o *op) finishReceive(ctx context.Context) *op {
+	ep := o.comm.ep
 	if ep.wait(ctx, o); o.state == posted {
 		o.err = o.stalled(ctx)
-		c.withdraw(o)
+		o.withdraw()
 	} else if o.pending() {
 		ep.wait(context.WithoutCancel(ctx), o)
 	}
-	st, err := o.status, o.err
-	ep.spare.putOp(o)
-	return st, err
+	return o
 }

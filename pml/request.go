@@ -1,6 +1,10 @@
 package pml
 
-import "context"
+import (
+	"context"
+
+	"github.com/fairmatch/fairmatch/internal/trace"
+)
 
 // A Request is an operation in progress. It is active from when it starts until
 // its result has been collected, by Wait, Test or one of their kin. It makes
@@ -26,11 +30,13 @@ type Request struct {
 const requestsPerSlab = 64
 
 func (ep *Endpoint) newRequest(o *op) *Request {
-	if ep.slabUsed == len(ep.slab) {
-		ep.slab, ep.slabUsed = make([]Request, min(2*len(ep.slab)+1, requestsPerSlab)), 0
+	free := &ep.free
+	if len(free.requests) == 0 {
+		free.slab = min(2*free.slab+1, requestsPerSlab)
+		free.requests = make([]Request, free.slab)
 	}
-	r := &ep.slab[ep.slabUsed]
-	ep.slabUsed++
+	r := &free.requests[0]
+	free.requests = free.requests[1:]
 	return r.begin(ep, o)
 }
 
@@ -45,17 +51,10 @@ func (r *Request) begin(ep *Endpoint, o *op) *Request {
 // For a persistent request that is inactive, it returns an empty status at once.
 func (r *Request) Wait(ctx context.Context) (Status, error) {
 	r.ep.mu.Lock()
-	if r.pending() {
-		return r.block(ctx)
-	}
-	st, err := r.collect()
-	r.ep.mu.Unlock() // collecting queues nothing
-	return st, err
-}
-
-// block is the rest of Wait. It releases the lock.
-func (r *Request) block(ctx context.Context) (Status, error) {
 	defer r.ep.unlock()
+	if !r.pending() {
+		return r.collect()
+	}
 	o := r.op
 	result, completed := r.ep.wait(ctx, o)
 	if !completed {
@@ -72,11 +71,15 @@ func (r *Request) block(ctx context.Context) (Status, error) {
 // Test is Wait that never blocks. It reports whether the request has completed,
 // or is inactive.
 func (r *Request) Test() (st Status, done bool, err error) {
+	if st, done, err = r.test(); !done && r.ep.poll() {
+		return r.test()
+	}
+	return st, done, err
+}
+
+func (r *Request) test() (st Status, done bool, err error) {
 	r.ep.mu.Lock()
 	defer r.ep.unlock()
-	if r.ep.drain(); r.pending() {
-		r.ep.poll()
-	}
 	if r.pending() {
 		return emptyStatus(), false, nil
 	}
@@ -99,16 +102,34 @@ func (r *Request) Result() (Status, error) {
 // select. It does not collect the result. Each start of a persistent request
 // needs a channel of its own.
 func (r *Request) Done() <-chan struct{} {
+	done, pending := r.doneChannel()
+	if pending {
+		r.ep.rest()
+	}
+	return done
+}
+
+// A closer is a channel that is closed as a [hook].
+type closer chan struct{}
+
+func (c closer) Wake() { close(c) }
+
+func (r *Request) doneChannel() (done closer, pending bool) {
 	r.ep.mu.Lock()
 	defer r.ep.unlock()
 	if !r.pending() {
-		closed := make(chan struct{})
-		close(closed)
-		return closed
+		done = make(closer)
+		close(done)
+		return done, false
 	}
-	done := r.ep.doneChannel(r.op)
-	r.ep.rest()
-	return done
+	for h := range r.op.hooks.All() {
+		if done, ok := h.then.(closer); ok {
+			return done, true
+		}
+	}
+	done = make(closer)
+	r.op.attach(new(hook), done)
+	return done, true
 }
 
 // Cancel withdraws a receive that has not matched, or a send that flow control
@@ -118,13 +139,12 @@ func (r *Request) Done() <-chan struct{} {
 func (r *Request) Cancel() bool {
 	r.ep.mu.Lock()
 	defer r.ep.unlock()
-	r.ep.drain()
 	o := r.op
-	if o == nil || o.state != posted && o.state != held {
+	if o == nil || o.state != posted && o.state != awaitingCredit {
 		return false
 	}
-	o.comm.withdraw(o)
-	r.ep.fail(o, ErrCanceled)
+	o.withdraw()
+	o.fail(ErrCanceled)
 	return true
 }
 
@@ -134,7 +154,7 @@ func (r *Request) Cancel() bool {
 func (r *Request) Free() {
 	r.ep.mu.Lock()
 	defer r.ep.unlock()
-	if r.ep.drain(); r.op != nil {
+	if r.op != nil {
 		r.op.disown()
 	}
 	r.op = &op{err: errRequestFreed}
@@ -143,8 +163,8 @@ func (r *Request) Free() {
 
 // disown is for an op that nobody will collect.
 func (o *op) disown() {
-	if (o.source != nil || o.requested && o.state == posted) && o.comm.ep.recorder != nil {
-		o.comm.ep.recorder.collect(o)
+	if o.source != nil || o.requested && o.state == posted {
+		o.record(trace.Collect)
 	}
 	if o.source != nil {
 		o.comm.waits.collect(o)
@@ -182,16 +202,15 @@ func (r *Request) collect() (Status, error) {
 	r.setStatus(st)
 	o.state = inactive
 	if o.source != nil {
-		if o.comm.waits.collect(o); r.ep.recorder != nil {
-			r.ep.recorder.collect(o)
-		}
+		o.comm.waits.collect(o)
+		o.record(trace.Collect)
 	}
 	if o.member != nil {
 		o.member.collected()
 	}
 	if !o.persistent && err == nil {
 		r.op = nil
-		r.ep.spare.putOp(o)
+		_, _ = o.recycle()
 	}
 	return st, err
 }

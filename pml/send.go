@@ -4,7 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/fairmatch/fairmatch/match"
+	"github.com/fairmatch/fairmatch/pml/internal/flow"
+	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
 
 // Send sends buf to rank dst, and returns once the caller may reuse buf.
@@ -16,24 +17,13 @@ import (
 // If ctx ends first, Send has still let go of buf. Its error then wraps
 // [ErrInFlight] if the message will arrive; otherwise nothing was sent.
 func (c *Comm) Send(ctx context.Context, dst, tag int, buf []byte) error {
-	if err := ctx.Err(); err != nil {
-		return notSent(sendOp, dst, tag, err)
-	}
-	c.ep.mu.Lock()
-	if p := c.eager(dst, tag, len(buf)); p != nil {
-		return c.sendAndUnlock(p, dst, tag, buf)
-	}
-	return c.sendSlowly(ctx, sendOp, dst, tag, buf)
+	return c.send(ctx, sendOp, dst, tag, buf)
 }
 
 // Ssend is Send, but returns only once the message's receive has started. A
 // probe, even a matched one, is not enough.
 func (c *Comm) Ssend(ctx context.Context, dst, tag int, buf []byte) error {
-	if err := ctx.Err(); err != nil {
-		return notSent(ssendOp, dst, tag, err)
-	}
-	c.ep.mu.Lock()
-	return c.sendSlowly(ctx, ssendOp, dst, tag, buf)
+	return c.send(ctx, ssendOp, dst, tag, buf)
 }
 
 // Isend starts a Send, and never blocks. The library owns buf until the request
@@ -41,158 +31,132 @@ func (c *Comm) Ssend(ctx context.Context, dst, tag int, buf []byte) error {
 func (c *Comm) Isend(dst, tag int, buf []byte) (*Request, error) {
 	// This much is inlined, so a request that the caller does not store stays on
 	// the caller's stack.
-	return c.isend(new(Request), dst, tag, buf)
-}
-
-func (c *Comm) isend(r *Request, dst, tag int, buf []byte) (*Request, error) {
-	ep := c.ep
-	ep.mu.Lock()
-	if ep.ring.next().filled() { // whatever that completes must complete before r
-		ep.mu.Unlock()
-		ep.attend()
-		ep.mu.Lock()
-	}
-	p := c.eager(dst, tag, len(buf))
-	if p == nil {
-		return c.isendSlowly(r, sendOp, dst, tag, buf)
-	}
-	r.begin(ep, nil).count = -int64(ep.clock.tick())
-	if err := c.sendAndUnlock(p, dst, tag, buf); err != nil {
-		return nil, err
-	}
-	return r, nil
+	return c.isend(new(Request), sendOp, dst, tag, buf)
 }
 
 // Issend starts an Ssend, and never blocks. The library owns buf until the
 // request completes.
 func (c *Comm) Issend(dst, tag int, buf []byte) (*Request, error) {
-	c.ep.mu.Lock()
-	return c.isendSlowly(new(Request), ssendOp, dst, tag, buf)
+	return c.isend(new(Request), ssendOp, dst, tag, buf)
 }
 
-// isendSlowly is a non-blocking send that needs an op. It releases the lock.
-func (c *Comm) isendSlowly(r *Request, kind opKind, dst, tag int, buf []byte) (*Request, error) {
-	defer c.ep.unlock()
-	if err := c.objection(kind, dst, tag); err != nil {
-		return nil, err
+func (c *Comm) send(ctx context.Context, kind opKind, dst, tag int, buf []byte) error {
+	if err := ctx.Err(); err != nil {
+		return notSent(kind, dst, tag, err)
 	}
-	o := c.newOp(kind, dst, tag, buf)
-	c.startSend(o)
-	return r.begin(c.ep, o), nil
+	var r Request
+	if _, err := c.isend(&r, kind, dst, tag, buf); err != nil || r.op == nil {
+		return err
+	}
+	return r.op.finishSend(ctx, buf)
 }
 
-// eager returns the destination of a send that can leave whole and at once,
-// and so needs no op. For any other it returns nil.
-func (c *Comm) eager(dst, tag, size int) *peer {
-	if !c.canSend(dst, tag) {
-		return nil
-	}
-	p := c.ep.peer(c.worldRank(dst))
-	if p.gone || !p.clear() || c.ep.route(p, size, false) != whole {
-		return nil
-	}
-	return p
-}
-
-func (c *Comm) sendAndUnlock(p *peer, dst, tag int, buf []byte) error {
+// isend begins every send that is not persistent. One that can leave whole and at once
+// is complete when the transport returns, so it needs no op, and the lock only once.
+func (c *Comm) isend(r *Request, kind opKind, dst, tag int, buf []byte) (*Request, error) {
 	ep := c.ep
+	ep.mu.Lock()
+	p := c.spendEager(kind, dst, tag, len(buf))
+	if p == nil {
+		defer ep.unlock()
+		if err := c.checkArguments(kind, dst, tag); err != nil {
+			return nil, err
+		}
+		r.begin(ep, c.newOp(kind, dst, tag, buf)).op.startSend()
+		return r, nil
+	}
+	r.begin(ep, nil).count = -int64(ep.clock.tick())
 	if dst == c.rank {
 		defer ep.unlock()
-		ep.drain()
-		if !c.receiving() || !c.passThrough(dst, tag, buf) {
-			cost := storage(len(buf))
-			p.debit(cost)
-			p.spend(cost)
-			c.arrive(match.Envelope{Source: dst, Tag: tag, Size: len(buf)}, ep.keep(p, buf))
-			ep.topUpIfLow(p)
-		}
-		return nil
+		return r, p.admit(wire.Eager(c.id, tag), buf)
 	}
-	p.debit(storage(len(buf)))
 	ep.unlock()
-	err := ep.transport.Send(p.rank, header(eagerPacket, c.id, tag, 0, 0), buf)
-	if err != nil {
+	if err := p.link.Send(p.rank, Header(wire.Eager(c.id, tag)), buf); err != nil {
 		ep.mu.Lock()
 		defer ep.unlock()
-		return failure(sendOp, dst, tag, c.unreachable(dst, err))
+		return nil, failure(kind, dst, tag, p.unreachable(dst, err))
+	}
+	return r, nil
+}
+
+// spendEager pays for a send that can leave whole and at once, and returns its
+// destination. For any other it returns nil.
+func (c *Comm) spendEager(kind opKind, dst, tag, size int) *peer {
+	if kind != sendOp || size > c.ep.limits.EagerBytes || !c.canSend(dst, tag) {
+		return nil
+	}
+	if p := c.peer(dst); !p.gone && p.inOrder() && p.credit.SpendEager(storage(size)) {
+		return p
 	}
 	return nil
 }
 
-// sendSlowly is a blocking send that may have to wait. It releases the lock.
-func (c *Comm) sendSlowly(ctx context.Context, kind opKind, dst, tag int, buf []byte) error {
-	defer c.ep.unlock()
-	if err := c.objection(kind, dst, tag); err != nil {
-		return err
+// startSend sends o's first packet if it can, and otherwise leaves o pending.
+func (o *op) startSend() {
+	if o.rank == ProcNull {
+		o.completeNull()
+		return
 	}
-	o := c.newOp(kind, dst, tag, buf)
-	c.startSend(o)
-	return c.finishSend(ctx, o)
-}
-
-// finishSend waits for a blocking send, and lets go of its buffer whatever
-// happens.
-func (c *Comm) finishSend(ctx context.Context, o *op) error {
-	ep := c.ep
-	ep.wait(ctx, o)
-	// The receiver may have seen the envelope, and then it cannot be taken back.
-	var kept []byte
-	for o.busy || kept == nil && o.pending() && o.state != held {
-		if o.busy {
-			ep.quiet.Wait()
-		} else {
-			buf := o.buf
-			ep.unlocked(func() { kept = append([]byte{}, buf...) })
+	p := o.comm.peer(o.rank)
+	if p.gone {
+		o.fail(p.left(o.rank))
+		return
+	}
+	if p.inOrder() {
+		if a, ok := p.firstPacket(o); ok {
+			p.ep.do(a)
+			return
 		}
 	}
-	err := o.err
-	switch o.state {
-	case done:
-	case held:
-		err = fmt.Errorf("%w: %s", notSent(o.kind, o.rank, o.tag, ctx.Err()), o.delay())
-		c.withdraw(o)
+	o.state = awaitingCredit
+	p.pending.PushBack(&o.node)
+}
+
+// firstPacket returns o's eager message or its RTS, if there is credit for one.
+func (p *peer) firstPacket(o *op) (a action, ok bool) {
+	size := len(o.buf)
+	switch p.credit.Spend(o.kind == sendOp && size <= p.ep.limits.EagerBytes, storage(size)) {
+	case flow.Eager:
+		o.state, o.pinned = sendingEager, true
+		return action{peer: p, header: wire.Eager(o.comm.id, o.tag), from: o.buf, op: o, last: true}, true
+	case flow.Rendezvous:
+		o.state = awaitingCTS
+		id := p.transfers().out.Offer(o, size)
+		return action{peer: p, header: wire.RTS(o.comm.id, wire.Envelope{Tag: o.tag, Size: size}, id)}, true
 	default:
-		o.buf = kept // the op now belongs to the library
-		return fmt.Errorf("%w; %w", o.stalled(ctx), ErrInFlight)
+		return a, false
 	}
-	ep.spare.putOp(o)
+}
+
+// finishSend waits for a blocking send, and lets go of its buffer whatever happens. It
+// takes the lock.
+func (o *op) finishSend(ctx context.Context, buf []byte) error {
+	settled, err := o.settleSend(ctx, nil)
+	if !settled {
+		_, err = o.settleSend(ctx, append([]byte{}, buf...))
+	}
 	return err
 }
 
-// startSend sends o now if it can, and otherwise holds it behind earlier sends.
-func (c *Comm) startSend(o *op) {
-	ep := c.ep
-	if o.rank == ProcNull {
-		ep.completeNull(o)
-		return
+// settleSend waits for o until ctx ends. If its RTS has left by then, it cannot be taken
+// back, and is settled only by a copy of its data.
+func (o *op) settleSend(ctx context.Context, dataCopy []byte) (settled bool, err error) {
+	ep := o.comm.ep
+	ep.mu.Lock()
+	defer ep.unlock()
+	for ep.wait(ctx, o); o.pinned; {
+		ep.performed.Wait()
 	}
-	ep.drain()
-	if err := c.expect(o.rank); err != nil {
-		ep.fail(o, err)
-		return
+	switch {
+	case o.state == awaitingCredit:
+		o.err = fmt.Errorf("%w: %s", notSent(o.kind, o.rank, o.tag, ctx.Err()), o.delay())
+		o.withdraw()
+	case o.pending() && dataCopy == nil:
+		return false, nil
+	case o.pending():
+		o.buf = dataCopy // the op now belongs to the library
+		return true, fmt.Errorf("%w; %w", o.stalled(ctx), ErrInFlight)
 	}
-	p := ep.peer(c.worldRank(o.rank))
-	if route := ep.route(p, len(o.buf), o.kind == ssendOp); route != hold && p.clear() {
-		ep.dispatch(p, o, route)
-		return
-	}
-	o.state = held
-	p.held.push(o)
-}
-
-// dispatch sends o's message or its envelope, with the lock let go meanwhile.
-func (ep *Endpoint) dispatch(p *peer, o *op, route route) {
-	if route == envelope {
-		p.debit(0)
-		ep.announce(p, o)
-		return
-	}
-	p.debit(storage(len(o.buf)))
-	o.state, o.busy = leaving, true
-	if err := ep.transmit(p, header(eagerPacket, o.comm.id, o.tag, 0, 0), o.buf); err != nil {
-		ep.fail(o, o.comm.unreachable(o.rank, err))
-	}
-	if ep.relax(o) {
-		ep.complete(o, nil)
-	}
+	_, err = o.recycle()
+	return true, err
 }

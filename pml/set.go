@@ -5,20 +5,27 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/fairmatch/fairmatch/internal/container/list"
 )
 
 // A RequestSet is a list of requests that a server waits on again and again. Unlike
-// [WaitAny] it is fair to sources, and a call costs the same for any size of set.
+// [WaitAny] it is fair to sources, and Wait and Test cost the same for any size of set.
 //
 //   - Among one communicator's completed receives, its policy chooses the source, as
 //     it would for a receive with both wildcards.
-//   - A source's messages come out in the order in which they matched. So a small one
-//     waits for an earlier large one whose data is still coming. Other sources do not.
+//   - A source's messages come out in the order in which they met their receives. So a
+//     small one waits for an earlier large one whose data is still coming. Other
+//     sources do not.
 //   - A receive that failed without a message comes after the messages that it could
 //     hide: those of the source that it names if that has left, and otherwise all on
 //     its communicator.
 //   - Each communicator's receives take one turn together, and each other request,
 //     a cancelled one too, takes a turn of its own, in the order of becoming ready.
+//
+// Give a communicator one pool, since a source's messages in one wait behind those
+// that it has in another. A weight acts only while its source has another completed
+// receive, so where receives name their source, give each source two.
 //
 // A request stays in the set, at its index, until it is removed or replaced. It may
 // be started, waited for, cancelled or freed as usual meanwhile. If a message leaves
@@ -26,7 +33,8 @@ import (
 // its source. A request is in one place at a time: adding it again, to any set, moves it.
 //
 // A set is safe for goroutines, and each result goes to one of them. It needs no
-// closing. The zero RequestSet is empty, and must not be copied once used.
+// closing, and keeps the memory of its largest size. The zero RequestSet is empty, and
+// must not be copied once used.
 type RequestSet struct {
 	// The order of the locks is editing, a rank's, and then mu.
 	editing sync.Mutex
@@ -34,8 +42,8 @@ type RequestSet struct {
 	free    []int        // indices that Remove has given back
 
 	mu      sync.Mutex
-	turns   list[turn] // what Wait can return
-	pending list[turn] // members that have started and not completed
+	turns   list.List[*turn] // what Wait can return
+	pending list.List[*turn] // members that have started and not completed
 	active  int
 	comms   map[*Comm]*setComm
 	sweepAt int         // the size of comms at which those with no members are dropped
@@ -50,6 +58,18 @@ type RequestSet struct {
 type turn struct {
 	comm   *setComm
 	member *setMember
+	in     *list.List[*turn] // turns or pending, or nil
+	node   list.Node[*turn]
+}
+
+// moveTo puts t at the back of l, or if that is nil, in no list.
+func (t *turn) moveTo(l *list.List[*turn]) {
+	if t.in != nil {
+		t.in.Remove(&t.node)
+	}
+	if t.in, t.node.Value = l, t; l != nil {
+		l.PushBack(&t.node)
+	}
 }
 
 // NewRequestSet returns a set in which each request has its index in requests. They

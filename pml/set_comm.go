@@ -3,6 +3,7 @@ package pml
 import (
 	"errors"
 
+	"github.com/fairmatch/fairmatch/internal/container/list"
 	"github.com/fairmatch/fairmatch/internal/table"
 	"github.com/fairmatch/fairmatch/match"
 )
@@ -16,31 +17,31 @@ import (
 type setComm struct {
 	comm    *Comm
 	members int
-	turn    node[turn]
+	turn    turn
 
 	engine  *match.Engine[struct{}, struct{}]
 	sources table.Table[sourceQueue]
-	queued  int              // members in sources
-	failed  list[*setMember] // receives that failed with no source; they come last
+	queued  int                   // members in sources
+	failed  list.List[*setMember] // receives that failed with no source; they come last
 }
 
 // A sourceQueue holds the receives that have matched one source's messages, in that
 // order. Those before blocked have completed, and are offered to the policy.
 type sourceQueue struct {
 	rank    int
-	members list[*setMember]
-	blocked *node[*setMember] // the first whose data is still coming, or nil
+	members list.List[*setMember]
+	blocked *list.Node[*setMember] // the first whose data is still coming, or nil
 }
 
 func newSetComm(c *Comm) *setComm {
 	sc := &setComm{comm: c, engine: match.New[struct{}, struct{}](c.policy)}
-	sc.turn.value.comm = sc
+	sc.turn.comm = sc
 	return sc
 }
 
 func (sc *setComm) ready() bool {
 	offered, _ := sc.engine.Len()
-	return offered > 0 || sc.queued == 0 && sc.failed.front != nil
+	return offered > 0 || sc.queued == 0 && sc.failed.Front() != nil
 }
 
 // next returns the member that comes next, if sc is ready. The policy is charged
@@ -51,9 +52,9 @@ func (sc *setComm) next() (*setMember, error) {
 	case err != nil:
 		return nil, err
 	case found:
-		return sc.sources.Get(uint64(env.Source)).members.front.value, nil
+		return sc.sources.Get(uint64(env.Source)).members.Front().Value, nil
 	}
-	return sc.failed.front.value, nil
+	return sc.failed.Front().Value, nil
 }
 
 // add takes a member that has matched or completed, and reports whether it is a
@@ -69,7 +70,7 @@ func (sc *setComm) add(m *setMember) bool {
 	case o.rank != AnySource && sc.comm.unusable == nil:
 		sc.enqueue(m, o.rank)
 	default:
-		sc.failed.pushBack(&m.place)
+		sc.failed.PushBack(&m.place)
 		return true
 	}
 	sc.offer(m.source)
@@ -86,16 +87,19 @@ func (sc *setComm) enqueue(m *setMember, source int) {
 	sc.queued++
 
 	// Only a request that matched before it joined the set has any to step over.
-	prev := q.members.back
-	for ; prev != nil && prev.value.order > m.order; prev = prev.prev {
+	prev := q.members.Back()
+	if first := q.members.Front(); first != nil && m.order < first.Value.order && m.stage == completed {
+		prev = nil
+	}
+	for ; prev != nil && prev.Value.order > m.order; prev = q.members.Prev(prev) {
 		if m.stage != completed {
-			sc.retract(prev.value)
+			sc.retract(prev.Value)
 		}
 	}
-	q.members.insertAfter(prev, &m.place)
-	if next := m.place.next; next != nil && next.value.offered {
+	q.members.InsertAfter(prev, &m.place)
+	if next := m.place.Next(); next != nil && next.Value.offered {
 		sc.offerOne(m)
-	} else if prev == nil || prev.value.offered {
+	} else if prev == nil || prev.Value.offered {
 		q.blocked = &m.place
 	}
 }
@@ -104,13 +108,15 @@ func (sc *setComm) enqueue(m *setMember, source int) {
 func (sc *setComm) remove(m *setMember) {
 	q := m.source
 	if q == nil {
-		m.place.unlink()
+		if m.place.Linked() {
+			sc.failed.Remove(&m.place)
+		}
 		return
 	}
 	if q.blocked == &m.place {
-		q.blocked = m.place.next
+		q.blocked = m.place.Next()
 	}
-	m.place.unlink()
+	q.members.Remove(&m.place)
 	sc.retract(m)
 	m.source = nil
 	sc.queued--
@@ -119,9 +125,9 @@ func (sc *setComm) remove(m *setMember) {
 
 // offer tells the policy of q's members up to the first that has not completed.
 func (sc *setComm) offer(q *sourceQueue) {
-	for q.blocked != nil && q.blocked.value.stage == completed {
-		m := q.blocked.value
-		q.blocked = q.blocked.next
+	for q.blocked != nil && q.blocked.Value.stage == completed {
+		m := q.blocked.Value
+		q.blocked = q.blocked.Next()
 		sc.offerOne(m)
 	}
 }

@@ -1,5 +1,7 @@
 package pml
 
+import "github.com/fairmatch/fairmatch/internal/container/list"
+
 // A setMember is a request's place in a [RequestSet]. The op tells it of each stage that
 // it reaches, and that is all that the rest of the package knows of sets.
 type setMember struct {
@@ -16,8 +18,8 @@ type setMember struct {
 
 	// Guarded by set.mu.
 	stage   stage
-	turn    node[turn]       // in set.pending or set.turns
-	place   node[*setMember] // in source.members or comm.failed
+	turn    turn                  // in set.pending or set.turns
+	place   list.Node[*setMember] // in source.members or comm.failed
 	source  *sourceQueue
 	order   uint64 // op.decided
 	offered bool   // the policy knows of it
@@ -39,7 +41,7 @@ func (o *op) stage() stage {
 		return idle
 	case done:
 		return completed
-	case pulling:
+	case receivingData:
 		return matched
 	default:
 		return started
@@ -64,23 +66,23 @@ func (m *setMember) reach(to stage) {
 	switch to {
 	case idle:
 		s.active--
-		m.turn.unlink()
+		m.turn.moveTo(nil)
 		m.comm.remove(m)
 	case started:
-		s.pending.pushBack(&m.turn)
+		m.turn.moveTo(&s.pending)
 		m.comm.remove(m) // a cancelled request may start again without being collected
 	case matched:
-		s.pending.pushBack(&m.turn)
+		m.turn.moveTo(&s.pending)
 		m.comm.add(m)
 	case completed:
-		if m.turn.unlink(); !m.comm.add(m) {
-			s.turns.pushBack(&m.turn)
+		if m.turn.moveTo(nil); !m.comm.add(m) {
+			m.turn.moveTo(&s.turns)
 		}
 	}
 	if t := &m.comm.turn; !m.comm.ready() {
-		t.unlink()
-	} else if t.list == nil {
-		s.turns.pushBack(t)
+		t.moveTo(nil)
+	} else if t.in == nil {
+		t.moveTo(&s.turns)
 	}
 	s.signal()
 }
@@ -101,7 +103,6 @@ func (m *setMember) join(r *Request) {
 	ep := r.ep
 	ep.mu.Lock()
 	defer ep.unlock()
-	ep.drain()
 	if r.op == nil && r.completion() != 0 { // a send that completed as it began
 		o := ep.world.newOp(sendOp, ProcNull, 0, nil)
 		o.state, o.order, o.decided = done, r.completion(), r.completion()
@@ -111,12 +112,11 @@ func (m *setMember) join(r *Request) {
 	if o == nil || o.state == inactive && !o.persistent {
 		return // it will never be active again
 	}
-	ep.await(+1) // a set does not drain the ring, so senders must make their deliveries
 	if o.member != nil {
 		o.member.detach()
 	}
 	m.op, m.comm, o.member = o, m.set.commFor(o.comm), m
-	m.turn.value, m.place.value = turn{m.comm, m}, m
+	m.turn.comm, m.turn.member, m.place.Value = m.comm, m, m
 	m.reach(o.stage())
 }
 
@@ -135,11 +135,10 @@ func (m *setMember) leave() {
 // detach is called with the lock of the request's rank.
 func (m *setMember) detach() {
 	m.reach(idle)
-	m.comm.comm.ep.await(-1)
 	m.set.mu.Lock()
 	defer m.set.mu.Unlock()
 	m.comm.members--
-	m.op.member, m.op, m.comm, m.turn.value = nil, nil, nil, turn{}
+	m.op.member, m.op, m.comm, m.turn = nil, nil, nil, turn{}
 }
 
 // decidedAt returns when an active request matched or completed, or 0.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/fairmatch/fairmatch/internal/container/list"
 )
 
 // Wait waits for one of the active requests to complete, collects it, and returns its
@@ -37,9 +39,9 @@ func (s *RequestSet) Test() (index int, st Status, done bool, err error) {
 	return s.take()
 }
 
-// Ready returns a channel that is closed once Wait would not block, for use in a
-// select. Follow it with Test, since another goroutine may come first, and call Ready
-// again for the next select.
+// Ready returns a channel that is closed once Wait would not block, as is so also when no
+// request is active. It is for use in a select. Follow it with Test, since another
+// goroutine may come first, and call Ready again for the next select.
 func (s *RequestSet) Ready() <-chan struct{} {
 	s.mu.Lock()
 	if s.ready == nil {
@@ -60,14 +62,14 @@ func (s *RequestSet) endpoints() (home *Endpoint, polled []*Endpoint) {
 	return s.home, s.polled
 }
 
-func (s *RequestSet) blocks() bool { return s.turns.front == nil && s.active > 0 }
+func (s *RequestSet) blocks() bool { return s.turns.Front() == nil && s.active > 0 }
 
 // first returns the rank of the first turn in l, or nil, and whether Wait would block.
-func (s *RequestSet) first(l *list[turn]) (ep *Endpoint, blocks bool) {
+func (s *RequestSet) first(l *list.List[*turn]) (ep *Endpoint, blocks bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if l.front != nil {
-		ep = l.front.value.comm.comm.ep
+	if l.Front() != nil {
+		ep = l.Front().Value.comm.comm.ep
 	}
 	return ep, s.blocks()
 }
@@ -85,8 +87,8 @@ func (s *RequestSet) take() (index int, st Status, done bool, err error) {
 		case ep == nil:
 			return -1, emptyStatus(), true, ErrNoneActive
 		}
-		if lock.hold(ep); ep.poller != nil {
-			ep.pollIfDue() // see backlog.go
+		if lock.hold(ep); ep.schedulePoll() {
+			ep.flush()
 		}
 		if m, err := s.choose(ep); err != nil {
 			return -1, emptyStatus(), true, fmt.Errorf("choose among completed receives: %w", err)
@@ -101,15 +103,15 @@ func (s *RequestSet) take() (index int, st Status, done bool, err error) {
 func (s *RequestSet) choose(ep *Endpoint) (*setMember, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	first := s.turns.front
-	if first == nil || first.value.comm.comm.ep != ep {
+	first := s.turns.Front()
+	if first == nil || first.Value.comm.comm.ep != ep {
 		return nil, nil
 	}
-	s.turns.pushBack(first)
-	if m := first.value.member; m != nil {
+	first.Value.moveTo(&s.turns)
+	if m := first.Value.member; m != nil {
 		return m, nil
 	}
-	m, err := first.value.comm.next()
+	m, err := first.Value.comm.next()
 	if err != nil {
 		s.signal() // nothing will be collected, so nothing else would
 	}
@@ -129,12 +131,12 @@ func (s *RequestSet) park(ctx context.Context) {
 	}
 	home.mu.Lock()
 	defer home.unlock()
-	w := home.spare.waiter()
+	w := home.newWaiter()
 	if s.enlist(w) {
 		home.park(ctx, w)
 		s.delist(w)
 	}
-	home.spare.putWaiter(w)
+	home.recycleWaiter(w)
 }
 
 func (s *RequestSet) enlist(w *waiter) bool {
@@ -191,8 +193,8 @@ func (s *RequestSet) stalled(ctx context.Context) error {
 		return nil
 	}
 	why := ctx.Err()
-	if n := s.pending.front; n != nil && n.value.comm.comm.ep == ep {
-		why = indexed(n.value.member.index, n.value.member.op.stalled(ctx))
+	if n := s.pending.Front(); n != nil && n.Value.comm.comm.ep == ep {
+		why = indexed(n.Value.member.index, n.Value.member.op.stalled(ctx))
 	}
 	return fmt.Errorf("none of %d active requests is ready; %w", s.active, why)
 }

@@ -83,9 +83,8 @@ type PeerSnapshot struct {
 func (ep *Endpoint) Snapshot() Snapshot {
 	ep.mu.Lock()
 	defer ep.unlock()
-	ep.drain()
-	_ = ep.recorder.flush() // an error sticks, and Close returns it
-	s := Snapshot{Rank: ep.rank, Limits: ep.limits, Discarded: ep.creation.discarded, Peers: ep.peerSnapshots()}
+	_ = ep.recorder.Flush() // an error sticks, and Close returns it
+	s := Snapshot{Rank: ep.rank, Limits: ep.limits, Discarded: ep.discarded, Peers: ep.peerSnapshots()}
 	for _, p := range s.Peers {
 		s.Envelopes += p.Envelopes
 		s.Bytes += p.Bytes
@@ -99,9 +98,10 @@ func (ep *Endpoint) Snapshot() Snapshot {
 func (ep *Endpoint) peerSnapshots() []PeerSnapshot {
 	all := make([]PeerSnapshot, 0, ep.peers.Len())
 	for p := range ep.peers.Values() {
-		s := PeerSnapshot{Rank: p.rank, Envelopes: p.account[envelopes].stored, Bytes: p.account[bytes].stored, Held: p.held.len}
-		if p.transfers != nil {
-			s.Announced = p.transfers.announced.Len()
+		stored := p.account.Stored()
+		s := PeerSnapshot{Rank: p.rank, Envelopes: stored.Envelopes, Bytes: stored.Bytes, Held: p.pendingSends()}
+		if p.bulk != nil {
+			s.Announced = p.bulk.out.Offered()
 		}
 		all = append(all, s)
 	}
@@ -124,7 +124,7 @@ func (ep *Endpoint) peerSnapshots() []PeerSnapshot {
 func (c *Comm) Snapshot() CommSnapshot {
 	c.ep.mu.Lock()
 	defer c.ep.unlock()
-	if c.ep.drain(); c.engine == nil {
+	if c.engine == nil {
 		return CommSnapshot{}
 	}
 	return c.snapshot()

@@ -62,7 +62,7 @@ func (c *Comm) create(kind opKind, self *member, policy match.Policy) (*Comm, *R
 		self.rank = c.rank
 		own = self.append(nil)
 	}
-	child := &Comm{ep: c.ep, policy: policy, unusable: errCommUnborn}
+	child := &Comm{ep: c.ep, policy: policy, unusable: errCommNotReady}
 	r, err := c.enter(kind, own, child)
 	if err != nil {
 		return nil, nil, err
@@ -93,7 +93,7 @@ func (m member) append(b []byte) []byte {
 	return b
 }
 
-var errBadVerdict = errors.New("rank 0 sent a description of the new communicator that makes no sense")
+var errBadBroadcast = errors.New("rank 0 sent a description of the new communicator that makes no sense")
 
 // subgroup returns the group that this rank joins in a split, and its rank
 // there, from the parts of all who join one.
@@ -105,19 +105,19 @@ func (c *Comm) subgroup(parts []byte) (g *group, rank int, err error) {
 		for _, field := range []*int{&m.color, &m.key, &m.rank} {
 			n, length := binary.Varint(parts)
 			if length <= 0 {
-				return nil, 0, errBadVerdict
+				return nil, 0, errBadBroadcast
 			}
 			*field, parts = int(n), parts[length:]
 		}
 		if uint(m.rank) >= uint(c.size) {
-			return nil, 0, errBadVerdict
+			return nil, 0, errBadBroadcast
 		}
 		if members = append(members, m); m.rank == c.rank {
 			color = m.color
 		}
 	}
 	if color < 0 {
-		return nil, 0, errBadVerdict
+		return nil, 0, errBadBroadcast
 	}
 	members = slices.DeleteFunc(members, func(m member) bool { return m.color != color })
 	slices.SortFunc(members, func(a, b member) int {

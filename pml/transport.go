@@ -64,7 +64,8 @@ type Receiver interface {
 
 // A Poller is a [Transport] that a waiting goroutine can drive, which saves
 // waking a reader for each packet. Packets must still move if nobody polls.
-// Both methods are called concurrently, with no lock held.
+// Both methods are called concurrently, with no lock held. One that also has a
+// method CanPoll() bool is polled only if that returns true, when [New] asks.
 type Poller interface {
 	// Poll sends what is queued and delivers what has come, without blocking.
 	// A goroutine calls it again and again for the first moments of a wait,

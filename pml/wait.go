@@ -3,99 +3,62 @@ package pml
 import (
 	"context"
 
+	"github.com/fairmatch/fairmatch/internal/cacheline"
 	"github.com/fairmatch/fairmatch/internal/park"
 )
 
 // A waiter is a goroutine that is blocked on one op or on several.
 type waiter struct {
 	park.Waiter
-	one     watch
-	several []watch
-	next    *waiter // among the spares
+	one     hook
+	several []hook
 }
 
-// wait returns when o has completed or ctx has ended, with the lock let go
-// meanwhile.
+const (
+	// freeWaiters covers as many goroutines blocked on one rank.
+	freeWaiters = 256
+	// keptHooks is the longest list of requests whose room a free waiter keeps.
+	keptHooks = 1024
+)
+
+func (ep *Endpoint) newWaiter() *waiter {
+	if w := ep.free.waiters.Get(); w != nil {
+		return w
+	}
+	return cacheline.New[waiter]()
+}
+
+func (ep *Endpoint) recycleWaiter(w *waiter) {
+	if w.Reset(); cap(w.several) > keptHooks {
+		w.several = nil
+	}
+	ep.free.waiters.Put(w, freeWaiters)
+}
+
+// wait returns when o has completed or ctx has ended. It lets go of the lock meanwhile.
 func (ep *Endpoint) wait(ctx context.Context, o *op) (r result, completed bool) {
-	if ep.drain(); !o.pending() {
+	if !o.pending() {
 		return result{o.status, o.err, o.order}, true
 	}
-	w := ep.spare.waiter()
-	w.one.waiter = w
-	ep.watch(&w.one, o)
+	w := ep.newWaiter()
+	o.attach(&w.one, w)
 	ep.park(ctx, w)
 	r, completed = w.one.result, w.one.op == nil
-	ep.unwatch(&w.one)
-	ep.spare.putWaiter(w)
+	w.one.detach()
+	ep.recycleWaiter(w)
 	return r, completed
 }
 
-// park returns when w has been woken or ctx has ended, with the lock let go
-// meanwhile.
+// park returns when w has been woken or ctx has ended. It lets go of the lock meanwhile.
 func (ep *Endpoint) park(ctx context.Context, w *waiter) {
-	if ctx.Err() != nil {
+	if ep.flush(); w.Woken() || ctx.Err() != nil {
 		return
 	}
-	if ep.habit.Spins(ep.poller != nil) {
-		var spin park.Spin
-		paid := false
-		for range streamingSpins {
-			streamed := ep.streamed
-			spin = ep.habit.NewSpin()
-			if paid = ep.spin(&spin, w); paid || ep.poller == nil || streamed == ep.streamed {
-				break
-			}
-		}
-		if ep.habit.Record(&spin, paid); paid {
-			ep.considerRing()
-			return
-		}
-	}
-	ep.await(+1)
-	ep.rest()
-	ep.unlock()
-	w.Sleep(ctx)
-	ep.mu.Lock()
-	ep.await(-1)
-}
-
-// spin makes the rank's progress itself for a moment, and reports whether that
-// woke w.
-func (ep *Endpoint) spin(spin *park.Spin, w *waiter) bool {
-	for more := true; more && !w.Woken(); {
-		next := ep.ring.next()
-		ep.unlock()
-		if ep.poller != nil {
-			more = spin.Until(networkPollsPerRound, func() bool { ep.poller.Poll(); return w.Woken() })
-		} else {
-			more = spin.Until(park.PollsPerRound, func() bool { return next.filled() || w.Woken() || ep.helpCopy() })
-		}
-		ep.mu.Lock()
-		if ep.ring != nil {
-			ep.drainFor(w)
-		}
-	}
-	return w.Woken()
-}
-
-// rest tells a [Poller] that someone who will not poll is about to wait, with the
-// lock let go meanwhile.
-func (ep *Endpoint) rest() {
-	if ep.poller != nil {
-		ep.unlocked(ep.poller.Rest)
-	}
-}
-
-func (ep *Endpoint) unlocked(f func()) {
+	ep.mu.Unlock()
 	defer ep.mu.Lock()
-	ep.unlock()
-	f()
+	if ep.poller == nil {
+		w.Wait(ctx)
+	} else {
+		w.WaitPolling(ctx, ep.poller, &ep.fragments)
+	}
 }
-
-// streamingSpins is how many spins a wait may make in a row while data keeps
-// moving. A large message outlasts one spin, but its parts come well within one.
-const streamingSpins = 16
-
-// networkPollsPerRound makes a round of system calls outlast a round trip on
-// loopback. The yield after it wakes an idle thread, which costs about as much.
-const networkPollsPerRound = 256

@@ -9,9 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/match"
+	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
-	"github.com/fairmatch/fairmatch/policies"
 )
 
 // A polledRank gets its packets only when it polls.
@@ -68,26 +67,7 @@ func TestAWaitOnSeveralRanksTellsEachPollerThatItSleeps(t *testing.T) {
 	})
 }
 
-// A meddler is a policy that runs a function when a message with tag 13 has to wait.
-type meddler struct {
-	match.Scheduler
-	meddle func()
-}
-
-func (m meddler) NewScheduler() match.Scheduler {
-	return meddler{policies.RoundRobin().NewScheduler(), m.meddle}
-}
-
-func (m meddler) Open(tag int) match.Chooser {
-	if tag == 13 {
-		m.meddle()
-	}
-	return m.Scheduler.Open(tag)
-}
-
-// WaitAny tests its list and then sleeps, and another goroutine may get between
-// the two. Here rank 1's policy plays that part: it runs when the test reaches
-// rank 1's request, having found rank 0's pending.
+// WaitAny tests its list and then sleeps, and another goroutine may get between the two.
 func TestWaitAnyDoesNotSleepOnARequestThatHasJustEnded(t *testing.T) {
 	for name, tc := range map[string]struct {
 		end         func(*pml.Request)
@@ -99,17 +79,15 @@ func TestWaitAnyDoesNotSleepOnARequestThatHasJustEnded(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				var r *pml.Request
-				c := busyJob(t, 2, pml.WithPolicy(meddler{meddle: func() { tc.end(r) }}))
-				r = must(c[0].Irecv(1, 0, nil))
-				other := must(c[1].RecvInit(0, 0, nil))
+				c := jobtest.Local(t, 2)
+				r, other := must(c[0].Irecv(1, 0, nil)), must(c[1].RecvInit(0, 0, nil))
 				if tc.otherActive {
 					require.NoError(t, other.Start())
 				}
-				must(c[0].Isend(1, 13, nil))
-				require.Len(t, c[0].Snapshot().Posted, 1, "the policy ran too soon")
+				tc.end(r)
 
 				ctx := briefly(t)
+				require.NoError(t, pml.AwaitOne(ctx, []*pml.Request{r, other}))
 				_, _, err := pml.WaitAny(ctx, r, other)
 				require.ErrorIs(t, err, tc.want)
 				require.NoError(t, ctx.Err(), "it slept")

@@ -28,6 +28,13 @@ func WaitAll(ctx context.Context, requests ...*Request) error {
 // TestAll is WaitAll that never blocks. Unless all have completed, it collects
 // none.
 func TestAll(requests ...*Request) (done bool, err error) {
+	if done, err = testAll(requests); done || !pollFor(requests) {
+		return done, err
+	}
+	return testAll(requests)
+}
+
+func testAll(requests []*Request) (done bool, err error) {
 	var lock rankLock
 	defer lock.release()
 	for _, r := range requests {
@@ -35,9 +42,6 @@ func TestAll(requests ...*Request) (done bool, err error) {
 			continue
 		}
 		if lock.hold(r.ep); r.pending() {
-			r.ep.poll()
-		}
-		if r.pending() {
 			return false, nil
 		}
 	}

@@ -136,7 +136,7 @@ func awaitOne(ctx context.Context, requests []*Request) error {
 	defer lock.release()
 	home := requests[slices.IndexFunc(requests, func(r *Request) bool { return r != nil })].ep
 	lock.hold(home)
-	w := home.spare.waiter()
+	w := home.newWaiter()
 	w.several = slices.Grow(w.several, len(requests))[:len(requests)]
 
 	pending := 0
@@ -145,8 +145,8 @@ func awaitOne(ctx context.Context, requests []*Request) error {
 			continue
 		}
 		if lock.hold(r.ep); r.pending() {
-			w.several[i] = watch{waiter: w, absent: r.ep != home}
-			if r.ep.watch(&w.several[i], r.op); r.ep != home {
+			if r.op.attach(&w.several[i], w); r.ep != home && r.ep.poller != nil {
+				lock.release()
 				r.ep.rest()
 			}
 			pending++
@@ -167,11 +167,11 @@ func awaitOne(ctx context.Context, requests []*Request) error {
 		if o := w.several[i].op; o != nil && err == nil && !w.Woken() {
 			err = fmt.Errorf("none of %d active requests has completed; %w", pending, indexed(i, o.stalled(ctx)))
 		}
-		r.ep.unwatch(&w.several[i])
+		w.several[i].detach()
 	}
 	clear(w.several)
 	w.several = w.several[:0]
 	lock.hold(home)
-	home.spare.putWaiter(w)
+	home.recycleWaiter(w)
 	return err
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/fairmatch/fairmatch/internal/park"
+	"github.com/fairmatch/fairmatch/internal/container/freelist"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/policies"
 )
@@ -36,8 +36,7 @@ type Mailbox[M any] struct {
 	// Blocked probes take nothing, so they are posted in an engine of their own,
 	// in which no message ever waits and the policy is never asked.
 	probes *match.Engine[M, *waiter[M]]
-	spare  []*waiter[M]
-	habit  park.Habit
+	free   freelist.List[waiter[M]]
 	closed bool
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/fairmatch/fairmatch/internal/park"
 )
 
-// spareLimit bounds the waiters kept for reuse.
-const spareLimit = 256
+// freeWaiters bounds the waiters kept for reuse.
+const freeWaiters = 256
 
 // A waiter is a blocked Probe or Mprobe. It is posted until it is woken.
 type waiter[M any] struct {
@@ -41,16 +41,9 @@ func (b *Mailbox[M]) await(ctx context.Context, source, tag int, take bool) (Mes
 	w := b.waiter(source, tag)
 	defer b.recycle(w)
 	_, _, ticket, _ := queue.Post(source, tag, w) // look has shown that nothing fits
-	spins, spin := b.habit.Spins(false), b.habit.NewSpin()
 	b.mu.Unlock()
-	paid := spins && spin.Until(park.PollsPerRound, w.Woken)
-	if !paid {
-		w.Sleep(ctx)
-	}
+	w.Wait(ctx)
 	b.mu.Lock()
-	if spins {
-		b.habit.Record(&spin, paid)
-	}
 
 	if _, withdrawn := queue.Cancel(ticket); withdrawn {
 		return Message[M]{}, fmt.Errorf("%s from %s: %w (%s)",
@@ -60,20 +53,13 @@ func (b *Mailbox[M]) await(ctx context.Context, source, tag int, take bool) (Mes
 }
 
 func (b *Mailbox[M]) waiter(source, tag int) *waiter[M] {
-	last := len(b.spare) - 1
-	if last < 0 {
-		return &waiter[M]{source: source, tag: tag}
-	}
-	w := b.spare[last]
-	b.spare = b.spare[:last]
+	w := b.free.GetOrNew()
 	w.source, w.tag = source, tag
 	return w
 }
 
 func (b *Mailbox[M]) recycle(w *waiter[M]) {
-	if len(b.spare) < spareLimit {
-		w.Reset()
-		w.message, w.err = Message[M]{}, nil
-		b.spare = append(b.spare, w)
-	}
+	w.Reset()
+	w.message, w.err = Message[M]{}, nil
+	b.free.Put(w, freeWaiters)
 }

@@ -82,8 +82,8 @@ func TestOnlyASpinsLastAnswerCountsAsComingInAYield(t *testing.T) {
 
 const longestGap = 1 << (maxMisses - freeMisses)
 
-func TestAHabitDiesOutAndComesBack(t *testing.T) {
-	var h Habit
+func TestAnAdaptiveSpinDiesOutAndComesBack(t *testing.T) {
+	var h adaptiveSpin
 	spins := func(waits int, paid bool) (n int) {
 		for range waits {
 			if h.Spins(true) {
@@ -105,8 +105,8 @@ func TestAHabitDiesOutAndComesBack(t *testing.T) {
 
 func TestWithOneCoreOnlyAWaitThatFetchesItsAnswerSpins(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	require.True(t, new(Habit).Spins(true))
-	var h Habit
+	require.True(t, new(adaptiveSpin).Spins(true))
+	var h adaptiveSpin
 	spinsAgain := func() bool {
 		for range 2 * longestGap {
 			if h.Spins(false) {
@@ -144,7 +144,7 @@ func TestAnswersThatNeedThisCoreAreMisses(t *testing.T) {
 			defer hogs.Wait()
 			defer stop.Store(true)
 
-			var h Habit
+			var h adaptiveSpin
 			for range 100 {
 				var s Spin
 				polls := 0
@@ -159,7 +159,7 @@ func TestAnswersThatNeedThisCoreAreMisses(t *testing.T) {
 func TestSpinsYieldFirstWhileTheAnswerNeedsThisCore(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(64))
 	const round = 10
-	var h Habit
+	var h adaptiveSpin
 	// wait is answered in the first yield, or else a few polls after it.
 	wait := func(late int) (polls int) {
 		s, answer := h.NewSpin(), round+1

@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// PollsPerRound makes a round of cheap polls last a microsecond or two,
+	// pollsPerRound makes a round of cheap polls last a microsecond or two,
 	// which covers a round trip between two cores.
-	PollsPerRound = 512
+	pollsPerRound = 512
 
 	// spinTime bounds a spin. It is about what it takes to put a thread to
 	// sleep and wake it again, so a longer spin could not win its cost back.

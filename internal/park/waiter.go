@@ -18,6 +18,8 @@ const (
 type Waiter struct {
 	state atomic.Uint32
 	alarm chan struct{}
+	// spins is its goroutine's alone, so it needs no lock. It lasts from one use to the next.
+	spins adaptiveSpin
 }
 
 // Wake never blocks, and may be called more than once.

@@ -21,9 +21,8 @@ type NewJob func(t *testing.T, n int) (transports []pml.Transport, kill func(ran
 func Run(t *testing.T, newJob NewJob) { run(t, trial{newJob: newJob}) }
 
 // RunLocal runs the suite on [pml.NewLocal], and also holds it to the promise
-// that a message has arrived when its send returns. Prepare, unless it is nil,
-// is given each world first, and must leave its world communicators unused.
-func RunLocal(t *testing.T, prepare func(*testing.T, *pml.World)) { run(t, trial{prepare: prepare}) }
+// that a message has arrived when its send returns.
+func RunLocal(t *testing.T) { run(t, trial{}) }
 
 var sizes = []struct {
 	name  string

@@ -22,8 +22,7 @@ type trial struct {
 	ctx  context.Context
 	size int
 
-	newJob  NewJob // nil for a local job
-	prepare func(*testing.T, *pml.World)
+	newJob NewJob // nil for a local job
 	// wrap, if a test sets it before open, stands in front of each transport.
 	wrap func(pml.Transport) pml.Transport
 
@@ -57,9 +56,7 @@ func (t *trial) open(n int, options ...pml.Option) []*pml.Comm {
 		w, err := pml.NewLocal(n, options...)
 		require.NoError(t, err)
 		t.Cleanup(func() { assert.NoError(t, w.Close()) })
-		if t.prepare != nil {
-			t.prepare(t.T, w)
-		}
+
 		for rank := range n {
 			t.world = append(t.world, w.Comm(rank))
 		}

@@ -2,7 +2,6 @@ package pml_test
 
 import (
 	"context"
-	"reflect"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -12,76 +11,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/policies"
 )
 
-// A tiny message to a busy local rank lies in its ring until the rank looks.
-// These tests try every way of telling that it has not been matched yet.
-
-func buildRings(t *testing.T, w *pml.World) {
-	if w.Comm(0).Endpoint().Limits().ReserveEnvelopes < 256 {
-		return // too small a reserve for a ring
-	}
-	comms := make([]*pml.Comm, w.Size())
-	for rank := range comms {
-		comms[rank] = w.Comm(rank)
-	}
-	buildRingsOf(t, comms)
-}
-
-// buildRingsOf has each rank play ping-pong with itself until it has a ring.
-func buildRingsOf(t *testing.T, world []*pml.Comm) {
-	if runtime.GOMAXPROCS(0) == 1 {
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // with one, no rank spins
-	}
-	for _, c := range dupAll(t, world) {
-		for tries := 0; !hasRing(t, c.Endpoint()); tries++ {
-			require.Less(t, tries, 10_000, "rank %d never built its ring", c.Rank())
-			pingPong(t, c, 32)
-		}
-		_, err := c.Free()
-		require.NoError(t, err)
-	}
-}
-
-func pingPong(t *testing.T, c *pml.Comm, rounds int) {
-	var players errgroup.Group
-	for side := range 2 {
-		players.Go(func() (err error) {
-			for i := 0; i < rounds && err == nil; i++ {
-				_, err = c.Sendrecv(t.Context(), c.Rank(), side, nil, c.Rank(), 1-side, nil)
-			}
-			return err
-		})
-	}
-	require.NoError(t, players.Wait())
-}
-
-// hasRing is the one look inside that these tests take. By design nothing else
-// shows a ring, and without it they could not know that they test one.
-func hasRing(t *testing.T, ep *pml.Endpoint) bool {
-	ring := reflect.ValueOf(ep).Elem().FieldByName("ring")
-	require.True(t, ring.IsValid(), "Endpoint has no field named ring")
-	return !ring.IsNil()
-}
-
-func busyJob(t *testing.T, n int, options ...pml.Option) []*pml.Comm {
-	c := jobtest.Local(t, n, options...)
-	buildRingsOf(t, c)
-	return c
-}
-
-// A ring is built for spins that have paid.
-func TestWithOneCoreALocalRankNeverSpins(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	c := jobtest.Local(t, 1)[0]
-	pingPong(t, c, 20_000)
-	require.False(t, hasRing(t, c.Endpoint()))
-}
+// A local message has been matched when its send returns. These tests try every way of
+// telling that it has not, on ranks that are busy.
 
 func TestEveryCallSeesThatAReceiveHasCompleted(t *testing.T) {
 	c := busyJob(t, 2)
@@ -179,8 +115,7 @@ func TestASendThatIsFetchedCompletesAfterWhatHasArrived(t *testing.T) {
 	}
 }
 
-// The sender races with the receiver's going to sleep. If neither saw the other,
-// the message would lie in the ring for ever.
+// The sender races with the receiver's going to sleep.
 func TestNoWakeUpIsLost(t *testing.T) {
 	if runtime.GOMAXPROCS(0) < 2 {
 		t.Skip("the race needs two threads")
@@ -217,7 +152,7 @@ func TestNoWakeUpIsLost(t *testing.T) {
 	})
 }
 
-// The sender's last credit must not lie in the ring of a rank that never looks.
+// The receiver makes no call meanwhile.
 func TestASourceThatIsShortOfEnvelopesStillMakesProgress(t *testing.T) {
 	c := busyJob(t, 2, pml.WithLimits(pml.Limits{PoolEnvelopes: 1}))
 	startSends(c, 250, 8)
@@ -281,7 +216,7 @@ func TestASendThatRacesWithCloseArrivesOrFails(t *testing.T) {
 	}
 }
 
-// The later receive's message is ahead in the ring, but the earlier receive had
+// The later receive's message came first, but the earlier receive had
 // completed before the later one began.
 func TestAReceiveCompletesAfterThoseThatHadCompletedWhenItBegan(t *testing.T) {
 	for name, tc := range map[string]struct {
@@ -306,6 +241,40 @@ func TestAReceiveCompletesAfterThoseThatHadCompletedWhenItBegan(t *testing.T) {
 			must(c[1].Isend(0, 0, nil))
 			second := must(other[0].Irecv(tc.source, tc.tag, nil))
 			require.Equal(t, []int{1, 0}, must(pml.TestSome(second, first)))
+		})
+	}
+}
+
+func TestABlockingReceiveUsesUpItsSourcesTurn(t *testing.T) {
+	ctx := t.Context()
+	for name, receive := range map[string]func(c *pml.Comm){
+		"Recv":     func(c *pml.Comm) { must(c.Recv(ctx, 0, 0, nil)) },
+		"Mprobe":   func(c *pml.Comm) { must(c.Mprobe(ctx, 0, 0)) },
+		"Sendrecv": func(c *pml.Comm) { must(c.Sendrecv(ctx, pml.ProcNull, 0, nil, 0, 0, nil)) },
+	} {
+		c := busyJob(t, 3)
+		for _, source := range []int{0, 0, 1} {
+			must(c[source].Isend(2, 0, nil))
+		}
+		receive(c[2])
+		assert.Equal(t, 1, must(c[2].Probe(ctx, pml.AnySource, 0)).Source, name)
+		assert.Equal(t, 3, c[2].Snapshot().MaxDepth, name)
+	}
+}
+
+func TestABlockedProbeSeesAMessageBeforeALaterReceiveTakesIt(t *testing.T) {
+	for job := range 20 {
+		synctest.Test(t, func(t *testing.T) {
+			c := busyJob(t, 2)
+			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+			ctx, probed := briefly(t), make(chan error)
+			go func() { probed <- errOf(c[0].Probe(ctx, 1, 0)) }()
+			for len(c[0].Snapshot().Probes) == 0 {
+				runtime.Gosched()
+			}
+			must(c[1].Isend(0, 0, nil))
+			must(c[0].Irecv(1, 0, nil))
+			require.NoError(t, <-probed, "job %d", job)
 		})
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-// Each side uses its buffer as soon as its call returns, and rank 0 lends to two
+// Each side uses its buffer as soon as its call returns, and rank 0 is copied from by two
 // ranks at once.
 func TestALargeMessageIsWholeWhenEitherCallReturns(t *testing.T) {
 	const size, rounds = 1<<19 + 1, 100

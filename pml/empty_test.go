@@ -11,7 +11,8 @@ import (
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-// A wildcard probe that repeats a miss does not ask the engine. These tests try
+// A wildcard probe that follows a miss on an empty communicator does not ask the engine.
+// These tests try
 // every way in which the answer can have changed.
 
 type prober func(c *pml.Comm, source, tag int) (found bool, err error)
@@ -48,17 +49,6 @@ func TestAProbeFindsWhatCameAfterItsMiss(t *testing.T) {
 				}
 			}
 		}
-	})
-}
-
-func TestAProbeFindsWhatCameByARingBuiltSinceItsMiss(t *testing.T) {
-	withEachProbe(t, func(t *testing.T, probe prober) {
-		c := jobtest.Local(t, 2)
-		probe.missTwice(t, c[0], 0)
-		buildRingsOf(t, c)
-		probe.missTwice(t, c[0], 0)
-		must(c[1].Isend(0, 0, nil))
-		require.True(t, must(probe(c[0], pml.AnySource, 0)))
 	})
 }
 

@@ -17,11 +17,11 @@ const (
 	hurriedSpins = 64
 )
 
-// A Habit learns whether spinning pays. Each miss doubles the number of waits
+// An adaptiveSpin learns whether spinning pays. Each miss doubles the number of waits
 // that go straight to sleep, so spinning dies out when answers are slow or
-// ranks outnumber cores, and comes back when that changes. The zero Habit
+// ranks outnumber cores, and comes back when that changes. The zero adaptiveSpin
 // is ready to use. It is not safe for goroutines.
-type Habit struct {
+type adaptiveSpin struct {
 	misses, skip  int32
 	yields, hurry int32
 	paid          bool               // the last spin ended its wait
@@ -33,20 +33,20 @@ type Habit struct {
 //
 // With one core, that goroutine cannot run during a spin. Even one try would hurt:
 // its yield lets every sender run first, and fill the receiver's queue.
-func (h *Habit) Spins(fetches bool) bool {
-	if h.skip > 0 {
-		h.skip--
+func (a *adaptiveSpin) Spins(fetches bool) bool {
+	if a.skip > 0 {
+		a.skip--
 		return false
 	}
-	if !h.paid && !fetches && runtime.GOMAXPROCS(0) == 1 {
-		h.miss()
+	if !a.paid && !fetches && runtime.GOMAXPROCS(0) == 1 {
+		a.miss()
 		return false
 	}
 	return true
 }
 
 // NewSpin returns a fresh allowance.
-func (h *Habit) NewSpin() Spin { return Spin{hurried: h.hurry > 0} }
+func (a *adaptiveSpin) NewSpin() Spin { return Spin{hurried: a.hurry > 0} }
 
 // Record notes whether s ended its wait.
 //
@@ -54,39 +54,39 @@ func (h *Habit) NewSpin() Spin { return Spin{hurried: h.hurry > 0} }
 // core. With no core to spare, spinning only holds it up, so they are misses. With
 // one to spare, yielding on is what moves one of the two there; until the system
 // has done so, polling first is a waste.
-func (h *Habit) Record(s *Spin, ended bool) {
+func (a *adaptiveSpin) Record(s *Spin, ended bool) {
 	switch {
 	case !s.byYielding:
-		h.yields, h.hurry = 0, 0
+		a.yields, a.hurry = 0, 0
 	case s.hurried:
-		h.hurry--
-	case h.yields < suspectYields-1:
-		h.yields++
-	case h.coresAreScarce():
+		a.hurry--
+	case a.yields < suspectYields-1:
+		a.yields++
+	case a.coresAreScarce():
 		ended = false
 	default:
-		h.hurry = hurriedSpins
+		a.hurry = hurriedSpins
 	}
-	if h.paid = ended; ended {
-		h.misses = max(h.misses-1, 0)
+	if a.paid = ended; ended {
+		a.misses = max(a.misses-1, 0)
 	} else {
-		h.miss()
+		a.miss()
 	}
 }
 
-func (h *Habit) miss() {
-	h.misses = min(h.misses+1, maxMisses)
-	h.skip = 1 << h.misses >> freeMisses
+func (a *adaptiveSpin) miss() {
+	a.misses = min(a.misses+1, maxMisses)
+	a.skip = 1 << a.misses >> freeMisses
 }
 
-func (h *Habit) coresAreScarce() bool {
+func (a *adaptiveSpin) coresAreScarce() bool {
 	cores := runtime.GOMAXPROCS(0)
 	if cores == 1 {
 		return true
 	}
-	if h.busy == nil {
-		h.busy = &[2]metrics.Sample{{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}}
+	if a.busy == nil {
+		a.busy = &[2]metrics.Sample{{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}}
 	}
-	metrics.Read(h.busy[:])
-	return h.busy[0].Value.Uint64()+h.busy[1].Value.Uint64() > uint64(cores)
+	metrics.Read(a.busy[:])
+	return a.busy[0].Value.Uint64()+a.busy[1].Value.Uint64() > uint64(cores)
 }

@@ -1,0 +1,65 @@
+// Package flow is credit-based flow control, as a pure state machine: a sender's
+// [Credit], and a receiver's [Pool] with an [Account] for each source. The three
+// make one class of credit, and share nothing with any other.
+//
+// A source may send only against credit, of two resources: envelopes and bytes. It
+// starts with its reserve, and is topped back up to that whenever half is spent.
+// What it has stored at the receiver, plus its unspent credit, is covered by its
+// reserve first and by the pool beyond that. Since unspent credit never exceeds the
+// reserve, a source owes the pool no more than it has stored: an idle source owes
+// nothing, and no loan ever has to be recalled.
+package flow
+
+import "github.com/fairmatch/fairmatch/pml/internal/wire"
+
+// An Amount is so much of each resource.
+type Amount struct{ Envelopes, Bytes int }
+
+// A Protocol is how a message can leave just now.
+type Protocol uint8
+
+// The answers of [Credit.Spend].
+const (
+	Wait       Protocol = iota // it cannot, until more credit comes
+	Eager                      // whole
+	Rendezvous                 // as an RTS
+)
+
+// Credit is what a sender may still send to one receiver.
+type Credit struct {
+	left       Amount
+	outOfBytes bool // the receiver has none to grant
+}
+
+// NewCredit returns what every sender starts with.
+func NewCredit(reserve Amount) Credit { return Credit{left: reserve} }
+
+// SpendEager pays for an eager message that takes this many bytes to store, if
+// there is credit for it.
+func (c *Credit) SpendEager(bytes int) bool {
+	if c.left.Envelopes <= 0 || bytes > c.left.Bytes {
+		return false
+	}
+	c.left.Envelopes--
+	c.left.Bytes -= bytes
+	return true
+}
+
+// Spend chooses a message's protocol, and pays for it.
+func (c *Credit) Spend(mayBeEager bool, bytes int) Protocol {
+	switch {
+	case mayBeEager && c.SpendEager(bytes):
+		return Eager
+	case c.left.Envelopes <= 0 || mayBeEager && !c.outOfBytes:
+		return Wait // more credit, or word that there are no bytes, is on its way
+	}
+	c.left.Envelopes--
+	return Rendezvous
+}
+
+// Add takes a grant from the receiver.
+func (c *Credit) Add(grant wire.Credit) {
+	c.left.Envelopes += grant.Envelopes
+	c.left.Bytes += grant.Bytes
+	c.outOfBytes = grant.OutOfBytes
+}

@@ -1,0 +1,157 @@
+package flow
+
+import (
+	"github.com/fairmatch/fairmatch/internal/fifo"
+	"github.com/fairmatch/fairmatch/pml/internal/wire"
+)
+
+// A resource is one of the two things that are rationed, each by the same rules.
+type resource int
+
+const (
+	envelopes resource = iota
+	bytes
+)
+
+// A Pool is a receiver's budget. Its sources are known to the caller as a P. Whatever
+// changes it may leave grants to be sent; see [Pool.NextGrant].
+type Pool[P any] struct {
+	reserve, free [2]int
+	waiting       [2]fifo.Queue[*Account[P]] // for a loan; only while free is 0
+	largestEager  int                        // in bytes of storage
+	grants        fifo.Queue[Grant[P]]
+}
+
+// An Account is one source's standing in a pool.
+type Account[P any] struct {
+	source          P
+	unspent, stored [2]int
+	waiting         [2]bool // it is in the pool's queue
+	toldOutOfBytes  bool
+	closed          bool
+}
+
+// A Grant is credit to be sent to a source.
+type Grant[P any] struct {
+	To P
+	wire.Credit
+}
+
+// NewPool returns a pool that gives each source a reserve, and has shared to lend.
+func NewPool[P any](reserve, shared Amount, largestEager int) Pool[P] {
+	return Pool[P]{
+		reserve: [2]int{reserve.Envelopes, reserve.Bytes}, free: [2]int{shared.Envelopes, shared.Bytes}, largestEager: largestEager,
+	}
+}
+
+// Open returns the account of a new source.
+func (p *Pool[P]) Open(source P) Account[P] { return Account[P]{source: source, unspent: p.reserve} }
+
+// Reserve returns what each source starts with.
+func (p *Pool[P]) Reserve() Amount { return Amount{p.reserve[envelopes], p.reserve[bytes]} }
+
+// HasGrants reports whether NextGrant has any.
+func (p *Pool[P]) HasGrants() bool { return p.grants.Len() > 0 }
+
+// NextGrant returns the oldest grant that is yet to be sent.
+func (p *Pool[P]) NextGrant() (Grant[P], bool) { return p.grants.Pop() }
+
+// OutOfEnvelopes reports whether any source waits for a loan of them.
+func (p *Pool[P]) OutOfEnvelopes() bool { return p.waiting[envelopes].Len() > 0 }
+
+// OutOfEnvelopes reports whether the source can send nothing more.
+func (a *Account[P]) OutOfEnvelopes() bool { return a.unspent[envelopes] == 0 }
+
+// Stored returns what the source's messages take now.
+func (a *Account[P]) Stored() Amount { return Amount{a.stored[envelopes], a.stored[bytes]} }
+
+// Admit counts a message that takes so many bytes, and reports whether the source had
+// the credit for it. TopUp must follow, after the Release of one that does not wait.
+func (a *Account[P]) Admit(size int) bool {
+	if a.unspent[envelopes] < 1 || a.unspent[bytes] < size {
+		return false
+	}
+	a.unspent[envelopes]--
+	a.stored[envelopes]++
+	a.unspent[bytes] -= size
+	a.stored[bytes] += size
+	return true
+}
+
+// TopUp grants a source more of whatever it has half spent.
+func (p *Pool[P]) TopUp(a *Account[P]) {
+	if p.low(a, envelopes) {
+		p.grant(a, envelopes)
+	}
+	if p.low(a, bytes) {
+		p.grant(a, bytes)
+	}
+}
+
+// Release returns the room of a message that has been received.
+func (p *Pool[P]) Release(a *Account[P], size int) {
+	if p.unstore(a, envelopes, 1) {
+		p.passOn(a, envelopes, 1)
+	}
+	if size > 0 && p.unstore(a, bytes, size) {
+		p.passOn(a, bytes, size)
+	}
+}
+
+// Close takes back the credit of a source that has left. Its messages are still released one by one.
+func (p *Pool[P]) Close(a *Account[P]) {
+	a.closed = true
+	for r, unspent := range a.unspent {
+		a.unspent[r] = 0
+		p.passOn(a, resource(r), unspent)
+	}
+}
+
+func (p *Pool[P]) low(a *Account[P], r resource) bool { return a.unspent[r] <= p.reserve[r]>>1 }
+
+// grant gives a source as much as its reserve and the pool allow. If that leaves it
+// low, it joins the queue for a loan.
+func (p *Pool[P]) grant(a *Account[P], r resource) {
+	if a.closed || !p.low(a, r) {
+		return
+	}
+	own := max(0, p.reserve[r]-a.stored[r]-a.unspent[r])
+	loan := min(p.reserve[r]-a.unspent[r]-own, p.free[r])
+	p.free[r] -= loan
+	a.unspent[r] += own + loan
+	if !a.waiting[r] && p.low(a, r) {
+		a.waiting[r] = true
+		p.waiting[r].Push(a)
+	}
+
+	// A sender with too few bytes for a message waits for more, unless it has
+	// been told that there are none.
+	outOfBytes := a.unspent[bytes] < p.largestEager && a.waiting[bytes]
+	if own+loan > 0 || outOfBytes != a.toldOutOfBytes {
+		a.toldOutOfBytes = outOfBytes
+		var more [2]int
+		more[r] = own + loan
+		p.grants.Push(Grant[P]{a.source, wire.Credit{Envelopes: more[envelopes], Bytes: more[bytes], OutOfBytes: outOfBytes}})
+	}
+}
+
+// unstore reports whether anyone is waiting for what it has freed, or the pool had lent it.
+func (p *Pool[P]) unstore(a *Account[P], r resource, n int) bool {
+	a.stored[r] -= n
+	return a.stored[r]+n+a.unspent[r] > p.reserve[r] || a.waiting[r]
+}
+
+// passOn gives out what a source has just freed: its own share to itself if it is
+// waiting, and the pool's to the sources that have waited longest.
+func (p *Pool[P]) passOn(a *Account[P], r resource, freed int) {
+	repaid := min(freed, max(0, a.stored[r]+freed+a.unspent[r]-p.reserve[r]))
+	if a.waiting[r] && repaid < freed {
+		p.grant(a, r)
+	}
+	p.free[r] += repaid
+	for p.free[r] > 0 && p.waiting[r].Len() > 0 {
+		next, _ := p.waiting[r].Pop()
+		next.waiting[r] = false
+		p.grant(next, r)
+	}
+}

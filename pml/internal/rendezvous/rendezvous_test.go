@@ -1,0 +1,95 @@
+package rendezvous_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/fairmatch/fairmatch/pml/internal/rendezvous"
+)
+
+func TestEachByteThatIsWantedMovesOnceWithinTheWindow(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var s rendezvous.Sender[int]
+		var r rendezvous.Receiver[int]
+		sizes := rapid.SliceOfN(rapid.IntRange(1, 3*rendezvous.Window), 1, 6).Draw(t, "sizes")
+		ids, wanted := make([]uint32, len(sizes)), make([]int, len(sizes))
+		var order []int
+		for i, size := range sizes {
+			ids[i], order = s.Offer(i, size), append(order, i)
+		}
+		order = rapid.Permutation(order).Draw(t, "order")
+		for _, i := range order {
+			wanted[i] = rapid.IntRange(1, sizes[i]).Draw(t, "wanted")
+			r.Expect(i, ids[i], wanted[i])
+			send, err := s.Clear(ids[i], wanted[i])
+			require.NoError(t, err)
+			require.Equal(t, i, send)
+		}
+
+		var inFlight []rendezvous.Fragment[int]
+		var completed []int
+		moved := make([]int, len(sizes))
+		for {
+			for f, ok := s.Next(); ok; f, ok = s.Next() {
+				inFlight = append(inFlight, f)
+			}
+			if len(inFlight) == 0 {
+				break
+			}
+			bytes := 0
+			for _, f := range inFlight {
+				bytes += f.To - f.From
+			}
+			require.Less(t, bytes, rendezvous.Window+rendezvous.FragmentBytes)
+
+			f := inFlight[0]
+			placed, err := r.Place(f.ID, f.To-f.From)
+			require.NoError(t, err)
+			require.Equal(t, f, placed)
+			require.Equal(t, moved[f.Of], f.From)
+			s.Ack(r.Stored(f.To - f.From))
+			if moved[f.Of], inFlight = f.To, inFlight[1:]; f.Last {
+				completed = append(completed, f.Of)
+			}
+		}
+		require.Equal(t, wanted, moved)
+		require.Equal(t, order, completed)
+		require.Empty(t, append(s.Abandon(), r.Abandon()...))
+	})
+}
+
+func TestWhatWasNeverAskedForIsRefused(t *testing.T) {
+	var s rendezvous.Sender[string]
+	id := s.Offer("a", 10)
+	for _, cts := range [][2]int{{int(id) + 1, 1}, {int(id), 11}, {int(id), -1}} {
+		_, err := s.Clear(uint32(cts[0]), cts[1])
+		assert.ErrorContains(t, err, "never offered")
+	}
+	var r rendezvous.Receiver[string]
+	placing := func(id uint32, n int) error { _, err := r.Place(id, n); return err }
+	assert.Error(t, placing(0, 0))
+	r.Expect("a", id, 10)
+	assert.Error(t, placing(id+1, 1))
+	assert.Error(t, placing(id, 11))
+	assert.NoError(t, placing(id, 5))
+	assert.Error(t, placing(id, 5), "the one before is still being stored")
+}
+
+func TestADroppedMessageMakesWayAndAbandonReturnsTheRest(t *testing.T) {
+	var s rendezvous.Sender[string]
+	for _, name := range []string{"dropped", "moving", "cleared"} {
+		_, err := s.Clear(s.Offer(name, rendezvous.Window), rendezvous.Window)
+		require.NoError(t, err)
+	}
+	s.Offer("offered", 1)
+	f, _ := s.Next()
+	s.Drop(f.ID)
+	s.Drop(f.ID)
+	f, _ = s.Next()
+	assert.Equal(t, []any{"moving", 0}, []any{f.Of, f.From})
+	assert.Equal(t, []string{"offered", "moving", "cleared"}, s.Abandon())
+	assert.Zero(t, s.Offered())
+}

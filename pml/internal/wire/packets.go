@@ -1,0 +1,84 @@
+package wire
+
+// An Envelope is what a message is matched by. Each message has one packet that
+// carries it: the eager message itself, or its RTS.
+type Envelope struct{ Tag, Size int }
+
+// Eager is the header of a whole message.
+func Eager(context uint64, tag int) Header { return header(KindEager, context, tag, 0, 0) }
+
+// RTS is the header of a message whose data stays at the sender, under an id.
+func RTS(context uint64, e Envelope, id uint32) Header {
+	return header(KindRTS, context, e.Tag, id, e.Size)
+}
+
+// Envelope decodes an eager message with a payload of this length, or an RTS.
+func (h Header) Envelope(payload int) Envelope {
+	if h.Kind() == KindEager {
+		return Envelope{h.tag(), payload}
+	}
+	return Envelope{h.tag(), h.Size()}
+}
+
+// CTS says that a receive has taken a message, and wants its first bytes.
+func CTS(id uint32, bytes int) Header { return header(KindCTS, 0, 0, id, bytes) }
+
+// Reject says that a message will never be received, as its communicator was freed.
+func Reject(id uint32) Header { return header(KindReject, 0, 0, id, 0) }
+
+// Fragment is the header of the next part of a message's data.
+func Fragment(id uint32) Header { return header(KindFragment, 0, 0, id, 0) }
+
+// Ack confirms more bytes of fragments.
+func Ack(bytes int) Header { return header(KindAck, 0, 0, 0, bytes) }
+
+// A Credit lets the peer send more.
+type Credit struct {
+	Envelopes, Bytes int
+	OutOfBytes       bool // no more bytes will be granted for now, so it should send RTSs
+}
+
+// Header encodes c.
+func (c Credit) Header() Header {
+	var flag uint32
+	if c.OutOfBytes {
+		flag = 1
+	}
+	return header(KindCredit, 0, c.Envelopes, flag, c.Bytes)
+}
+
+// Credit decodes one.
+func (h Header) Credit() Credit { return Credit{h.tag(), h.Size(), h.ID() == 1} }
+
+// A Hello is the first packet to a peer. It has the limits that both must share.
+type Hello struct{ EagerBytes, ReserveBytes, ReserveEnvelopes int }
+
+// Header encodes l.
+func (l Hello) Header() Header {
+	return header(KindHello, 0, l.ReserveEnvelopes, uint32(l.EagerBytes), l.ReserveBytes)
+}
+
+// Hello decodes one.
+func (h Header) Hello() Hello { return Hello{int(h.ID()), h.Size(), h.tag()} }
+
+// A Step is a packet of a collective call, between neighbours in its tree.
+type Step struct {
+	Number uint32 // of the call, on its communicator
+	Call   uint8
+	Fault  int
+	More   bool // the payload goes on in another packet
+}
+
+const moreFollows = 1 << 8
+
+// Header encodes s.
+func (s Step) Header(context uint64) Header {
+	tag := int(s.Call)
+	if s.More {
+		tag |= moreFollows
+	}
+	return header(KindStep, context, tag, s.Number, s.Fault)
+}
+
+// Step decodes one.
+func (h Header) Step() Step { return Step{h.ID(), uint8(h.tag()), h.Size(), h.tag()&moreFollows != 0} }
