@@ -71,3 +71,11 @@ func TestAProgramWithoutMPIIsLeftAsItIs(t *testing.T) {
 		assert.Equal(t, alone, run(l.under(t, "--out", t.TempDir())...))
 	})
 }
+
+// The launcher starts the child, so it inherits nothing from "fairmatch mpi".
+func TestACuredJobWorksWithOneThatItSpawns(t *testing.T) {
+	t.Parallel()
+	l := find(t, mpitest.OpenMPI)
+	overTCP := []string{"--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"}
+	l.run(t, 1, append(overTCP, l.under(t)...), l.compile(t, "mpicc", "spawn.c"))
+}

@@ -25,13 +25,13 @@
 // clang-format off
 #define BASIC_CALLS(X) \
     X(Abort) X(Cancel) X(Comm_call_errhandler) X(Comm_create_group) X(Comm_disconnect) X(Comm_free) X(Comm_get_attr) \
-    X(Comm_get_info) X(Comm_get_name) X(Comm_get_parent) X(Comm_group) X(Comm_remote_group) X(Comm_remote_size) \
-    X(Comm_size) X(Comm_test_inter) X(Finalize) X(Get_count) X(Get_elements_x) X(Group_free) X(Group_rank) \
-    X(Group_size) X(Group_translate_ranks) X(Improbe) X(Imrecv) X(Info_free) X(Info_get) X(Init) X(Init_thread) \
-    X(Intercomm_create) X(Iprobe) X(Irecv) X(Isend) X(Mprobe) X(Mrecv) X(Pack) X(Pack_size) X(Probe) X(Query_thread) X(Recv) \
-    X(Recv_init) X(Request_free) X(Request_get_status) X(Sendrecv) X(Sendrecv_replace) X(Start) X(Startall) X(Test) \
-    X(Test_cancelled) X(Testall) X(Testany) X(Testsome) X(Type_dup) X(Type_free) X(Type_get_envelope) X(Type_size_x) \
-    X(Wait) X(Waitall) X(Waitany) X(Waitsome)
+    X(Comm_get_info) X(Comm_get_name) X(Comm_get_parent) X(Comm_group) X(Comm_rank) X(Comm_remote_group) \
+    X(Comm_remote_size) X(Comm_size) X(Comm_test_inter) X(Finalize) X(Get_count) X(Get_elements_x) X(Group_difference) \
+    X(Group_free) X(Group_rank) X(Group_size) X(Group_translate_ranks) X(Improbe) X(Imrecv) X(Info_free) X(Info_get) \
+    X(Init) X(Init_thread) X(Intercomm_create) X(Iprobe) X(Irecv) X(Isend) X(Mprobe) X(Mrecv) X(Pack) X(Pack_size) \
+    X(Probe) X(Query_thread) X(Recv) X(Recv_init) X(Request_free) X(Request_get_status) X(Sendrecv) \
+    X(Sendrecv_replace) X(Start) X(Startall) X(Test) X(Test_cancelled) X(Testall) X(Testany) X(Testsome) X(Type_dup) \
+    X(Type_free) X(Type_get_envelope) X(Type_size_x) X(Wait) X(Waitall) X(Waitany) X(Waitsome)
 
 #if HAS_SESSIONS
 #define SESSION_CALLS(X) X(Group_from_session_pset) X(Precv_init) X(Psend_init) X(Session_finalize) X(Session_init)

@@ -26,9 +26,42 @@ static bool hides(int tag) { return process.started && !process.observes && tag 
 
 static int hidden(int tag) { return FIRST_HIDDEN_TAG - tag % HIDDEN_TAGS; }
 
+/* Both ends must hide the tag, or neither. Another job, such as a spawned one, is seldom cured. */
+static bool in_this_job(MPI_Group group) {
+    MPI_Group outsiders;
+    int count = 0;
+    library.Group_difference(group, process.world, &outsiders);
+    library.Group_size(outsiders, &count);
+    library.Group_free(&outsiders);
+    return count == 0;
+}
+
+static bool side_in_this_job(MPI_Comm comm, int (*group_of)(MPI_Comm, MPI_Group *)) {
+    MPI_Group group;
+    group_of(comm, &group);
+    bool ours = in_this_job(group);
+    library.Group_free(&group);
+    return ours;
+}
+
+static bool valid(MPI_Comm comm) { return comm != NULL && comm != MPI_COMM_NULL; }
+
+static bool hides_on(MPI_Comm comm, int tag) {
+    int inter = 0;
+    if (!hides(tag) || !valid(comm))
+        return false;
+    library.Comm_test_inter(comm, &inter);
+    return side_in_this_job(comm, library.Comm_group) && (!inter || side_in_this_job(comm, library.Comm_remote_group));
+}
+
+/* Only the leader has a bridge, and uses the tag. */
 int PMPI_Intercomm_create(MPI_Comm local, int leader, MPI_Comm bridge, int remote_leader, int tag, MPI_Comm *made) {
     need_library();
-    return library.Intercomm_create(local, leader, bridge, remote_leader, hides(tag) ? hidden(tag) : tag, made);
+    int rank = MPI_UNDEFINED;
+    if (hides(tag) && valid(local))
+        library.Comm_rank(local, &rank);
+    bool hiding = rank == leader && hides_on(bridge, tag);
+    return library.Intercomm_create(local, leader, bridge, remote_leader, hiding ? hidden(tag) : tag, made);
 }
 WRAPS(Intercomm_create);
 
@@ -38,10 +71,9 @@ int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *ma
     need_library();
     int (*create)(MPI_Comm, MPI_Group, int, MPI_Comm *) = library_symbol("ompi_comm_create_group");
     int rank = MPI_UNDEFINED;
-    if (create != NULL && hides(tag) && comm != NULL && comm != MPI_COMM_NULL && group != NULL &&
-        group != MPI_GROUP_NULL && made != NULL)
+    if (create != NULL && hides(tag) && valid(comm) && group != NULL && group != MPI_GROUP_NULL && made != NULL)
         library.Group_rank(group, &rank);
-    if (rank == MPI_UNDEFINED)
+    if (rank == MPI_UNDEFINED || !in_this_job(group))
         return library.Comm_create_group(comm, group, tag, made);
     if (create(comm, group, hidden(tag), made) == MPI_SUCCESS)
         return MPI_SUCCESS;
@@ -54,8 +86,8 @@ WRAPS(Comm_create_group);
 int PMPI_Psend_init(const void *buffer, int parts, MPI_Count count, MPI_Datatype type, int destination, int tag,
                     MPI_Comm comm, MPI_Info info, MPI_Request *request) {
     need_library();
-    return library.Psend_init(buffer, parts, count, type, destination, hides(tag) ? hidden(tag) : tag, comm, info,
-                              request);
+    return library.Psend_init(buffer, parts, count, type, destination, hides_on(comm, tag) ? hidden(tag) : tag, comm,
+                              info, request);
 }
 WRAPS(Psend_init);
 
@@ -63,7 +95,7 @@ WRAPS(Psend_init);
 int PMPI_Precv_init(void *buffer, int parts, MPI_Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
                     MPI_Info info, MPI_Request *request) {
     struct comm *c = comm_for(comm, source, tag);
-    bool hiding = c != NULL && hides(tag);
+    bool hiding = c != NULL && hides_on(comm, tag);
     int result =
         library.Precv_init(buffer, parts, count, type, source, hiding ? hidden(tag) : tag, comm, info, request);
     if (hiding && result == MPI_SUCCESS)
