@@ -1,5 +1,7 @@
 package match
 
+import "github.com/fairmatch/fairmatch/internal/container/freelist"
+
 // An Engine matches messages, which carry a value of type M, with receives,
 // which carry a value of type R. It is not safe for goroutines.
 //
@@ -16,14 +18,13 @@ type Engine[M, R any] struct {
 	arrivals, posts uint64 // number the messages and receives that are queued
 	received        uint64 // the clock of Figures.MaxWait
 
-	spareMessages *message[M, R]
-	spareReceives *receive[M, R]
-	spares        struct{ messages, receives int }
+	freeMessages freelist.List[message[M, R]]
+	freeReceives freelist.List[receive[M, R]]
 }
 
-// spareLimit bounds the nodes that each queue keeps for reuse. A queue whose
+// freeLimit bounds the nodes that each queue keeps for reuse. A queue whose
 // depth swings by less than this never allocates.
-const spareLimit = 4096
+const freeLimit = 4096
 
 // New returns an empty engine that chooses among sources by policy, which
 // must not be nil.

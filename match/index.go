@@ -24,7 +24,7 @@ type index[M, R any] struct {
 	recentKey uint64
 
 	// Every idle lane is in this ring, along with some that are busy again.
-	// Keeping them spares a steady conversation from rebuilding its lane for
+	// Keeping them saves a steady conversation from rebuilding its lane for
 	// each message.
 	retired []*lane[M, R]
 	evict   int // the oldest entry, once the ring is full

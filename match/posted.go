@@ -53,13 +53,10 @@ func (q *postedList[M, R]) remove(r *receive[M, R]) {
 }
 
 func (e *Engine[M, R]) post(source, tag int, value R) Ticket[M, R] {
-	r := e.spareReceives
+	r := e.freeReceives.Get()
 	if r == nil {
 		r = cacheline.NewIfFew[receive[M, R]](e.posted)
 		r.engine = e
-	} else {
-		e.spareReceives, r.next = r.next, nil
-		e.spares.receives--
 	}
 	switch {
 	case source != AnySource && tag != AnyTag:
@@ -112,9 +109,6 @@ func (e *Engine[M, R]) unpost(r *receive[M, R]) R {
 	}
 	value := r.value
 	*r = receive[M, R]{engine: e}
-	if e.spares.receives < spareLimit {
-		r.next, e.spareReceives = e.spareReceives, r
-		e.spares.receives++
-	}
+	e.freeReceives.Put(r, freeLimit)
 	return value
 }

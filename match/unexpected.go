@@ -22,12 +22,9 @@ func (m *message[M, R]) candidate(source int) Candidate {
 }
 
 func (e *Engine[M, R]) enqueue(l *lane[M, R], size int, value M) {
-	m := e.spareMessages
+	m := e.freeMessages.Get()
 	if m == nil {
 		m = cacheline.NewIfFew[message[M, R]](e.waiting)
-	} else {
-		e.spareMessages, m.next = m.next, nil
-		e.spares.messages--
 	}
 	e.arrivals++
 	m.value, m.arrival, m.size, m.lane = value, e.arrivals, size, l
@@ -207,10 +204,7 @@ func (e *Engine[M, R]) dequeue(m *message[M, R]) (M, Envelope) {
 	}
 
 	value, env := m.value, m.envelope()
-	if e.spares.messages < spareLimit {
-		*m = message[M, R]{}
-		m.next, e.spareMessages = e.spareMessages, m
-		e.spares.messages++
-	}
+	*m = message[M, R]{}
+	e.freeMessages.Put(m, freeLimit)
 	return value, env
 }

@@ -1,6 +1,9 @@
 package policies
 
-import "github.com/fairmatch/fairmatch/match"
+import (
+	"github.com/fairmatch/fairmatch/internal/container/freelist"
+	"github.com/fairmatch/fairmatch/match"
+)
 
 // AgeOrdered takes the earliest arrival, as MPICH does. A message is passed
 // over only for older ones, so none waits for ever; but a source's share grows
@@ -10,15 +13,15 @@ func AgeOrdered() match.Policy {
 }
 
 type ageOrdered struct {
-	spares[byAge]
-	trees spares[ordered[int]]
+	free  freelist.List[byAge]
+	trees freelist.List[ordered[int]]
 	nodes nodePool[int]
 }
 
 func (*ageOrdered) Memoryless() {}
 
 func (s *ageOrdered) Open(int) match.Chooser {
-	c := s.get()
+	c := s.free.GetOrNew()
 	c.scheduler = s
 	return c
 }
@@ -41,7 +44,7 @@ func (c *byAge) Add(m match.Candidate) {
 		c.oldest, newcomer = newcomer, c.oldest
 	}
 	if c.others == nil {
-		if c.others = c.scheduler.trees.get(); c.others.tree == nil {
+		if c.others = c.scheduler.trees.GetOrNew(); c.others.tree == nil {
 			*c.others = c.scheduler.nodes.newOrdered()
 		}
 	}
@@ -55,7 +58,7 @@ func (c *byAge) Replace(taken, next match.Candidate) {
 
 func (c *byAge) Remove(taken match.Candidate) {
 	if c.forget(taken); c.oldest.key == 0 {
-		c.scheduler.put(c)
+		c.scheduler.free.Put(c, freeLimit)
 	}
 }
 
@@ -72,7 +75,7 @@ func (c *byAge) forget(m match.Candidate) {
 		c.others.delete(m.Arrival)
 	}
 	if c.others.len() == 0 {
-		c.scheduler.trees.put(c.others)
+		c.scheduler.trees.Put(c.others, freeLimit)
 		c.others = nil
 	}
 }

@@ -1,6 +1,10 @@
 package policies
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/fairmatch/fairmatch/internal/container/freelist"
+)
 
 // blockRanks is the span of a block. A job of this size never needs the tree,
 // and a cursor in a larger one consults it once for this many ranks.
@@ -17,8 +21,8 @@ type bitmap struct {
 // A bitmapPool keeps what a scheduler's bitmaps let go of, so that a pattern's
 // memory follows the sources that wait now, not the most that ever did.
 type bitmapPool struct {
-	spares[bitmap]
-	blocks spares[block]
+	free   freelist.List[bitmap]
+	blocks freelist.List[block]
 	nodes  nodePool[*block]
 }
 
@@ -62,7 +66,7 @@ func (m *bitmap) block(base uint) *block {
 	if b, ok := m.blocks.get(uint64(base)); ok {
 		return b
 	}
-	b := m.pool.blocks.get()
+	b := m.pool.blocks.GetOrNew()
 	b.base = base
 	m.blocks.insert(uint64(base), b)
 	m.dropRecentIfEmpty()
@@ -85,7 +89,7 @@ func (m *bitmap) several() bool { return m.blocks.tree != nil && m.blocks.len() 
 func (m *bitmap) dropRecentIfEmpty() {
 	if m.recent.empty() {
 		m.blocks.delete(uint64(m.recent.base))
-		m.pool.blocks.put(m.recent)
+		m.pool.blocks.Put(m.recent, freeLimit)
 		m.recent = m.blocks.first()
 	}
 }

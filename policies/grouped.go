@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/fairmatch/fairmatch/internal/container/freelist"
 	"github.com/fairmatch/fairmatch/internal/table"
 	"github.com/fairmatch/fairmatch/match"
 )
@@ -89,7 +90,7 @@ func (p groupedPolicy) Renumber(old []int) match.Policy {
 
 type grouped struct {
 	groupedPolicy
-	spares[byGroup]
+	free    freelist.List[byGroup]
 	outer   match.Scheduler
 	bitmaps bitmapPool
 	// These serve every pattern, and hold only what waits.
@@ -102,7 +103,7 @@ type memorylessGroups struct{ *grouped }
 func (memorylessGroups) Memoryless() {}
 
 func (s *grouped) Open(tag int) match.Chooser {
-	c := s.get()
+	c := s.free.GetOrNew()
 	*c = byGroup{scheduler: s, outer: s.outer.Open(tag), tag: tag}
 	return c
 }
@@ -159,7 +160,7 @@ func (c *byGroup) Remove(taken match.Candidate) {
 		c.outer.Remove(was)
 		if c.groups--; c.groups == 0 {
 			c.outer = nil
-			s.put(c)
+			s.free.Put(c, freeLimit)
 		}
 	case members.cursor == taken.Source:
 		c.moveOn(members, was)

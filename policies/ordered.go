@@ -17,12 +17,12 @@ type keyed[V any] struct {
 // use.
 type nodePool[V any] struct{ free *btree.FreeListG[keyed[V]] }
 
-// spareNodes lets a few thousand keys come and go without allocation.
-const spareNodes = 512
+// freeNodes lets a few thousand keys come and go without allocation.
+const freeNodes = 512
 
 func (p *nodePool[V]) newOrdered() ordered[V] {
 	if p.free == nil {
-		p.free = btree.NewFreeListG[keyed[V]](spareNodes)
+		p.free = btree.NewFreeListG[keyed[V]](freeNodes)
 	}
 	return ordered[V]{btree.NewWithFreeListG(degree, func(a, b keyed[V]) bool { return a.key < b.key }, p.free)}
 }

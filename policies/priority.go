@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/fairmatch/fairmatch/internal/container/freelist"
 	"github.com/fairmatch/fairmatch/internal/table"
 	"github.com/fairmatch/fairmatch/match"
 )
@@ -69,7 +70,7 @@ func (p priorityPolicy) NewScheduler() match.Scheduler {
 // tag too, whose chooser hears of it first, and notes its level for the other. So
 // this scheduler is not memoryless.
 type prioritized struct {
-	spares[levelNoter]
+	free    freelist.List[levelNoter]
 	levelOf map[int]int
 	oneTag  roundRobin
 	anyTag  byPriority
@@ -84,7 +85,7 @@ func (s *prioritized) Open(tag int) match.Chooser {
 	if s.levelOf[tag] == 0 {
 		return s.oneTag.Open(tag)
 	}
-	c := s.get()
+	c := s.free.GetOrNew()
 	*c = levelNoter{Chooser: s.oneTag.Open(tag), scheduler: s, level: s.levelOf[tag]}
 	return c
 }
@@ -112,7 +113,7 @@ func (c *levelNoter) Remove(taken match.Candidate) {
 	c.scheduler.noted.Delete(taken.Arrival)
 	c.Chooser.Remove(taken)
 	if c.candidates--; c.candidates == 0 {
-		c.scheduler.put(c)
+		c.scheduler.free.Put(c, freeLimit)
 	}
 }
 

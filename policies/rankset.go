@@ -19,7 +19,7 @@ func (s *rankSet) add(rank int, pool *bitmapPool) {
 
 func (s *rankSet) addAnother(rank int, pool *bitmapPool) {
 	if s.bitmap == nil {
-		s.bitmap = pool.get()
+		s.bitmap = pool.free.GetOrNew()
 		s.bitmap.pool = pool
 		s.bitmap.set(int(s.only))
 	}
@@ -37,7 +37,7 @@ func (s *rankSet) removeOneOfSeveral(rank int) {
 	if m.clear(rank); s.len == 1 {
 		last := m.from(0)
 		m.clear(last)
-		m.pool.put(m)
+		m.pool.free.Put(m, freeLimit)
 		s.only, s.bitmap = int32(last), nil
 	}
 }

@@ -1,6 +1,9 @@
 package policies
 
-import "github.com/fairmatch/fairmatch/match"
+import (
+	"github.com/fairmatch/fairmatch/internal/container/freelist"
+	"github.com/fairmatch/fairmatch/match"
+)
 
 // RoundRobin gives the sources turns, in order of rank. No message is passed
 // over twice for the same source, so with n senders none is passed over more
@@ -29,7 +32,7 @@ func RoundRobinFromZero() match.Policy {
 }
 
 type roundRobin struct {
-	spares[turns]
+	free     freelist.List[turns]
 	bitmaps  bitmapPool
 	fromZero bool
 }
@@ -37,7 +40,7 @@ type roundRobin struct {
 func (*roundRobin) Memoryless() {}
 
 func (s *roundRobin) Open(int) match.Chooser {
-	c := s.get()
+	c := s.free.GetOrNew()
 	c.scheduler, c.cursor = s, 0
 	return c
 }
@@ -60,7 +63,7 @@ func (c *turns) Replace(taken, _ match.Candidate) { c.moveOn(taken.Source) }
 func (c *turns) Remove(taken match.Candidate) {
 	c.moveOn(taken.Source)
 	if c.waiting.remove(taken.Source); c.waiting.len == 0 {
-		c.scheduler.put(c)
+		c.scheduler.free.Put(c, freeLimit)
 	}
 }
 

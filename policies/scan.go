@@ -1,6 +1,9 @@
 package policies
 
-import "github.com/fairmatch/fairmatch/match"
+import (
+	"github.com/fairmatch/fairmatch/internal/container/freelist"
+	"github.com/fairmatch/fairmatch/match"
+)
 
 // LowestRank always takes the lowest waiting rank, as Open MPI did in 2011. It
 // promises nothing: a few busy low ranks starve all the others.
@@ -20,7 +23,7 @@ func SharedCursor() match.Policy {
 
 // A scan searches upward from one starting rank, whatever the pattern.
 type scan struct {
-	spares[scanner]
+	free    freelist.List[scanner]
 	bitmaps bitmapPool
 	start   uint
 	moves   bool
@@ -32,7 +35,7 @@ type fixedScan struct{ scan }
 func (*fixedScan) Memoryless() {}
 
 func (s *scan) Open(int) match.Chooser {
-	c := s.get()
+	c := s.free.GetOrNew()
 	c.scan = s
 	return c
 }
@@ -48,7 +51,7 @@ func (c *scanner) Replace(_, _ match.Candidate) {}
 
 func (c *scanner) Remove(taken match.Candidate) {
 	if c.waiting.remove(taken.Source); c.waiting.len == 0 {
-		c.scan.put(c)
+		c.scan.free.Put(c, freeLimit)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/fairmatch/fairmatch/internal/container/freelist"
 	"github.com/fairmatch/fairmatch/internal/table"
 	"github.com/fairmatch/fairmatch/match"
 )
@@ -141,7 +142,7 @@ func (p weightedPolicy) Renumber(old []int) match.Policy {
 }
 
 type weighted struct {
-	spares[rounds]
+	free freelist.List[rounds]
 	weightedPolicy
 	// One table serves every pattern, so that none keeps room for sources that
 	// have gone. See patternKey.
@@ -153,7 +154,7 @@ type fixedWeights struct{ weighted }
 func (*fixedWeights) Memoryless() {}
 
 func (s *weighted) Open(tag int) match.Chooser {
-	c := s.get()
+	c := s.free.GetOrNew()
 	c.scheduler, c.tag, c.round, c.cursor = s, tag, 0, 0
 	return c
 }

@@ -85,7 +85,7 @@ func (c *rounds) Remove(taken match.Candidate) {
 		c.queue = append([]*account(nil), c.queue...)
 	}
 	if len(c.queue) == 0 {
-		c.scheduler.put(c)
+		c.scheduler.free.Put(c, freeLimit)
 	}
 }
 

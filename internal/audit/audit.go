@@ -21,7 +21,7 @@ func Trace(entries iter.Seq2[tracefile.Entry, error]) (Report, error) {
 // TraceUnder is [Trace] under another limit.
 func TraceUnder(limit Limit, entries iter.Seq2[tracefile.Entry, error]) (Report, error) {
 	a := auditor{
-		listed: map[grievance]int{}, sent: map[sender]struct{}{},
+		listed: map[violationKey]int{}, sent: map[sender]struct{}{},
 		overLimit: map[sender]*Delay{}, unasked: map[sender]*Unasked{}, backlogs: map[sender]*backlog{},
 	}
 	// The lists are empty rather than nil, so that their JSON is never null.
@@ -56,8 +56,8 @@ type auditor struct {
 	unasked   map[sender]*Unasked
 	backlogs  map[sender]*backlog
 
-	sources []*Source         // by rank; nil for one that has not sent
-	listed  map[grievance]int // indexes report.Findings
+	sources []*Source            // by rank; nil for one that has not sent
+	listed  map[violationKey]int // indexes report.Findings
 	report  Report
 }
 
@@ -155,7 +155,8 @@ func (a *auditor) ask(asked envelope) {
 		r = &receive{envelope: asked, id: e.ID, posted: a.line(), awaitsCollect: e.AwaitsCollect}
 		a.receives = append(a.receives, r)
 		if e.Match == trace.None {
-			a.queues.open(asked).receives.push(&r.link, r)
+			r.node.Value = r
+			a.queues.open(asked).receives.PushBack(&r.node)
 			a.posted++
 		} else {
 			r.ended = r.posted
@@ -175,7 +176,7 @@ func (a *auditor) ask(asked envelope) {
 
 func (a *auditor) unpost(r *receive) {
 	q := a.queues.get(r.envelope)
-	q.receives.remove(&r.link)
+	q.receives.Remove(&r.node)
 	a.queues.dropIfEmpty(r.envelope, q)
 	a.posted--
 	r.ended = a.line()
@@ -186,7 +187,8 @@ func (a *auditor) enqueue(m *message) {
 	for v := range views {
 		p := &m.places[v]
 		p.queue = a.queues.open(m.in(v))
-		p.queue.messages.push(&p.link, m)
+		p.node.Value = m
+		p.queue.messages.PushBack(&p.node)
 	}
 	for _, v := range sourceViews {
 		if m.leads(v) {
@@ -204,13 +206,13 @@ func (a *auditor) take(m *message) {
 	a.serve(m)
 
 	for _, v := range sourceViews {
-		if next := m.places[v].next; next != nil && m.leads(v) {
-			a.beginDelay(next.owner, v)
+		if next := m.places[v].node.Next(); next != nil && m.leads(v) {
+			a.beginDelay(next.Value, v)
 		}
 	}
 	for v := range views {
 		p := &m.places[v]
-		p.queue.messages.remove(&p.link)
+		p.queue.messages.Remove(&p.node)
 		a.queues.dropIfEmpty(m.in(v), p.queue)
 	}
 	m.places = nil

@@ -10,7 +10,7 @@ import (
 var sourceViews = [...]view{exact, anyTag}
 
 // leads reports whether m, which waits, is the first in its queue of view v.
-func (m *message) leads(v view) bool { return m.places[v].prev == nil }
+func (m *message) leads(v view) bool { return first(m.places[v].queue.messages) == m }
 
 // choose counts an answer to a wildcard source against every source but m's. It
 // takes constant time, because the count is the pattern's, and each source only

@@ -31,7 +31,7 @@ func (a *auditor) judgeAnswer(asked envelope, m *message) {
 			return fmt.Sprintf("got %s, which does not fit it", a.message(m))
 		})
 	case !m.leads(v &^ anySource):
-		older := m.places[v&^anySource].queue.messages.first()
+		older := first(m.places[v&^anySource].queue.messages)
 		a.illegal(Overtaking, older.arrived, func() string {
 			return fmt.Sprintf("got message %d, which overtakes %s: that one fits too, and arrived first, on line %d",
 				m.id, a.message(older), older.arrived)
@@ -93,8 +93,8 @@ func (a *auditor) judgeCancel(r *receive) {
 	}
 }
 
-// A grievance is what makes two illegal answers repeats of each other.
-type grievance struct {
+// A violationKey is what makes two illegal answers repeats of each other.
+type violationKey struct {
 	kind  Kind
 	about int32 // the line of the message or receive left out, or else of the answer
 }
@@ -104,10 +104,10 @@ type grievance struct {
 func (a *auditor) illegal(kind Kind, about int32, predicate func() string) {
 	r := &a.report
 	r.Illegal++
-	if i, ok := a.listed[grievance{kind, about}]; ok {
+	if i, ok := a.listed[violationKey{kind, about}]; ok {
 		r.Findings[i].Repeats++
 	} else if len(r.Findings) < MaxListed {
-		a.listed[grievance{kind, about}] = len(r.Findings)
+		a.listed[violationKey{kind, about}] = len(r.Findings)
 		r.Findings = append(r.Findings, Finding{Line: a.entry.Line, Kind: kind, Explanation: a.entry.Question() + " " + predicate()})
 	}
 }

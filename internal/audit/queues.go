@@ -1,6 +1,9 @@
 package audit
 
-import "github.com/fairmatch/fairmatch/internal/trace"
+import (
+	"github.com/fairmatch/fairmatch/internal/container/list"
+	"github.com/fairmatch/fairmatch/internal/trace"
+)
 
 // An envelope is what a message has, or what a probe or receive asks for.
 type envelope struct {
@@ -49,7 +52,7 @@ type message struct {
 
 // places are where a waiting message stands, in the queue of each view.
 type places [views]struct {
-	link[message]
+	node  list.Node[*message]
 	queue *queue
 }
 
@@ -60,14 +63,14 @@ type receive struct {
 	cancelled     bool
 	awaitsCollect bool     // until it matches
 	backlog       *backlog // from then until it is collected
-	link          link[receive]
+	node          list.Node[*receive]
 }
 
 // A queue has the waiting messages that fit one envelope, and the receives that
 // are posted with exactly that envelope. It is dropped when both run out.
 type queue struct {
-	messages list[message]
-	receives list[receive]
+	messages list.List[*message]
+	receives list.List[*receive]
 	asked    int32 // the line of the last probe or receive with this envelope
 
 	// With any source, the queue is a pattern's.
@@ -80,42 +83,12 @@ type queue struct {
 	received int   // the communicator's count when it became the first
 }
 
-// A list is doubly linked, because an illegal answer can take any element.
-type list[T any] struct{ head, tail *link[T] }
-
-type link[T any] struct {
-	owner      *T
-	prev, next *link[T]
-}
-
-func (l *list[T]) first() *T {
-	if l.head == nil {
-		return nil
+// first returns the front of l, or nil.
+func first[T any](l list.List[*T]) *T {
+	if n := l.Front(); n != nil {
+		return n.Value
 	}
-	return l.head.owner
-}
-
-func (l *list[T]) push(n *link[T], owner *T) {
-	*n = link[T]{owner: owner, prev: l.tail}
-	if l.tail != nil {
-		l.tail.next = n
-	} else {
-		l.head = n
-	}
-	l.tail = n
-}
-
-func (l *list[T]) remove(n *link[T]) {
-	if n.prev != nil {
-		n.prev.next = n.next
-	} else {
-		l.head = n.next
-	}
-	if n.next != nil {
-		n.next.prev = n.prev
-	} else {
-		l.tail = n.prev
-	}
+	return nil
 }
 
 // queues has a map for each communicator. Its keys are single words, for which
@@ -136,7 +109,7 @@ func (qs queues) open(env envelope) *queue {
 }
 
 func (qs queues) dropIfEmpty(env envelope, q *queue) {
-	if q.messages.head == nil && q.receives.head == nil {
+	if q.messages.Front() == nil && q.receives.Front() == nil {
 		delete(qs[env.comm], env.key())
 	}
 }
@@ -144,7 +117,7 @@ func (qs queues) dropIfEmpty(env envelope, q *queue) {
 // oldest returns the first waiting message that fits asked, or nil.
 func (qs queues) oldest(asked envelope) *message {
 	if q := qs.get(asked); q != nil {
-		return q.messages.first()
+		return first(q.messages)
 	}
 	return nil
 }
@@ -153,7 +126,7 @@ func (qs queues) oldest(asked envelope) *message {
 func (qs queues) earliest(m *message) (earliest *receive) {
 	for v := range views {
 		if q := qs.get(m.in(v)); q != nil {
-			if r := q.receives.first(); r != nil && (earliest == nil || r.posted < earliest.posted) {
+			if r := first(q.receives); r != nil && (earliest == nil || r.posted < earliest.posted) {
 				earliest = r
 			}
 		}

@@ -11,14 +11,15 @@ import (
 	"math/bits"
 
 	"github.com/fairmatch/fairmatch/internal/cacheline"
+	"github.com/fairmatch/fairmatch/internal/container/freelist"
 )
 
 const (
 	minBuckets = 8 // a cache line
 
-	// spareLimit bounds the deleted entries kept for reuse. It lets as many
+	// freeLimit bounds the deleted entries kept for reuse. It lets as many
 	// keys come and go without allocation.
-	spareLimit = 1024
+	freeLimit = 1024
 )
 
 // Table maps keys to values of type V. The zero Table is empty and ready to
@@ -26,8 +27,7 @@ const (
 type Table[V any] struct {
 	buckets []*entry[V] // a power of two of them, between len and 8*len
 	len     int
-	spare   *entry[V]
-	spares  int
+	free    freelist.List[entry[V]]
 }
 
 type entry[V any] struct {
@@ -58,12 +58,9 @@ func (t *Table[V]) Insert(key uint64) *V {
 	if t.len == len(t.buckets) {
 		t.resize(max(minBuckets, 2*t.len))
 	}
-	e := t.spare
+	e := t.free.Get()
 	if e == nil {
 		e = cacheline.NewIfFew[entry[V]](t.len)
-	} else {
-		t.spare = e.next
-		t.spares--
 	}
 	e.key = key
 	t.link(e)
@@ -80,12 +77,9 @@ func (t *Table[V]) Delete(key uint64) {
 	e := *at
 	*at = e.next
 	t.len--
-	if t.spares < spareLimit {
-		*e = entry[V]{next: t.spare}
-		t.spare = e
-		t.spares++
-	}
-	if len(t.buckets) > spareLimit && t.len < len(t.buckets)/8 {
+	*e = entry[V]{}
+	t.free.Put(e, freeLimit)
+	if len(t.buckets) > freeLimit && t.len < len(t.buckets)/8 {
 		t.resize(len(t.buckets) / 4)
 	}
 }

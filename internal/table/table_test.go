@@ -52,8 +52,12 @@ func TestGivesMemoryBack(t *testing.T) {
 	for key := range uint64(100_000) {
 		table.Delete(key)
 	}
-	require.LessOrEqual(t, len(table.buckets), spareLimit)
-	require.Equal(t, spareLimit, table.spares)
+	require.LessOrEqual(t, len(table.buckets), freeLimit)
+	free := 0
+	for table.free.Get() != nil {
+		free++
+	}
+	require.Equal(t, freeLimit, free)
 }
 
 // Programs number their tags and ranks in strides, so strides must not pile
