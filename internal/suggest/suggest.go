@@ -4,6 +4,8 @@ package suggest
 import (
 	"fmt"
 	"strings"
+
+	"github.com/hbollon/go-edlib"
 )
 
 // Unknown is the error for a word that is not among the names of some kind of
@@ -27,7 +29,7 @@ func Nearest(word string, names []string) (name string, ok bool) {
 	word = strings.ToLower(word)
 	best := 0
 	for _, candidate := range names {
-		d := distance(word, candidate)
+		d := edlib.OSADamerauLevenshteinDistance(word, candidate) // a swap of neighbours is one edit
 		fragment := len(word) >= shortestFragment && strings.Contains(candidate, word)
 		longer := strings.HasPrefix(word, strings.TrimSuffix(candidate, "y")) // as "policies" is
 		if (fragment || longer || d <= len(candidate)/3) && (!ok || d < best) {
@@ -35,26 +37,4 @@ func Nearest(word string, names []string) (name string, ok bool) {
 		}
 	}
 	return name, ok
-}
-
-// distance is Levenshtein's, over bytes, except that to swap two neighbours is
-// one edit.
-func distance(a, b string) int {
-	d := make([][]int, len(a)+1)
-	for i := range d {
-		d[i] = make([]int, len(b)+1)
-		for j := range d[i] {
-			switch {
-			case i == 0 || j == 0:
-				d[i][j] = i + j
-			case a[i-1] == b[j-1]:
-				d[i][j] = d[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				d[i][j] = 1 + min(d[i-2][j-2], d[i-1][j], d[i][j-1])
-			default:
-				d[i][j] = 1 + min(d[i-1][j-1], d[i-1][j], d[i][j-1])
-			}
-		}
-	}
-	return d[len(a)][len(b)]
 }

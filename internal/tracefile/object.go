@@ -6,6 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // A field is a key that the format defines.
@@ -25,73 +29,39 @@ const (
 
 var fieldNames = [...]string{"op", "comm", "source", "tag", "id", "match", "size", "cancelled", "awaits_collect"}
 
-// An object has the JSON text of each field of a line, or nil.
-type object [len(fieldNames)][]byte
+// An object has the JSON text of each field of a line, or "".
+type object [len(fieldNames)]string
 
 var errUnclosed = errors.New("the JSON object does not end on this line: want one whole object a line")
 
 // split finds the fields of a line, which is not empty.
 //
-// It leaves the syntax to encoding/json, but not the keys: Unmarshal would take
-// a recorder's own "ID" for "id", and the last of two "match" keys for the
-// answer.
+// json.Unmarshal would take a recorder's own "ID" for "id", and the last of two
+// "match" keys for the answer, so gjson walks the keys.
 func split(line []byte) (o object, err error) {
 	if line[0] != '{' || !json.Valid(line) {
 		return o, syntaxError(line)
 	}
-	var key []byte
-	start, depth := 1, 0
-	for i := 1; i < len(line); i++ {
-		switch c := line[i]; {
-		case c == '"':
-			for i++; line[i] != '"'; i++ {
-				if line[i] == '\\' {
-					i++
-				}
-			}
-		case c == '{' || c == '[':
-			depth++
-		case depth > 0:
-			if c == '}' || c == ']' {
-				depth--
-			}
-		case c == ':':
-			key, start = unquote(bytes.TrimSpace(line[start:i])), i+1
-		case c == ',' || c == '}':
-			if err := o.set(key, bytes.TrimSpace(line[start:i])); err != nil {
-				return o, err
-			}
-			start = i + 1
+	gjson.ParseBytes(line).ForEach(func(key, value gjson.Result) bool {
+		f := slices.Index(fieldNames[:], key.Str)
+		switch {
+		case f < 0:
+		case o[f] != "":
+			err = fmt.Errorf("%q appears twice", key.Str)
+		default:
+			o[f] = value.Raw
 		}
-	}
-	return o, nil
-}
-
-func (o *object) set(key, value []byte) error {
-	for f, name := range &fieldNames {
-		if string(key) != name {
-			continue
-		}
-		if o[f] != nil {
-			return fmt.Errorf("%q appears twice", name)
-		}
-		o[f] = value
-		break
-	}
-	return nil
+		return err == nil
+	})
+	return o, err
 }
 
 // unquote returns the text of a JSON string, and any other value as it is.
-func unquote(value []byte) []byte {
-	if len(value) == 0 || value[0] != '"' {
-		return value
+func unquote(value string) string {
+	if strings.HasPrefix(value, `"`) {
+		return gjson.Parse(value).Str
 	}
-	if bytes.IndexByte(value, '\\') < 0 {
-		return value[1 : len(value)-1]
-	}
-	var text string
-	_ = json.Unmarshal(value, &text) // the line is known to be valid
-	return []byte(text)
+	return value
 }
 
 func syntaxError(line []byte) error {
@@ -118,7 +88,7 @@ func syntaxError(line []byte) error {
 }
 
 // excerpt shortens a piece of the input for an error.
-func excerpt(text []byte) string {
+func excerpt[Text string | []byte](text Text) string {
 	const most = 40
 	if len(text) > most {
 		return string(text[:most]) + "..."

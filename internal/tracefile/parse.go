@@ -1,10 +1,10 @@
 package tracefile
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/fairmatch/fairmatch/internal/trace"
 )
@@ -29,10 +29,10 @@ func parse(line []byte) (op trace.Op, err error) {
 	if op.Kind == trace.Arrive || op.Kind == trace.Post {
 		op.ID = p.number(fieldID, 0, math.MaxInt64, "")
 	}
-	if op.Kind == trace.Arrive && p.object[fieldSize] != nil && !p.null(fieldSize) {
+	if op.Kind == trace.Arrive && p.object[fieldSize] != "" && !p.null(fieldSize) {
 		op.Size = int(p.number(fieldSize, 0, math.MaxInt, ""))
 	}
-	if op.Kind == trace.Post && p.object[fieldAwaitsCollect] != nil && !p.null(fieldAwaitsCollect) {
+	if op.Kind == trace.Post && p.object[fieldAwaitsCollect] != "" && !p.null(fieldAwaitsCollect) {
 		op.AwaitsCollect = p.boolean(fieldAwaitsCollect)
 	}
 	if op.Match = trace.None; !p.null(fieldMatch) {
@@ -50,17 +50,17 @@ type parser struct {
 func (p *parser) fail(f field, want string) {
 	switch {
 	case p.err != nil:
-	case p.object[f] == nil:
+	case p.object[f] == "":
 		p.err = fmt.Errorf("%q is missing: want %s", fieldNames[f], want)
 	default:
 		p.err = fmt.Errorf("bad %s %s: want %s", fieldNames[f], excerpt(p.object[f]), want)
 	}
 }
 
-func (p *parser) null(f field) bool { return string(p.object[f]) == "null" }
+func (p *parser) null(f field) bool { return p.object[f] == "null" }
 
 func (p *parser) is(f field, word string) bool {
-	return bytes.EqualFold(unquote(p.object[f]), []byte(word))
+	return strings.EqualFold(unquote(p.object[f]), word)
 }
 
 func (p *parser) kind() trace.Kind {
@@ -93,8 +93,8 @@ func (p *parser) sourceOrTag(f field, highest int64, kind trace.Kind) int {
 
 // number accepts 7 also as "7" and 7.0, which is how some tools write it.
 func (p *parser) number(f field, lowest, highest int64, orElse string) int64 {
-	digits := bytes.TrimSuffix(unquote(p.object[f]), []byte(".0"))
-	n, err := strconv.ParseInt(string(digits), 10, 64)
+	digits := strings.TrimSuffix(unquote(p.object[f]), ".0")
+	n, err := strconv.ParseInt(digits, 10, 64)
 	switch {
 	case err == nil && lowest <= n && n <= highest:
 		return n

@@ -266,7 +266,7 @@ func FuzzSplit(f *testing.F) {
 			require.ErrorContains(t, err, "appears twice")
 		} else {
 			for f, name := range fieldNames {
-				require.Equal(t, string(want[name]), string(got[f]), name)
+				require.Equal(t, string(want[name]), got[f], name)
 			}
 		}
 	})
