@@ -17,7 +17,7 @@ func (r *run) dispatch() {
 	for {
 		msg, err := r.comm.Mprobe(r.ctx, pml.AnySource, batchTag)
 		if err != nil {
-			// Whether the others were right to leave is for the tree to say.
+			// The tree finds out whether the others left too early.
 			if _, left := errors.AsType[*pml.PeerError](err); !left {
 				r.fail(err)
 			}
@@ -35,7 +35,7 @@ func (r *run) serveBacklog(s *scope, msg *pml.Message) {
 		if r.serve(s, msg); r.ended.Load() {
 			return
 		}
-		msg, found, _ = r.comm.Improbe(pml.AnySource, batchTag) // Mprobe will meet the same error
+		msg, found, _ = r.comm.Improbe(pml.AnySource, batchTag) // Mprobe will get the same error
 	}
 }
 

@@ -24,8 +24,8 @@ func (e *Error) Error() string { return fmt.Sprintf("run failed at rank %d: %v",
 // Unwrap returns e.Err.
 func (e *Error) Unwrap() error { return e.Err }
 
-// An alarm is an Error on its way to other ranks, and is its cause there.
-type alarm struct {
+// An abort is an Error on its way to other ranks, and is its cause there.
+type abort struct {
 	Rank      int
 	Text      string
 	Sentinels []int  // indices of those that it matches
@@ -35,8 +35,8 @@ type alarm struct {
 
 var sentinels = [...]error{context.Canceled, context.DeadlineExceeded, pml.ErrClosed}
 
-func newAlarm(e *Error) *alarm {
-	a := &alarm{Rank: e.Rank, Text: e.Err.Error()}
+func newAbort(e *Error) *abort {
+	a := &abort{Rank: e.Rank, Text: e.Err.Error()}
 	for i, sentinel := range sentinels {
 		if errors.Is(e.Err, sentinel) {
 			a.Sentinels = append(a.Sentinels, i)
@@ -50,11 +50,11 @@ func newAlarm(e *Error) *alarm {
 	return a
 }
 
-func (a *alarm) failure() *Error { return &Error{Rank: a.Rank, Err: a} }
+func (a *abort) failure() *Error { return &Error{Rank: a.Rank, Err: a} }
 
-func (a *alarm) Error() string { return a.Text }
+func (a *abort) Error() string { return a.Text }
 
-func (a *alarm) Unwrap() (causes []error) {
+func (a *abort) Unwrap() (causes []error) {
 	for _, i := range a.Sentinels {
 		causes = append(causes, sentinels[i])
 	}

@@ -12,7 +12,7 @@ import (
 // A lane holds the messages for one destination until pml takes them.
 //
 // A goroutine empties the lane whenever there is anything in it, so no message
-// waits for company or for a timer. Batches form because messages are added
+// waits for others or for a timer. Batches form because messages are added
 // while that goroutine is busy, or is waiting for the destination to catch up.
 type lane struct {
 	mu       sync.Mutex
@@ -33,7 +33,7 @@ const (
 	// taken them all. A busy destination thus gets few and large batches.
 	partialsPerFence = 4
 	// A run keeps this many buffers for reuse.
-	spareBuffers = 32
+	freeLimit = 32
 )
 
 var (
@@ -78,8 +78,8 @@ func (h *handler) send(ctx context.Context, dst int, data []byte) error {
 	return nil
 }
 
-// awaitRoom waits, with the lock let go, until the present backlog is taken. It
-// does not look again, or handlers that kept the lane full would starve it.
+// awaitRoom waits, unlocked, until the present backlog is taken. It does not look
+// again, or handlers that kept the lane full would starve it.
 func (l *lane) awaitRoom(ctx context.Context, r *run) error {
 	if l.room == nil {
 		l.room = make(chan struct{})
@@ -136,7 +136,7 @@ func (l *lane) beginBatch(r *run, dst int) error {
 		r.goroutines.Go(func() { l.drain(r, dst) })
 	}
 	select {
-	case l.open.bytes = <-r.spare:
+	case l.open.bytes = <-r.freeBuffers:
 	default:
 		if l.backlog > 0 { // so this one is likely to fill too; others grow as needed
 			l.open.bytes = make([]byte, 0, r.batchBytes)
@@ -183,7 +183,7 @@ func (l *lane) drain(r *run, dst int) {
 			batches[i] = nil
 			if cap(bytes) <= 2*r.batchBytes {
 				select {
-				case r.spare <- bytes[:0]:
+				case r.freeBuffers <- bytes[:0]:
 				default:
 				}
 			}
@@ -200,7 +200,7 @@ func (l *lane) drain(r *run, dst int) {
 func (l *lane) fence(r *run, dst int) {
 	taken, err := r.comm.Issend(dst, batchTag, nil)
 	if err != nil {
-		return // the next batch will meet the same error
+		return // the next batch will get the same error
 	}
 	select {
 	case <-taken.Done():

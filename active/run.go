@@ -55,11 +55,11 @@ func Run(ctx context.Context, c *pml.Comm, program func(ctx context.Context) err
 	if r.failure != nil {
 		return r.failure
 	}
-	if err := r.tree.concludeBelow(ctx); err != nil {
+	if err := r.tree.broadcastFinished(ctx); err != nil {
 		return &Error{Rank: c.Rank(), Err: err}
 	}
 	if r.counts != r.reported {
-		return &Error{Rank: c.Rank(), Err: errStraggler}
+		return &Error{Rank: c.Rank(), Err: errLateSend}
 	}
 	return nil
 }
@@ -71,27 +71,27 @@ func release(comm *pml.Comm, joined *pml.Request, failure *Error) {
 		return
 	}
 	if failure != nil {
-		newTree(comm).alarm(failure)
+		newTree(comm).abort(failure)
 	}
 	_, _ = comm.Free() // it fails only if the rank has closed
 }
 
 var (
-	errFinished  = errors.New("the run has finished")
-	errReturned  = errors.New("the program has returned")
-	errStraggler = errors.New("a goroutine sent a message as the run finished, and it may be lost: " +
+	errFinished = errors.New("the run has finished")
+	errReturned = errors.New("the program has returned")
+	errLateSend = errors.New("a goroutine sent a message as the run finished, and it may be lost: " +
 		"a program or handler must not return before its goroutines have made their sends")
 )
 
 // A run is one rank's state during a call of Run.
 type run struct {
 	registry
-	comm       *pml.Comm
-	tree       *tree
-	batchBytes int
-	lanes      []atomic.Pointer[lane] // by destination, made on first use
-	spare      chan []byte            // buffers for lanes
-	inbox      []byte                 // the dispatcher's buffer
+	comm        *pml.Comm
+	tree        *tree
+	batchBytes  int
+	lanes       []atomic.Pointer[lane] // by destination, made on first use
+	freeBuffers chan []byte            // buffers for lanes
+	inbox       []byte                 // the dispatcher's buffer
 
 	ctx        context.Context
 	cancel     context.CancelCauseFunc
@@ -108,13 +108,13 @@ type run struct {
 
 func newRun(ctx context.Context, comm *pml.Comm) *run {
 	r := &run{
-		comm:       comm,
-		tree:       newTree(comm),
-		batchBytes: min(max(comm.Endpoint().Limits().EagerBytes, minBatchBytes), maxBatchBytes),
-		lanes:      make([]atomic.Pointer[lane], comm.Size()),
-		spare:      make(chan []byte, spareBuffers),
-		busy:       make(chan struct{}, 1),
-		stage:      "starting the run",
+		comm:        comm,
+		tree:        newTree(comm),
+		batchBytes:  min(max(comm.Endpoint().Limits().EagerBytes, minBatchBytes), maxBatchBytes),
+		lanes:       make([]atomic.Pointer[lane], comm.Size()),
+		freeBuffers: make(chan []byte, freeLimit),
+		busy:        make(chan struct{}, 1),
+		stage:       "starting the run",
 	}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	return r
@@ -127,7 +127,7 @@ func (r *run) execute(program func(context.Context) error, handlers []AnyHandler
 	r.goroutines.Go(func() {
 		<-r.ctx.Done()
 		if r.fail(r.ctx.Err()); r.failure != nil {
-			r.tree.alarm(r.failure)
+			r.tree.abort(r.failure)
 		}
 	})
 	r.tree.listen(r)
@@ -154,7 +154,7 @@ func (r *run) execute(program func(context.Context) error, handlers []AnyHandler
 func (r *run) agree() error {
 	own := r.signature()
 	for _, child := range r.tree.children {
-		n, err := r.hear(child)
+		n, err := r.recvControl(child)
 		if err != nil {
 			return err
 		}
@@ -163,12 +163,12 @@ func (r *run) agree() error {
 		}
 	}
 	if parent := r.tree.parent; parent != nil {
-		r.tree.tell(note{Signature: own}, parent)
-		if _, err := r.hear(parent); err != nil {
+		r.tree.send(control{Signature: own}, parent)
+		if _, err := r.recvControl(parent); err != nil {
 			return err
 		}
 	}
-	r.tree.tell(note{}, r.tree.children...)
+	r.tree.send(control{}, r.tree.children...)
 	return nil
 }
 

@@ -26,23 +26,23 @@ func (r *run) awaitTermination() error {
 		if err != nil {
 			return err
 		}
-		var verdict note
+		var decision control
 		switch parent := r.tree.parent; {
 		case parent != nil:
-			r.tree.tell(note{Counts: sum}, parent)
-			if verdict, err = r.hear(parent); err != nil {
+			r.tree.send(control{Counts: sum}, parent)
+			if decision, err = r.recvControl(parent); err != nil {
 				return err
 			}
 		case last != nil && last.Handled == sum.Sent:
-			verdict.Finished = true
+			decision.Finished = true
 		case last != nil && *last == sum:
 			time.Sleep(stallPause)
 		}
-		if verdict.Finished {
+		if decision.Finished {
 			return nil
 		}
 		last = &sum
-		r.tree.tell(verdict, r.tree.children...)
+		r.tree.send(decision, r.tree.children...)
 	}
 }
 
@@ -50,7 +50,7 @@ func (r *run) awaitTermination() error {
 // wave while there is work here, which is only to save waves.
 func (r *run) gather() (sum counts, err error) {
 	for _, child := range r.tree.children {
-		n, err := r.hear(child)
+		n, err := r.recvControl(child)
 		if err != nil {
 			return sum, err
 		}

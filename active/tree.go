@@ -24,25 +24,25 @@ type tree struct {
 const fanOut = 4
 
 type link struct {
-	rank  int
-	notes chan note // a neighbour sends no second note until its first is answered
+	rank     int
+	controls chan control // a neighbour waits for an answer before it sends another
 }
 
-// A note is what neighbours send each other. An empty one says to go on.
-type note struct {
+// A control message is what neighbours send each other. An empty one says to go on.
+type control struct {
 	Signature *signature `json:",omitempty"` // up, once
 	Counts    counts     `json:",omitzero"`  // up, in each wave
 	Finished  bool       `json:",omitempty"` // down, last
-	Alarm     *alarm     `json:",omitempty"` // either way, last
+	Alarm     *abort     `json:",omitempty"` // either way, last
 }
 
 func newTree(comm *pml.Comm) *tree {
 	t, rank := &tree{comm: comm}, comm.Rank()
 	if rank > 0 {
-		t.parent = &link{(rank - 1) / fanOut, make(chan note, 1)}
+		t.parent = &link{(rank - 1) / fanOut, make(chan control, 1)}
 	}
 	for child := rank*fanOut + 1; child < comm.Size() && len(t.children) < fanOut; child++ {
-		t.children = append(t.children, &link{child, make(chan note, 1)})
+		t.children = append(t.children, &link{child, make(chan control, 1)})
 	}
 	return t
 }
@@ -54,10 +54,10 @@ func (t *tree) neighbours() []*link {
 	return append([]*link{t.parent}, t.children...)
 }
 
-// tell never waits, and reports no error: if a neighbour has gone, listening to
+// send never waits, and reports no error: if a neighbour has gone, listening to
 // it gives the better reason.
-func (t *tree) tell(n note, to ...*link) (sends []*pml.Request) {
-	encoded, _ := json.Marshal(n) // a note has nothing that could fail
+func (t *tree) send(n control, to ...*link) (sends []*pml.Request) {
+	encoded, _ := json.Marshal(n) // a control message has nothing that could fail
 	for _, l := range to {
 		send, _ := t.comm.Isend(l.rank, treeTag, encoded)
 		sends = append(sends, send)
@@ -65,23 +65,23 @@ func (t *tree) tell(n note, to ...*link) (sends []*pml.Request) {
 	return sends
 }
 
-// alarmPatience bounds the wait for a neighbour that is not listening, as when it
+// abortTimeout bounds the wait for a neighbour that is not listening, as when it
 // is failing too.
-const alarmPatience = time.Second
+const abortTimeout = time.Second
 
-// alarm tells the neighbours of a failure. It waits for the notes to leave, since
+// abort tells the neighbours of a failure. It waits for the sends, since
 // behind a backlog they need a round trip, and the rank is likely to close next.
-func (t *tree) alarm(failure *Error) {
-	ctx, cancel := context.WithTimeout(context.Background(), alarmPatience)
+func (t *tree) abort(failure *Error) {
+	ctx, cancel := context.WithTimeout(context.Background(), abortTimeout)
 	defer cancel()
-	_ = pml.WaitAll(ctx, t.tell(note{Alarm: newAlarm(failure)}, t.neighbours()...)...)
+	_ = pml.WaitAll(ctx, t.send(control{Alarm: newAbort(failure)}, t.neighbours()...)...)
 }
 
-// concludeBelow tells the children that the run has finished. It waits for the
-// notes to leave, since closing the rank would abandon them.
-func (t *tree) concludeBelow(ctx context.Context) error {
+// broadcastFinished tells the children that the run has finished. It waits for
+// the sends, since closing the rank would abandon them.
+func (t *tree) broadcastFinished(ctx context.Context) error {
 	// What becomes of a child now does not undo the work.
-	if err := pml.WaitAll(ctx, t.tell(note{Finished: true}, t.children...)...); err != nil && ctx.Err() != nil {
+	if err := pml.WaitAll(ctx, t.send(control{Finished: true}, t.children...)...); err != nil && ctx.Err() != nil {
 		return fmt.Errorf("telling the others that the run has finished: %w", err)
 	}
 	return nil
@@ -100,7 +100,7 @@ func (t *tree) listen(r *run) {
 					r.end(n.Alarm.failure())
 					return
 				}
-				if l.notes <- n; n.Finished {
+				if l.controls <- n; n.Finished {
 					return // the parent is free to leave
 				}
 			}
@@ -108,7 +108,7 @@ func (t *tree) listen(r *run) {
 	}
 }
 
-func (t *tree) read(ctx context.Context, l *link) (n note, err error) {
+func (t *tree) read(ctx context.Context, l *link) (n control, err error) {
 	msg, err := t.comm.Mprobe(ctx, l.rank, treeTag)
 	if err != nil {
 		return n, withoutCall(err)
@@ -120,13 +120,13 @@ func (t *tree) read(ctx context.Context, l *link) (n note, err error) {
 	return n, json.Unmarshal(encoded, &n)
 }
 
-// hear returns a neighbour's next note.
-func (r *run) hear(l *link) (note, error) {
+// recvControl returns a neighbour's next control message.
+func (r *run) recvControl(l *link) (control, error) {
 	r.enter(fmt.Sprintf("waiting for rank %d, or a rank beyond it", l.rank))
 	select {
-	case n := <-l.notes:
+	case n := <-l.controls:
 		return n, nil
 	case <-r.ctx.Done():
-		return note{}, r.ctx.Err()
+		return control{}, r.ctx.Err()
 	}
 }

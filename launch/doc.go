@@ -14,13 +14,13 @@
 //
 //	FAIRMATCH_RANK    this rank, from 0
 //	FAIRMATCH_SIZE    the number of ranks
-//	FAIRMATCH_ADDR    the host:port at which rank 0 opens the meeting point
+//	FAIRMATCH_ADDR    the host:port at which rank 0 opens the bootstrap server
 //	FAIRMATCH_SECRET  random text, the same for all ranks, and new for each job
 //
 // These apply under every launcher:
 //
 //	FAIRMATCH_LISTEN        the interface, subnet, address or name to listen on
-//	FAIRMATCH_NATS          a NATS URL, to use in place of TCP and the meeting point
+//	FAIRMATCH_NATS          a NATS URL, to use in place of TCP and the bootstrap server
 //	FAIRMATCH_JOB           the job's name in NATS subjects
 //	FAIRMATCH_JOIN_TIMEOUT  how long Join waits for the other ranks, such as 5m
 //

@@ -96,7 +96,7 @@ func (j *joiner) join(ctx context.Context) (*Job, error) {
 }
 
 // overTCP listens, and learns where the others do through exchange.
-func (j *joiner) overTCP(secret string, l listening, exchange func(own cardMaker) ([]card, error)) (pml.Transport, error) {
+func (j *joiner) overTCP(secret string, l listening, exchange func(own addressMaker) ([]peerAddress, error)) (pml.Transport, error) {
 	t, err := tcp.Listen(j.Rank, j.Size, secret, append(j.tcp, tcp.WithAddress(l.address()))...)
 	if err != nil {
 		if j.Listen != "" {
@@ -104,12 +104,12 @@ func (j *joiner) overTCP(secret string, l listening, exchange func(own cardMaker
 		}
 		return nil, err
 	}
-	cards, err := exchange(func(reached string) card { return newCard(l, t.Addr(), reached) })
+	peers, err := exchange(func(reached string) peerAddress { return newPeerAddress(l, t.Addr(), reached) })
 	if err == nil {
-		err = checkReach(cards)
+		err = checkReach(peers)
 	}
 	if err == nil {
-		err = t.SetPeers(addresses(cards))
+		err = t.SetPeers(addresses(peers))
 	}
 	if err != nil {
 		return nil, errors.Join(err, t.Close())

@@ -40,16 +40,16 @@ func (j *joiner) connectByPMI(ctx context.Context) (pml.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return j.overTCP(jobSecret, l, func(own cardMaker) ([]card, error) {
-		cards, err := gatherCards(ctx, launcher, own(""))
+	return j.overTCP(jobSecret, l, func(own addressMaker) ([]peerAddress, error) {
+		peers, err := gatherAddresses(ctx, launcher, own(""))
 		if err != nil {
 			return nil, err
 		}
-		return cards, launcher.Finalize(ctx)
+		return peers, launcher.Finalize(ctx)
 	})
 }
 
-func gatherCards(ctx context.Context, launcher *pmi.Client, own card) ([]card, error) {
+func gatherAddresses(ctx context.Context, launcher *pmi.Client, own peerAddress) ([]peerAddress, error) {
 	value, err := json.Marshal(own)
 	if err != nil {
 		return nil, err
@@ -58,11 +58,11 @@ func gatherCards(ctx context.Context, launcher *pmi.Client, own card) ([]card, e
 	if err != nil {
 		return nil, err
 	}
-	cards := make([]card, len(values))
+	peers := make([]peerAddress, len(values))
 	for rank, value := range values {
-		if err := json.Unmarshal(value, &cards[rank]); err != nil {
+		if err := json.Unmarshal(value, &peers[rank]); err != nil {
 			return nil, fmt.Errorf("read the address of rank %d: %w", rank, err)
 		}
 	}
-	return cards, nil
+	return peers, nil
 }

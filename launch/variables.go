@@ -23,17 +23,17 @@ func (j *joiner) connectByVariables(ctx context.Context) (pml.Transport, error) 
 		return nil, err
 	}
 	if j.NATS != "" {
-		// Ranks can meet over NATS alone, but only the launcher knows at once of
+		// Ranks can bootstrap over NATS alone, but only the launcher knows at once of
 		// one that has exited.
 		if j.Hosted {
-			if _, err := j.attend(ctx, j.Addr, func(net.IP) card { return card{} }); err != nil {
+			if _, err := j.exchangeAddresses(ctx, j.Addr, func(net.IP) peerAddress { return peerAddress{} }); err != nil {
 				return nil, err
 			}
 		}
 		return j.overNATS(ctx, j.Secret)
 	}
 
-	host, port, err := j.meetingPoint()
+	host, port, err := j.bootstrapAddress()
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func (j *joiner) connectByVariables(ctx context.Context) (pml.Transport, error) 
 	}
 	address := j.Addr
 	if j.Rank == 0 && !j.Hosted {
-		server, err := j.openMeeting(l, port)
+		server, err := j.listenForBootstrap(l, port)
 		if err != nil {
 			return nil, err
 		}
@@ -52,8 +52,8 @@ func (j *joiner) connectByVariables(ctx context.Context) (pml.Transport, error) 
 			address = net.JoinHostPort(loopback, port)
 		}
 	}
-	return j.overTCP(j.Secret, l, func(own cardMaker) ([]card, error) {
-		return j.attend(ctx, address, func(local net.IP) card {
+	return j.overTCP(j.Secret, l, func(own addressMaker) ([]peerAddress, error) {
+		return j.exchangeAddresses(ctx, address, func(local net.IP) peerAddress {
 			if local.IsLoopback() {
 				return own(host) // this is rank 0's machine, which the others know by that name
 			}
@@ -82,7 +82,7 @@ func (j *joiner) checkSet() error {
 	return err
 }
 
-func (j *joiner) meetingPoint() (host, port string, err error) {
+func (j *joiner) bootstrapAddress() (host, port string, err error) {
 	host, port, err = net.SplitHostPort(j.Addr)
 	if number, bad := strconv.ParseUint(port, 10, 16); err != nil || bad != nil || number == 0 {
 		return "", "", fmt.Errorf("%s is %q: want %s", jobenv.Addr, j.Addr, wantAddr)
@@ -90,10 +90,10 @@ func (j *joiner) meetingPoint() (host, port string, err error) {
 	return host, port, nil
 }
 
-// openMeeting listens on every interface only if the transport is told to. That
+// listenForBootstrap listens on every interface only if the transport is told to. That
 // serves where the name in Addr is loopback to its own machine, as on Debian,
 // or is not yet known to it, as in a new pod.
-func (j *joiner) openMeeting(l listening, port string) (*meet.Server, error) {
+func (j *joiner) listenForBootstrap(l listening, port string) (*meet.Server, error) {
 	address := j.Addr
 	if isEverywhere(l.host) {
 		address = net.JoinHostPort(l.host, port)
@@ -105,12 +105,12 @@ func (j *joiner) openMeeting(l listening, port string) (*meet.Server, error) {
 	return server, nil
 }
 
-// attend adds to the meeting's errors the settings that could mend them.
-func (j *joiner) attend(ctx context.Context, address string, own func(net.IP) card) ([]card, error) {
-	cards, err := meet.Attend(ctx, meet.Ticket{Address: address, Secret: j.Secret, Rank: j.Rank, Size: j.Size}, own)
+// exchangeAddresses adds to the exchange's errors the settings that could mend them.
+func (j *joiner) exchangeAddresses(ctx context.Context, address string, own func(net.IP) peerAddress) ([]peerAddress, error) {
+	peers, err := meet.Exchange(ctx, meet.Config{Address: address, Secret: j.Secret, Rank: j.Rank, Size: j.Size}, own)
 	switch {
 	case err == nil || j.Hosted:
-		return cards, err
+		return peers, err
 	case errors.Is(err, secret.ErrMismatch):
 		return nil, fmt.Errorf("%w: %s differs from that of rank 0, or %s belongs to something else", err, jobenv.Secret, jobenv.Addr)
 	case errors.Is(err, meet.ErrUnreachable) && j.Rank != 0:

@@ -11,7 +11,7 @@ import (
 
 // MaxBuffered is the most bytes that a window holds for the operations that its
 // rank has issued. One that would exceed it waits for room, or until its context
-// ends. One that is larger by itself waits until nothing else is held.
+// ends. One that is larger by itself waits until nothing else is buffered.
 //
 // An operation counts as the data that it sends and fetches, and 16 bytes. Each
 // message that carries operations counts 512 more.

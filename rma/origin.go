@@ -44,7 +44,7 @@ type origin[T Number] struct {
 // A target is what an origin knows of one rank.
 type target[T Number] struct {
 	rank int
-	err  error // once set, nothing is held for the target or sent to it
+	err  error // once set, nothing is buffered for the target or sent to it
 
 	// The batch being filled, and its reply.
 	batch    []T
@@ -54,7 +54,7 @@ type target[T Number] struct {
 	sends, replies []transfer[T] // oldest first
 
 	// Batches are numbered from 1. Those up to covered need no flush of their
-	// own: a reply will vouch for them, or a fence has.
+	// own: a reply will confirm them, or a fence has.
 	sent, covered, fenced int64
 }
 
@@ -101,7 +101,7 @@ func (o *origin[T]) issue(ctx context.Context, rank int, h header, src, dst []T)
 		t = &target[T]{rank: rank}
 		o.targets[rank] = t
 	}
-	if err := o.objection(t); err != nil || h.count == 0 {
+	if err := o.checkTarget(t); err != nil || h.count == 0 {
 		return err
 	}
 	most := pieceBytes/sizeOf[T]() - 2*headerLen[T]()
@@ -124,7 +124,7 @@ func (o *origin[T]) issue(ctx context.Context, rank int, h header, src, dst []T)
 	return nil
 }
 
-func (o *origin[T]) objection(t *target[T]) error {
+func (o *origin[T]) checkTarget(t *target[T]) error {
 	if o.closed {
 		return errClosed
 	}
@@ -247,7 +247,7 @@ func (o *origin[T]) release(cost int) {
 	}
 }
 
-// fail drops all that is held for t. The buffers are not recycled, since pml may
+// fail drops all that is buffered for t. The buffers are not recycled, since pml may
 // still be using them.
 func (o *origin[T]) fail(t *target[T], why error) {
 	out, in := t.costs()
@@ -280,7 +280,7 @@ func (o *origin[T]) abandon() {
 	}
 }
 
-// waitForRoom returns once cost fits, with the lock let go meanwhile. Goroutines
+// waitForRoom returns once cost fits, and unlocks meanwhile. Goroutines
 // take turns, so that small operations cannot starve a large one.
 func (o *origin[T]) waitForRoom(ctx context.Context, t *target[T], cost int) error {
 	o.waiting++
@@ -300,7 +300,7 @@ func (o *origin[T]) waitForRoom(ctx context.Context, t *target[T], cost int) err
 			o.sendAll()
 			oldest = o.reapAll()
 		}
-		if err := o.objection(t); err != nil || o.fits(cost) {
+		if err := o.checkTarget(t); err != nil || o.fits(cost) {
 			return err
 		}
 		if ctx.Err() != nil {

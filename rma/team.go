@@ -12,7 +12,7 @@ import (
 
 // patience is how long a rank waits for a message of unknown source before it
 // watches every rank for failure, which may take a connection to each.
-const patience = time.Second
+const livenessInterval = time.Second
 
 // A team runs a window's collectives. Each has a round for every power of two
 // below the size, in which a rank sends to the one that far ahead of it, and
@@ -173,29 +173,29 @@ func (t *team) barrier(ctx context.Context, c call) error {
 // told of.
 func (t *team) watch(ctx context.Context) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(patience, func() {
+	timer := time.AfterFunc(livenessInterval, func() {
 		lookouts := make([]*pml.Request, t.comm.Size())
 		for rank := range lookouts {
 			r, err := t.comm.Irecv(rank, unusedTag, nil)
 			if err != nil {
-				cancel(sighting{err})
+				cancel(departure{err})
 				return
 			}
 			defer r.Cancel()
 			lookouts[rank] = r
 		}
 		_, _, err := pml.WaitAny(ctx, lookouts...)
-		cancel(sighting{err})
+		cancel(departure{err})
 	})
 	return ctx, func() { timer.Stop(); cancel(nil) }
 }
 
-// A sighting is the cause that watch gives, as opposed to one of the caller's.
-type sighting struct{ error }
+// A departure is the cause that watch gives, as opposed to one of the caller's.
+type departure struct{ error }
 
 // ended returns why ctx has ended.
 func ended(ctx context.Context) error {
-	if s, ok := errors.AsType[sighting](context.Cause(ctx)); ok {
+	if s, ok := errors.AsType[departure](context.Cause(ctx)); ok {
 		return s.error
 	}
 	return ctx.Err()

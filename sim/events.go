@@ -21,13 +21,13 @@ func (e *event) before(other *event) bool {
 	return e.at < other.at || e.at == other.at && e.order < other.order
 }
 
-// An agenda is a binary heap of events. container/heap would allocate for each.
-type agenda struct {
+// An eventQueue is a binary heap of events. container/heap would allocate for each.
+type eventQueue struct {
 	heap   []event
 	pushed uint64
 }
 
-func (a *agenda) push(e event) {
+func (a *eventQueue) push(e event) {
 	a.pushed++
 	e.order = a.pushed
 	i := len(a.heap)
@@ -39,7 +39,7 @@ func (a *agenda) push(e event) {
 }
 
 // pop moves the earliest event into e.
-func (a *agenda) pop(e *event) {
+func (a *eventQueue) pop(e *event) {
 	n := len(a.heap) - 1
 	heap, last := a.heap, &a.heap[n]
 	*e = heap[0]

@@ -41,7 +41,7 @@ func RunRank(ctx context.Context, comm *pml.Comm, c Config) (Result, error) {
 		return Result{}, err
 	}
 	defer work.Free() //nolint:errcheck // Likewise.
-	return runLive(ctx, meeting{patient, control}, work, &c, nil)
+	return runLive(ctx, coordinator{patient, control}, work, &c, nil)
 }
 
 // withGrace returns a context that ends a while after ctx, which leaves an
@@ -64,7 +64,7 @@ func runGoroutines(ctx context.Context, c *Config, options []pml.Option, trace *
 	if err != nil {
 		return Result{}, err
 	}
-	// A world apart keeps the meetings out of the trace.
+	// A separate world keeps the coordination out of the trace.
 	control, err := pml.NewLocal(c.Ranks)
 	if err != nil {
 		return Result{}, err
@@ -77,7 +77,7 @@ func runGoroutines(ctx context.Context, c *Config, options []pml.Option, trace *
 	context.AfterFunc(healthy, cancel)
 	for rank := range c.Ranks {
 		ranks.Go(func() error {
-			r, err := runLive(ctx, meeting{healthy, control.Comm(rank)}, work.Comm(rank), c, trace)
+			r, err := runLive(ctx, coordinator{healthy, control.Comm(rank)}, work.Comm(rank), c, trace)
 			if rank == 0 {
 				result = r
 			}
@@ -91,13 +91,13 @@ func runGoroutines(ctx context.Context, c *Config, options []pml.Option, trace *
 }
 
 // runLive is one rank's part in a live run.
-func runLive(ctx context.Context, m meeting, work *pml.Comm, c *Config, trace *gate) (Result, error) {
+func runLive(ctx context.Context, co coordinator, work *pml.Comm, c *Config, trace *gate) (Result, error) {
 	clock := new(liveClock)
 	r := &Rank{live: clock}
 	if r.begin(work, c, newTally(c)); r.err != nil {
 		return Result{}, r.err
 	}
-	start, err := m.agreeOnStart()
+	start, err := co.agreeOnStart()
 	if err != nil {
 		return Result{}, fmt.Errorf("start the run: %w", err)
 	}
@@ -108,7 +108,7 @@ func runLive(ctx context.Context, m meeting, work *pml.Comm, c *Config, trace *g
 		ticker.Go(func() { clock.report(c) })
 	}
 
-	mine := account{Tally: r.tally}
+	mine := contribution{Tally: r.tally}
 	for clock.now() < c.Duration && running.Err() == nil && r.step(running) {
 		mine.LastActive = clock.now()
 	}
@@ -118,7 +118,7 @@ func runLive(ctx context.Context, m meeting, work *pml.Comm, c *Config, trace *g
 	if r.end(mine.Stopped, trace); r.err != nil {
 		return Result{}, r.err
 	}
-	result, err := m.gather(mine)
+	result, err := co.gather(mine)
 	if err != nil {
 		return Result{}, fmt.Errorf("gather the figures: %w", err)
 	}

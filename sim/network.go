@@ -10,11 +10,11 @@ import (
 
 // A network is the virtual clock, the ranks, and what is due to happen to them.
 type network struct {
-	config *Config
-	nodes  []node
-	agenda agenda
-	jitter *rand.Rand
-	now    time.Duration
+	config     *Config
+	nodes      []node
+	eventQueue eventQueue
+	jitter     *rand.Rand
+	now        time.Duration
 }
 
 // A node is a rank and its [pml.Transport].
@@ -25,7 +25,7 @@ type node struct {
 	// A node's packets arrive in the order of sending, whatever their jitter.
 	lastArrival time.Duration
 	id          int32
-	busy        bool // a wakeUp is on the agenda
+	busy        bool // a wakeUp is in the event queue
 }
 
 func (n *node) Rank() int    { return int(n.id) }
@@ -37,7 +37,7 @@ func (n *node) Start(r pml.Receiver) error {
 	return nil
 }
 
-// Send puts the packet's arrival on the agenda. A handler runs all at once when
+// Send puts the packet's arrival in the event queue. A handler runs all at once when
 // its message is picked up, so the rank's clock may be ahead of the network's.
 func (n *node) Send(dst int, h pml.Header, data []byte) error {
 	net := n.network
@@ -51,7 +51,7 @@ func (n *node) Send(dst int, h pml.Header, data []byte) error {
 	}
 	n.lastArrival = max(n.lastArrival, max(net.now, n.program.now)+travel)
 	e.at = n.lastArrival
-	net.agenda.push(e)
+	net.eventQueue.push(e)
 	return nil
 }
 

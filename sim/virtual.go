@@ -22,7 +22,7 @@ func runVirtual(ctx context.Context, c *Config, options []pml.Option, trace *gat
 		return Result{}, err
 	}
 	interrupted, err := net.play(ctx)
-	if len(net.agenda.heap) == 0 && t.Unanswered > 0 {
+	if len(net.eventQueue.heap) == 0 && t.Unanswered > 0 {
 		net.now = c.Duration // a deadlock lasts for the rest of the run
 	}
 	for i := range net.nodes {
@@ -57,14 +57,14 @@ func connect(c *Config, options []pml.Option, t *tally) (*network, error) {
 			return nil, n.program.err
 		}
 	}
-	for e := new(event); len(net.agenda.heap) > 0; {
-		net.agenda.pop(e)
+	for e := new(event); len(net.eventQueue.heap) > 0; {
+		net.eventQueue.pop(e)
 		net.now = e.at
 		if _, err := net.deliver(e, 0); err != nil {
 			return nil, err
 		}
 	}
-	net.now, net.agenda = 0, agenda{}
+	net.now, net.eventQueue = 0, eventQueue{}
 	for i := range net.nodes {
 		net.nodes[i].lastArrival = 0
 		net.wakeAt(&net.nodes[i], 0)
@@ -75,8 +75,8 @@ func connect(c *Config, options []pml.Option, t *tally) (*network, error) {
 // play runs events until the time is up, none is left, or ctx ends.
 func (net *network) play(ctx context.Context) (interrupted bool, err error) {
 	c, e := net.config, new(event)
-	for count := 1; len(net.agenda.heap) > 0; count++ {
-		if net.agenda.heap[0].at >= c.Duration {
+	for count := 1; len(net.eventQueue.heap) > 0; count++ {
+		if net.eventQueue.heap[0].at >= c.Duration {
 			net.now = c.Duration
 			break
 		}
@@ -88,7 +88,7 @@ func (net *network) play(ctx context.Context) (interrupted bool, err error) {
 				return true, nil
 			}
 		}
-		net.agenda.pop(e)
+		net.eventQueue.pop(e)
 		net.now = e.at
 		n := &net.nodes[e.dst]
 		if e.src == wakeUp {
@@ -119,5 +119,5 @@ func (net *network) serve(n *node) {
 
 func (net *network) wakeAt(n *node, at time.Duration) {
 	n.busy = true
-	net.agenda.push(event{at: at, src: wakeUp, dst: n.id})
+	net.eventQueue.push(event{at: at, src: wakeUp, dst: n.id})
 }

@@ -91,25 +91,25 @@ func checkRun(cmd *cobra.Command, job supervise.Job, natsURL string) error {
 
 func runJob(cmd *cobra.Command, job supervise.Job, natsURL string) error {
 	jobSecret := secret.New()
-	meeting, err := meet.Listen("127.0.0.1:0", job.Size, jobSecret)
+	bootstrap, err := meet.Listen("127.0.0.1:0", job.Size, jobSecret)
 	if err != nil {
 		return fmt.Errorf("open the meeting point: %w", err)
 	}
-	defer meeting.Close()
+	defer bootstrap.Close()
 
 	signals := make(chan os.Signal, 16)
 	supervise.Notify(signals)
 	defer signal.Stop(signals)
 
-	job.Signals, job.Exited = signals, meeting.Exited
+	job.Signals, job.Exited = signals, bootstrap.Exited
 	job.Stdin, _ = cmd.InOrStdin().(*os.File)
 	job.Stdout, job.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
 	job.Env = func(rank int) []string {
 		env := append(os.Environ(),
 			jobenv.Rank+"="+strconv.Itoa(rank),
 			jobenv.Size+"="+strconv.Itoa(job.Size),
-			jobenv.Addr+"="+meeting.Addr().String(),
-			jobenv.Hosted+"="+meeting.Addr().String(),
+			jobenv.Addr+"="+bootstrap.Addr().String(),
+			jobenv.Hosted+"="+bootstrap.Addr().String(),
 			jobenv.Secret+"="+jobSecret)
 		if natsURL != "" {
 			env = append(env, jobenv.NATS+"="+natsURL)

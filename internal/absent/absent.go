@@ -1,5 +1,5 @@
 // Package absent names the ranks that did not turn up for a job, in the same
-// words whichever way the ranks were to meet.
+// words whichever way the job is bootstrapped.
 package absent
 
 import (

@@ -20,7 +20,7 @@ const (
 	Job         = "FAIRMATCH_JOB"
 	JoinTimeout = "FAIRMATCH_JOIN_TIMEOUT"
 
-	// Hosted holds the address of a meeting point that the launcher keeps, so
+	// Hosted holds the address of a bootstrap server that the launcher keeps, so
 	// that rank 0 need not. It counts only while it equals Addr, so a job that a
 	// rank starts in turn is not misled by inheriting it. Users never set it, but
 	// the launcher and the program may be of different releases.

@@ -39,9 +39,9 @@ type Network struct {
 	Comms   []*pml.Comm
 	Packets atomic.Int64
 
-	delay    Delay
-	ports    []*port
-	carriers sync.WaitGroup
+	delay      Delay
+	ports      []*port
+	forwarders sync.WaitGroup
 
 	mu    sync.Mutex // guards the rest, and all ports and links
 	links map[[2]int]*link
@@ -79,7 +79,7 @@ func NewNetwork(tb testing.TB, size int, delay Delay, options ...pml.Option) *Ne
 	for rank := range size {
 		n.ports = append(n.ports, &port{net: n, rank: rank})
 	}
-	tb.Cleanup(n.carriers.Wait)
+	tb.Cleanup(n.forwarders.Wait)
 	n.Comms = Start(tb, n.ports, options...)
 	return n
 }
@@ -179,11 +179,11 @@ func (n *Network) push(src, dst int, p packet) {
 func (n *Network) resume(src, dst int) {
 	if l := n.link(src, dst); !l.carrying && len(l.queue) > 0 {
 		l.carrying = true
-		n.carriers.Go(func() { n.carry(src, dst, l) })
+		n.forwarders.Go(func() { n.forward(src, dst, l) })
 	}
 }
 
-func (n *Network) carry(src, dst int, l *link) {
+func (n *Network) forward(src, dst int, l *link) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for to := n.ports[dst]; len(l.queue) > 0 && !to.gone; n.mu.Lock() {

@@ -27,16 +27,16 @@ func listen(t *testing.T, size int) *Server {
 	return s
 }
 
-func (s *Server) ticket(rank int) Ticket {
-	return Ticket{Address: s.Addr().String(), Secret: jobSecret, Rank: rank, Size: s.room.size}
+func (s *Server) config(rank int) Config {
+	return Config{Address: s.Addr().String(), Secret: jobSecret, Rank: rank, Size: s.registry.size}
 }
 
 // await returns once that many ranks are waiting.
-func (s *Server) await(t *testing.T, guests int) {
+func (s *Server) await(t *testing.T, members int) {
 	require.Eventually(t, func() bool {
-		s.room.mu.Lock()
-		defer s.room.mu.Unlock()
-		return len(s.room.guests) == guests
+		s.registry.mu.Lock()
+		defer s.registry.mu.Unlock()
+		return len(s.registry.members) == members
 	}, time.Minute, time.Millisecond)
 }
 
@@ -47,31 +47,31 @@ func (s *Server) dial(t *testing.T) net.Conn {
 	return conn
 }
 
-// attend starts a rank whose card is ten times its number, and returns a
+// exchange starts a rank whose address is ten times its number, and returns a
 // function that waits for its result.
-func attend(ctx context.Context, t Ticket) func() ([]int, error) {
-	var cards []int
+func exchange(ctx context.Context, t Config) func() ([]int, error) {
+	var addrs []int
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		cards, err = Attend(ctx, t, func(net.IP) int { return 10 * t.Rank })
+		addrs, err = Exchange(ctx, t, func(net.IP) int { return 10 * t.Rank })
 		done <- err
 	}()
-	return func() ([]int, error) { err := <-done; return cards, err }
+	return func() ([]int, error) { err := <-done; return addrs, err }
 }
 
 // complete brings the ranks that have not yet come, and checks that all succeed.
 func (s *Server) complete(t *testing.T, early ...func() ([]int, error)) {
 	var want []int
-	for rank := range s.room.size {
+	for rank := range s.registry.size {
 		if want = append(want, 10*rank); rank >= len(early) {
-			early = append(early, attend(t.Context(), s.ticket(rank)))
+			early = append(early, exchange(t.Context(), s.config(rank)))
 		}
 	}
 	for _, result := range early {
-		cards, err := result()
+		addrs, err := result()
 		require.NoError(t, err)
-		require.Equal(t, want, cards)
+		require.Equal(t, want, addrs)
 	}
 }
 
@@ -84,7 +84,7 @@ func TestRanksMeetAndMayMeetAgain(t *testing.T) {
 func TestWhenOneGivesUpAllNameTheSameMissingRanks(t *testing.T) {
 	s := listen(t, 5)
 	ctx, giveUp := context.WithCancel(t.Context())
-	patient, impatient := attend(t.Context(), s.ticket(0)), attend(ctx, s.ticket(2))
+	patient, impatient := exchange(t.Context(), s.config(0)), exchange(ctx, s.config(2))
 	s.await(t, 2)
 	giveUp()
 
@@ -94,24 +94,24 @@ func TestWhenOneGivesUpAllNameTheSameMissingRanks(t *testing.T) {
 	assert.ErrorIs(t, err, context.Canceled)
 	_, err = patient()
 	assert.EqualError(t, err, want)
-	_, err = attend(t.Context(), s.ticket(1))()
+	_, err = exchange(t.Context(), s.config(1))()
 	assert.EqualError(t, err, want, "a latecomer")
 }
 
 func TestARankThatGivesUpAsItArrivesLearnsWhoIsMissing(t *testing.T) {
 	ctx, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
-	_, err := Attend(ctx, listen(t, 2).ticket(0), func(net.IP) int { giveUp(); return 0 })
+	_, err := Exchange(ctx, listen(t, 2).config(0), func(net.IP) int { giveUp(); return 0 })
 	assert.ErrorContains(t, err, "rank 1 of 2 did not turn up")
 }
 
 func TestARankThatHasExitedIsNotWaitedFor(t *testing.T) {
 	s := listen(t, 3)
-	early := attend(t.Context(), s.ticket(0))
+	early := exchange(t.Context(), s.config(0))
 	s.await(t, 1)
 	s.Exited(2, "exited with status 7")
 	s.Exited(0, "exited with status 1")
-	for _, result := range []func() ([]int, error){early, attend(t.Context(), s.ticket(1))} {
+	for _, result := range []func() ([]int, error){early, exchange(t.Context(), s.config(1))} {
 		_, err := result()
 		assert.EqualError(t, err, "rank 2 of 3 did not turn up: it exited with status 7")
 	}
@@ -120,28 +120,28 @@ func TestARankThatHasExitedIsNotWaitedFor(t *testing.T) {
 func TestARankThatDiesWhileWaitingMayComeAgain(t *testing.T) {
 	s := listen(t, 2)
 	conn := s.dial(t)
-	require.NoError(t, prove(conn, s.ticket(1)))
-	require.NoError(t, arrive(conn, s.ticket(1), -1))
+	require.NoError(t, prove(conn, s.config(1)))
+	require.NoError(t, register(conn, s.config(1), -1))
 	s.await(t, 1)
 	require.NoError(t, conn.Close())
 	s.await(t, 0)
 	s.complete(t)
 }
 
-func TestAWrongTicketIsRefusedAndTheJobGoesOn(t *testing.T) {
+func TestAWrongConfigIsRefusedAndTheJobGoesOn(t *testing.T) {
 	s := listen(t, 2)
-	first := attend(t.Context(), s.ticket(0))
+	first := exchange(t.Context(), s.config(0))
 	s.await(t, 1)
-	for want, spoil := range map[string]func(*Ticket){
-		"same secret":                 func(t *Ticket) { t.Secret = "guess" },
-		"already joined as rank 0":    func(t *Ticket) { t.Rank = 0 },
-		"of 2 ranks, not for rank 1 ": func(t *Ticket) { t.Size = 3 },
-		"not for rank 2 of 2":         func(t *Ticket) { t.Rank = 2 },
-		"not for rank -1 of 2":        func(t *Ticket) { t.Rank = -1 },
+	for want, spoil := range map[string]func(*Config){
+		"same secret":                 func(t *Config) { t.Secret = "guess" },
+		"already joined as rank 0":    func(t *Config) { t.Rank = 0 },
+		"of 2 ranks, not for rank 1 ": func(t *Config) { t.Size = 3 },
+		"not for rank 2 of 2":         func(t *Config) { t.Rank = 2 },
+		"not for rank -1 of 2":        func(t *Config) { t.Rank = -1 },
 	} {
-		ticket := s.ticket(1)
-		spoil(&ticket)
-		_, err := attend(t.Context(), ticket)()
+		config := s.config(1)
+		spoil(&config)
+		_, err := exchange(t.Context(), config)()
 		assert.ErrorContains(t, err, want)
 	}
 	s.complete(t, first)
@@ -149,18 +149,18 @@ func TestAWrongTicketIsRefusedAndTheJobGoesOn(t *testing.T) {
 
 func TestAWrongSecretIsMentionedToThoseWhoWaited(t *testing.T) {
 	s := listen(t, 2)
-	ticket := s.ticket(1)
-	ticket.Secret = "guess"
-	_, err := attend(t.Context(), ticket)()
+	config := s.config(1)
+	config.Secret = "guess"
+	_, err := exchange(t.Context(), config)()
 	require.ErrorIs(t, err, secret.ErrMismatch)
 
 	ctx, giveUp := context.WithCancel(t.Context())
-	result := attend(ctx, s.ticket(0))
+	result := exchange(ctx, s.config(0))
 	s.await(t, 1)
 	require.Eventually(t, func() bool {
-		s.room.mu.Lock()
-		defer s.room.mu.Unlock()
-		return s.room.wrongSecrets == 1
+		s.registry.mu.Lock()
+		defer s.registry.mu.Unlock()
+		return s.registry.wrongSecrets == 1
 	}, time.Minute, time.Millisecond)
 	giveUp()
 	_, err = result()
@@ -170,7 +170,7 @@ func TestAWrongSecretIsMentionedToThoseWhoWaited(t *testing.T) {
 // dropped reads to the end of conn, which must come before the server's own
 // patience could have brought it.
 func dropped(t *testing.T, conn net.Conn) string {
-	require.NoError(t, conn.SetReadDeadline(time.Now().Add(patience/2)))
+	require.NoError(t, conn.SetReadDeadline(time.Now().Add(stepTimeout/2)))
 	answer, err := io.ReadAll(conn)
 	assert.NotErrorIs(t, err, os.ErrDeadlineExceeded)
 	return string(answer)
@@ -178,14 +178,14 @@ func dropped(t *testing.T, conn net.Conn) string {
 
 func TestABadArrivalIsDroppedAndTheJobGoesOn(t *testing.T) {
 	s := listen(t, 2)
-	for arrival, want := range map[string]string{
-		"garbage\n":                       "^$",
-		strings.Repeat("[", 2*maxArrival): "^$",
-		`{"version":99,"size":2}` + "\n":  "speaks version 1, and this rank 99",
+	for registration, want := range map[string]string{
+		"garbage\n":                            "^$",
+		strings.Repeat("[", 2*maxRegistration): "^$",
+		`{"version":99,"size":2}` + "\n":       "speaks version 1, and this rank 99",
 	} {
 		conn := s.dial(t)
 		require.NoError(t, secret.Offer(conn, jobSecret, []byte(binding)))
-		_, err := io.WriteString(conn, arrival)
+		_, err := io.WriteString(conn, registration)
 		require.NoError(t, err)
 		assert.Regexp(t, want, dropped(t, conn))
 	}
@@ -194,10 +194,10 @@ func TestABadArrivalIsDroppedAndTheJobGoesOn(t *testing.T) {
 
 func TestSilentConnectionsAreBoundedAndKeepNoRankOut(t *testing.T) {
 	s := listen(t, 2)
-	first := attend(t.Context(), s.ticket(0))
+	first := exchange(t.Context(), s.config(0))
 	s.await(t, 1)
 	oldest := s.dial(t)
-	for range maxStrangers {
+	for range maxUnauthenticated {
 		s.dial(t)
 	}
 	assert.Empty(t, dropped(t, oldest))
@@ -210,7 +210,7 @@ func TestAMeetingPointThatNeverAnswers(t *testing.T) {
 	defer mute.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	_, err = attend(ctx, Ticket{Address: mute.Addr().String(), Secret: jobSecret, Rank: 1, Size: 2})()
+	_, err = exchange(ctx, Config{Address: mute.Addr().String(), Secret: jobSecret, Rank: 1, Size: 2})()
 	assert.ErrorIs(t, err, ErrUnreachable)
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
 }

@@ -13,29 +13,29 @@ import (
 	"github.com/fairmatch/fairmatch/internal/secret"
 )
 
-// maxStrangers bounds the connections that have yet to prove the secret. One
+// maxUnauthenticated bounds the connections that have yet to prove the secret. One
 // more drops the oldest, so silent ones cannot keep a rank out, and a rank that
-// is dropped in a crowd dials again.
-const maxStrangers = 512
+// is dropped dials again.
+const maxUnauthenticated = 512
 
-// A Server is a job's meeting point. It is safe for goroutines.
+// A Server is a job's address exchange. It is safe for goroutines.
 type Server struct {
 	listener net.Listener
 	secret   string
-	room     room
+	registry registry
 
 	life       context.Context
 	end        context.CancelFunc
 	goroutines sync.WaitGroup
 }
 
-// Listen opens the meeting point of a job of size ranks.
+// Listen opens the bootstrap server of a job of size ranks.
 func Listen(address string, size int, secret string) (*Server, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{listener: listener, secret: secret, room: room{size: size, guests: map[int]*guest{}}}
+	s := &Server{listener: listener, secret: secret, registry: registry{size: size, members: map[int]*member{}}}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.goroutines.Go(s.accept)
 	return s, nil
@@ -46,7 +46,7 @@ func (s *Server) Addr() *net.TCPAddr { return s.listener.Addr().(*net.TCPAddr) }
 
 // Exited says that a rank's process has ended, and how. Ranks that wait for it,
 // now or later, are told at once.
-func (s *Server) Exited(rank int, how string) { s.room.exited(rank, how) }
+func (s *Server) Exited(rank int, how string) { s.registry.exited(rank, how) }
 
 // Close stops listening, and returns once each outcome that was due has been
 // sent. Ranks that still wait are disconnected.
@@ -58,21 +58,21 @@ func (s *Server) Close() error {
 }
 
 func (s *Server) accept() {
-	var strangers [maxStrangers]atomic.Pointer[net.Conn]
-	for next := 0; s.life.Err() == nil; next = (next + 1) % maxStrangers {
+	var unauthenticated [maxUnauthenticated]atomic.Pointer[net.Conn]
+	for next := 0; s.life.Err() == nil; next = (next + 1) % maxUnauthenticated {
 		conn, err := s.listener.Accept()
 		if err != nil {
 			pause(s.life, firstPause) // perhaps out of descriptors, for now
 			continue
 		}
-		slot := &strangers[next]
+		slot := &unauthenticated[next]
 		if oldest := slot.Swap(&conn); oldest != nil {
 			_ = (*oldest).Close()
 		}
 		s.goroutines.Go(func() {
 			defer conn.Close()
-			in := bufio.NewReaderSize(conn, maxArrival)
-			a, ok := s.greet(conn, in)
+			in := bufio.NewReaderSize(conn, maxRegistration)
+			a, ok := s.authenticate(conn, in)
 			if slot.CompareAndSwap(&conn, nil) && ok {
 				s.serve(conn, in, a)
 			}
@@ -80,14 +80,14 @@ func (s *Server) accept() {
 	}
 }
 
-func (s *Server) greet(conn net.Conn, in *bufio.Reader) (a arrival, ok bool) {
+func (s *Server) authenticate(conn net.Conn, in *bufio.Reader) (a registration, ok bool) {
 	defer context.AfterFunc(s.life, func() { _ = conn.Close() })()
-	if conn.SetDeadline(time.Now().Add(patience)) != nil {
+	if conn.SetDeadline(time.Now().Add(stepTimeout)) != nil {
 		return a, false
 	}
 	if err := secret.Accept(conn, s.secret, []byte(binding)); err != nil {
 		if errors.Is(err, secret.ErrMismatch) {
-			s.room.noteWrongSecret()
+			s.registry.noteWrongSecret()
 		}
 		return a, false
 	}
@@ -98,21 +98,21 @@ func (s *Server) greet(conn net.Conn, in *bufio.Reader) (a arrival, ok bool) {
 	return a, conn.SetDeadline(time.Time{}) == nil
 }
 
-func (s *Server) serve(conn net.Conn, in *bufio.Reader, a arrival) {
-	g := s.room.enter(a)
+func (s *Server) serve(conn net.Conn, in *bufio.Reader, a registration) {
+	m := s.registry.register(a)
 	hungUp := make(chan struct{})
 	s.goroutines.Go(func() {
 		defer close(hungUp)
 		if _, err := in.ReadByte(); err == nil {
-			s.room.giveUp(g)
+			s.registry.giveUp(m)
 		}
 	})
 	select {
-	case <-g.decided:
+	case <-m.decided:
 	case <-hungUp:
 	case <-s.life.Done():
 	}
-	if answer := s.room.leave(g); answer != nil && conn.SetDeadline(time.Now().Add(patience)) == nil {
+	if answer := s.registry.leave(m); answer != nil && conn.SetDeadline(time.Now().Add(stepTimeout)) == nil {
 		_, _ = conn.Write(answer) // a rank that has died by now is its peers' to discover
 	}
 }

@@ -9,7 +9,7 @@
 //
 // Each item is 32 bytes. A proof is an HMAC-SHA256, keyed with the secret, of
 // the prover's side, both nonces and the caller's binding. The dialer goes first,
-// so that a stranger who connects gets nothing to test guesses against.
+// so that an unauthenticated dialer gets nothing to test guesses against.
 //
 // The exchange does not protect what follows it. The caller sets the deadline.
 package secret

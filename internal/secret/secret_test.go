@@ -68,7 +68,7 @@ func TestBothEndsLearnOfAMismatch(t *testing.T) {
 		meet(d, l)
 		assert.ErrorIs(t, d.err, secret.ErrMismatch)
 		assert.ErrorIs(t, l.err, secret.ErrMismatch)
-		assert.Equal(t, make([]byte, 32), l.said.Bytes()[32:], "a stranger must get no proof")
+		assert.Equal(t, make([]byte, 32), l.said.Bytes()[32:], "a dialer without the secret must get no proof")
 	}
 }
 

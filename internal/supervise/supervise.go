@@ -110,10 +110,10 @@ func (s *supervisor) watch(ctx context.Context) {
 			s.stop(syscall.SIGTERM)
 		case <-s.graceEnd:
 			if s.phase == failing {
-				s.announce("stopping the ranks still running %v after the failure (see --grace and --keep-going)", s.Grace)
+				s.logAsync("stopping the ranks still running %v after the failure (see --grace and --keep-going)", s.Grace)
 				s.stop(syscall.SIGTERM)
 			} else {
-				s.announce("killing the ranks still running %v after being told to stop", s.Grace)
+				s.logAsync("killing the ranks still running %v after being told to stop", s.Grace)
 				s.kill()
 			}
 		}
@@ -189,8 +189,8 @@ func (s *supervisor) signalAll(sig os.Signal) {
 	}
 }
 
-// announce does not wait, so that a blocked Stdout cannot keep ranks alive.
-func (s *supervisor) announce(format string, args ...any) {
+// logAsync does not wait, so that a blocked Stdout cannot keep ranks alive.
+func (s *supervisor) logAsync(format string, args ...any) {
 	s.writers.Go(func() { s.say(format, args...) })
 }
 

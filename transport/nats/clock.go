@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// maxTick bounds how long an acknowledgement waits for a frame to ride on.
+	// maxTick bounds how long an acknowledgement waits to be piggybacked on data.
 	maxTick = 25 * time.Millisecond
 
 	// heartbeats is how many a quiet rank sends in each peer timeout.
@@ -21,7 +21,7 @@ type timers struct {
 	stalled int           // ticks spent waiting, since the peer acknowledged more
 }
 
-func (t *Transport) keepTime() {
+func (t *Transport) runTimers() {
 	period := min(maxTick, t.config.peerTimeout/(2*heartbeats))
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
@@ -59,12 +59,12 @@ func (t *Transport) age(p *peer, period time.Duration) error {
 		p.silent += period
 	}
 	p.quiet += period
-	p.speak = p.speak || p.owed || p.quiet >= timeout/heartbeats
+	p.frameDue = p.frameDue || p.ackOwed || p.quiet >= timeout/heartbeats
 
-	// Packets are worth waiting for a server; a goodbye alone is not.
+	// Without a server, time counts against a goodbye, but not against packets.
 	if p.waiting() && (!t.health.offline || p.out.empty()) {
-		// Probes back off, until the heartbeats do their work.
-		if p.stalled++; p.stalled > 1 && p.stalled&(p.stalled-1) == 0 || p.speak {
+		// Probes back off, until they come with each heartbeat.
+		if p.stalled++; p.stalled > 1 && p.stalled&(p.stalled-1) == 0 || p.frameDue {
 			p.probe()
 		}
 	}

@@ -32,17 +32,17 @@ func (t *Transport) leave() error {
 // all. The others get one frame, in case they come to wait for this rank.
 func (t *Transport) finishLinks() error {
 	awaited := slices.Clone(t.contacts)
-	var owed []*peer
+	var withPackets []*peer
 	for _, p := range awaited {
 		if !p.out.empty() {
-			owed = append(owed, p)
+			withPackets = append(withPackets, p)
 		}
-		p.ask = !p.gone()
+		p.wantsAck = !p.gone()
 		p.discard()
 	}
 	t.others(func(p *peer) {
 		if !p.gone() {
-			p.closing, p.speak, p.stalled = true, true, 0
+			p.closing, p.frameDue, p.stalled = true, true, 0
 			t.schedule(p)
 		}
 	})
@@ -52,7 +52,7 @@ func (t *Transport) finishLinks() error {
 		}
 	}
 	var errs []error
-	for _, p := range owed {
+	for _, p := range withPackets {
 		if p.failure != nil {
 			errs = append(errs, fmt.Errorf("close: rank %d may have missed the last packets: %w", p.rank, p.failure))
 		}

@@ -11,7 +11,7 @@ import (
 	natsgo "github.com/nats-io/nats.go"
 )
 
-// minMaxPayload is the least max_payload that has room for any note.
+// minMaxPayload is the least max_payload that has room for any join message.
 const minMaxPayload = 512
 
 // health is what is known of the connection to the server.
@@ -95,7 +95,7 @@ func (t *Transport) clientOptions(servers []string) (natsgo.Options, error) {
 	o.Name = fmt.Sprintf("%s rank %d", t.subjects, c.rank)
 	o.Timeout = max(o.Timeout, c.peerTimeout/2)
 	o.MaxReconnect, o.ReconnectWait, o.ReconnectJitterTLS = -1, 100*time.Millisecond, o.ReconnectJitter
-	// A server that hangs must be found out before the peers lose patience.
+	// A server that hangs must be detected before the peer timeout ends.
 	o.PingInterval = max(c.peerTimeout/8, 250*time.Millisecond)
 	o.FlusherTimeout, o.ReconnectOnFlusherError = 3*o.PingInterval, true
 	for _, option := range c.client {

@@ -9,7 +9,7 @@ import (
 )
 
 // A source's turn with the Receiver ends after this many packets, or with the
-// frame in hand.
+// current frame.
 const turnPackets = 16
 
 // receive sorts frames by source, so that the order in which the server sent
@@ -69,7 +69,7 @@ func (t *Transport) deliver(r pml.Receiver) {
 	}
 }
 
-// serve gives p one turn, with the lock let go meanwhile.
+// serve gives p one turn, and unlocks while it delivers.
 func (t *Transport) serve(r pml.Receiver, p *peer) {
 	if len(p.rest) == 0 && p.inbox.Len() > 0 {
 		p.rest, _ = p.inbox.Pop()
@@ -81,7 +81,7 @@ func (t *Transport) serve(r pml.Receiver, p *peer) {
 	t.mu.Lock()
 
 	if err != nil {
-		t.dismiss(p, err)
+		t.reject(p, err)
 	} else if len(p.rest) > 0 || p.inbox.Len() > 0 {
 		t.toDeliver.add(p)
 		return

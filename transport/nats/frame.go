@@ -20,10 +20,10 @@ type frame struct {
 type flags uint8
 
 const (
-	askFlag     flags = 1 << iota // answer at once
-	finFlag                       // src is closing, and its stream ends with this frame
-	finAckFlag                    // src has all of the peer's stream, and its end
-	dismissFlag                   // src has given the peer up, and the data says why
+	ackRequestFlag flags = 1 << iota // answer at once
+	finFlag                          // src is closing, and its stream ends with this frame
+	finAckFlag                       // src has all of the peer's stream, and its end
+	rejectFlag                       // src has given the peer up, and the data says why
 )
 
 const (

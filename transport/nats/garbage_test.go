@@ -14,9 +14,9 @@ import (
 	"github.com/fairmatch/fairmatch/internal/natstest"
 )
 
-// A vandal is a client of the test's server without the job's secret. It answers
+// A forger is a client of the test's server without the job's secret. It answers
 // each message of the job with spoiled copies, and with old ones.
-type vandal struct {
+type forger struct {
 	conn *natsgo.Conn
 	rand *rand.Rand
 
@@ -24,18 +24,18 @@ type vandal struct {
 	seen []*natsgo.Msg
 }
 
-func startVandal(t *testing.T, url string) *vandal {
+func startForger(t *testing.T, url string) *forger {
 	conn, err := natsgo.Connect(url, natsgo.NoEcho())
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
-	v := &vandal{conn: conn, rand: rand.New(rand.NewPCG(1, 2))}
+	v := &forger{conn: conn, rand: rand.New(rand.NewPCG(1, 2))}
 	_, err = conn.Subscribe("fairmatch.>", v.answer)
 	require.NoError(t, err)
 	require.NoError(t, conn.Flush())
 	return v
 }
 
-func (v *vandal) answer(m *natsgo.Msg) {
+func (v *forger) answer(m *natsgo.Msg) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.seen = append(v.seen, m)
@@ -54,7 +54,7 @@ func (v *vandal) answer(m *natsgo.Msg) {
 
 func TestGarbageOnTheJobsSubjectsDoesNoHarm(t *testing.T) {
 	url := natstest.Start(t).URL()
-	v := startVandal(t, url)
+	v := startForger(t, url)
 	all := configs(url, 3)
 	const text = "for the ranks' eyes only"
 	for range 3 { // later runs also get the genuine messages of earlier ones
@@ -79,7 +79,7 @@ func TestGarbageOnTheJobsSubjectsDoesNoHarm(t *testing.T) {
 func TestReplayedFramesDoNotKeepADeadRankAlive(t *testing.T) {
 	t.Parallel()
 	url := natstest.Start(t).URL()
-	v := startVandal(t, url)
+	v := startForger(t, url)
 	all := configs(url, 2, hasty)
 	var l leak
 	l.install(&all[1])

@@ -33,7 +33,7 @@ func Join(ctx context.Context, url string, rank, size int, secret string, option
 	t := newTransport(c)
 	err = t.connect(ctx)
 	if err == nil {
-		err = t.meet(ctx)
+		err = t.runBootstrap(ctx)
 		if close(t.joined); err != nil {
 			t.disconnect()
 		}
@@ -42,39 +42,39 @@ func Join(ctx context.Context, url string, rank, size int, secret string, option
 		return nil, fmt.Errorf("meet over NATS as job %q: %w", c.job, err)
 	}
 	t.workers.Go(t.publish)
-	t.workers.Go(t.keepTime)
+	t.workers.Go(t.runTimers)
 	return t, nil
 }
 
-// A lobby is one rank's part in the meeting that [note] describes.
-type lobby struct {
+// A bootstrap is one rank's part in the protocol that [joinMessage] describes.
+type bootstrap struct {
 	t    *Transport
 	self token
 	done chan struct{}
 
-	mu       sync.Mutex
-	sealer   *sealer
-	inbox    *natsgo.Subscription // of t.run
-	roll     *roll                // at rank 0
-	missing  string               // elsewhere, what rank 0 last said
-	stranger string               // what was wrong with the last unreadable note
-	over     bool
-	err      error
+	mu          sync.Mutex
+	sealer      *sealer
+	inbox       *natsgo.Subscription // of t.run
+	roster      *roster              // at rank 0
+	missing     string               // elsewhere, what rank 0 last said
+	authFailure string               // what was wrong with the last unreadable join message
+	over        bool
+	err         error
 }
 
-func (t *Transport) meet(ctx context.Context) (err error) {
-	l := &lobby{t: t, done: make(chan struct{})}
-	rand.Read(l.self[:])
-	if l.sealer, err = newSealer(&t.config, token{}); err != nil {
+func (t *Transport) runBootstrap(ctx context.Context) (err error) {
+	b := &bootstrap{t: t, done: make(chan struct{})}
+	rand.Read(b.self[:])
+	if b.sealer, err = newSealer(&t.config, token{}); err != nil {
 		return err
 	}
 	if t.config.rank == 0 {
-		l.roll = newRoll(t.config.size, l.self)
-		if err := l.prepare(l.self); err != nil || l.roll.complete() {
+		b.roster = newRoster(t.config.size, b.self)
+		if err := b.prepare(b.self); err != nil || b.roster.complete() {
 			return err
 		}
 	}
-	sub, err := t.subscribe(t.subjects.lobby(t.config.rank), l.receive)
+	sub, err := t.subscribe(t.subjects.bootstrap(t.config.rank), b.receive)
 	if err != nil {
 		return err
 	}
@@ -82,53 +82,53 @@ func (t *Transport) meet(ctx context.Context) (err error) {
 		defer sub.Unsubscribe() //nolint:errcheck // it fails only if there is no subscription left
 	}
 	for pause := firstHello; ; pause = min(pause*3/2, slowestHello) {
-		l.step(func() { l.send(helloNote, 0, t.run, "") })
+		b.step(func() { b.send(joinHello, 0, t.run, "") })
 		select {
-		case <-l.done:
-			return l.err
+		case <-b.done:
+			return b.err
 		case <-ctx.Done():
-			l.step(func() { l.giveUp(fmt.Errorf("%s: %w", l.absences(), ctx.Err())) })
+			b.step(func() { b.giveUp(fmt.Errorf("%s: %w", b.absences(), ctx.Err())) })
 		case err := <-t.refused:
-			l.step(func() { l.giveUp(fmt.Errorf("the server refused: %w", err)) })
+			b.step(func() { b.giveUp(fmt.Errorf("the server refused: %w", err)) })
 		case <-time.After(pause):
 		}
 	}
 }
 
-// step runs f under the lock, unless the meeting is over.
-func (l *lobby) step(f func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.over {
+// step runs f under the lock, unless the bootstrap is over.
+func (b *bootstrap) step(f func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.over {
 		f()
 	}
 }
 
-func (l *lobby) finish(err error) {
-	l.over, l.err = true, err
-	close(l.done)
+func (b *bootstrap) finish(err error) {
+	b.over, b.err = true, err
+	close(b.done)
 }
 
-func (l *lobby) giveUp(err error) {
-	if l.roll != nil {
-		l.tellAll(abortNote, err.Error())
+func (b *bootstrap) giveUp(err error) {
+	if b.roster != nil {
+		b.broadcast(joinAbort, err.Error())
 	} else {
-		l.send(byeNote, 0, l.t.run, "")
+		b.send(joinBye, 0, b.t.run, "")
 	}
-	l.finish(err)
+	b.finish(err)
 }
 
-func (l *lobby) absences() string {
-	text := l.missing
-	if l.roll != nil {
-		text = l.roll.absences()
+func (b *bootstrap) absences() string {
+	text := b.missing
+	if b.roster != nil {
+		text = b.roster.absences()
 	} else if text == "" {
-		text = fmt.Sprintf("%v, or has another secret, and only it can tell who else is missing", absent.Error([]int{0}, l.t.config.size))
+		text = fmt.Sprintf("%v, or has another secret, and only it can tell who else is missing", absent.Error([]int{0}, b.t.config.size))
 	}
-	if l.stranger != "" {
-		text += " (a process with " + l.stranger + " used the job's name)"
+	if b.authFailure != "" {
+		text += " (a process with " + b.authFailure + " used the job's name)"
 	}
-	l.t.noteHealth(func(h *health) {
+	b.t.noteHealth(func(h *health) {
 		if h.offline {
 			text += " (this rank has lost its server)"
 		}
@@ -137,10 +137,10 @@ func (l *lobby) absences() string {
 }
 
 // prepare gets ready for the frames of a run, before rank 0 can start it.
-func (l *lobby) prepare(run token) (err error) {
-	t := l.t
-	if l.inbox != nil {
-		_ = l.inbox.Unsubscribe() // it fails only if there is no subscription left
+func (b *bootstrap) prepare(run token) (err error) {
+	t := b.t
+	if b.inbox != nil {
+		_ = b.inbox.Unsubscribe() // it fails only if there is no subscription left
 	}
 	t.run = run
 	if t.sealer, err = newSealer(&t.config, run); err != nil {
@@ -149,109 +149,109 @@ func (l *lobby) prepare(run token) (err error) {
 	if t.opener, err = newSealer(&t.config, run); err != nil {
 		return err
 	}
-	l.inbox, err = t.subscribe(t.subjects.inbox(run, t.config.rank), func(m *natsgo.Msg) {
-		if <-t.joined; l.err == nil && t.run == run {
+	b.inbox, err = t.subscribe(t.subjects.inbox(run, t.config.rank), func(m *natsgo.Msg) {
+		if <-t.joined; b.err == nil && t.run == run {
 			t.receive(m)
 		}
 	})
 	return err
 }
 
-func (l *lobby) send(kind noteKind, rank int, to token, text string) {
-	c := &l.t.config
-	n := note{kind: kind, rank: c.rank, size: c.size, timeout: c.peerTimeout, from: l.self, to: to, text: text}
-	// A note that cannot leave is made good by the next hello.
-	_ = l.t.conn.Publish(l.t.subjects.lobby(rank), l.sealer.seal(n.message(), rank))
+func (b *bootstrap) send(kind joinKind, rank int, to token, text string) {
+	c := &b.t.config
+	n := joinMessage{kind: kind, rank: c.rank, size: c.size, timeout: c.peerTimeout, from: b.self, to: to, text: text}
+	// A join message that cannot leave is sent again after the next hello.
+	_ = b.t.conn.Publish(b.t.subjects.bootstrap(rank), b.sealer.seal(n.message(), rank))
 }
 
-func (l *lobby) receive(m *natsgo.Msg) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	_, body, ok := l.sealer.open(m.Data, l.t.config.rank)
+func (b *bootstrap) receive(m *natsgo.Msg) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, body, ok := b.sealer.open(m.Data, b.t.config.rank)
 	if !ok {
-		if len(m.Data) >= bodyOffset+noteFields+tagSize {
-			l.stranger = "another secret"
+		if len(m.Data) >= bodyOffset+joinFields+tagSize {
+			b.authFailure = "another secret"
 			if m.Data[0] != version {
-				l.stranger = fmt.Sprintf("protocol version %d, not %d,", m.Data[0], version)
+				b.authFailure = fmt.Sprintf("protocol version %d, not %d,", m.Data[0], version)
 			}
 		}
 		return
 	}
-	switch n, ok := parseNote(body); {
-	case !ok || n.from == l.self:
-	case l.roll != nil:
-		l.host(&n)
-	case !l.over && n.to == l.self:
-		l.follow(&n)
+	switch n, ok := parseJoinMessage(body); {
+	case !ok || n.from == b.self:
+	case b.roster != nil:
+		b.handleAtRoot(&n)
+	case !b.over && n.to == b.self:
+		b.handleFromRoot(&n)
 	}
 }
 
-// follow acts on a note from rank 0.
-func (l *lobby) follow(n *note) {
+// handleFromRoot acts on a join message from rank 0.
+func (b *bootstrap) handleFromRoot(n *joinMessage) {
 	switch {
-	case n.kind == abortNote:
-		l.finish(errors.New("rank 0 gave up: " + n.text))
-	case n.kind == startNote && n.from == l.t.run:
-		l.finish(nil)
-	case n.kind == waitNote && n.from == l.t.run:
-		l.missing = n.text
-	case n.kind == waitNote:
-		l.missing = n.text
-		if err := l.prepare(n.from); err != nil {
-			l.giveUp(err)
+	case n.kind == joinAbort:
+		b.finish(errors.New("rank 0 gave up: " + n.text))
+	case n.kind == joinStart && n.from == b.t.run:
+		b.finish(nil)
+	case n.kind == joinWait && n.from == b.t.run:
+		b.missing = n.text
+	case n.kind == joinWait:
+		b.missing = n.text
+		if err := b.prepare(n.from); err != nil {
+			b.giveUp(err)
 			return
 		}
-		l.send(helloNote, 0, n.from, "")
+		b.send(joinHello, 0, n.from, "")
 	}
 }
 
-// host acts on a note to rank 0.
-func (l *lobby) host(n *note) {
+// handleAtRoot acts on a join message to rank 0.
+func (b *bootstrap) handleAtRoot(n *joinMessage) {
 	switch {
-	case l.over:
-		if l.err == nil && n.kind == helloNote && l.roll.seated(n.rank, n.from) {
-			l.send(startNote, n.rank, n.from, "")
+	case b.over:
+		if b.err == nil && n.kind == joinHello && b.roster.claimedBy(n.rank, n.from) {
+			b.send(joinStart, n.rank, n.from, "")
 		}
-	case n.to != l.self:
-		if n.kind == helloNote {
-			l.send(waitNote, n.rank, n.from, l.roll.absencesBeside(n.rank))
+	case n.to != b.self:
+		if n.kind == joinHello {
+			b.send(joinWait, n.rank, n.from, b.roster.absencesBeside(n.rank))
 		}
-	case n.kind == byeNote:
-		l.roll.vacate(n.rank, n.from)
-	case n.kind == abortNote:
-		l.giveUp(errors.New(n.text))
+	case n.kind == joinBye:
+		b.roster.release(n.rank, n.from)
+	case n.kind == joinAbort:
+		b.giveUp(errors.New(n.text))
 	default: // a hello, or the answer of a second rank 0 to ours
-		l.admit(n)
+		b.admit(n)
 	}
 }
 
-func (l *lobby) admit(n *note) {
-	c := &l.t.config
+func (b *bootstrap) admit(n *joinMessage) {
+	c := &b.t.config
 	var err error
 	switch {
 	case n.size != c.size:
 		err = fmt.Errorf("rank %d is in a job of %d ranks, and rank 0 in one of %d: give every rank the same", n.rank, n.size, c.size)
 	case n.timeout != c.peerTimeout:
 		err = fmt.Errorf("rank %d has a peer timeout of %v, and rank 0 has %v: give every rank the same", n.rank, n.timeout, c.peerTimeout)
-	case !l.roll.seat(n.rank, n.from):
+	case !b.roster.claim(n.rank, n.from):
 		err = fmt.Errorf("two processes claim rank %d: give each run its own secret", n.rank)
 	}
 	switch {
 	case err != nil:
-		l.send(abortNote, n.rank, n.from, err.Error())
-		l.giveUp(err)
-	case l.roll.complete():
-		l.tellAll(startNote, "")
-		l.finish(nil)
+		b.send(joinAbort, n.rank, n.from, err.Error())
+		b.giveUp(err)
+	case b.roster.complete():
+		b.broadcast(joinStart, "")
+		b.finish(nil)
 	default:
-		l.send(waitNote, n.rank, n.from, l.roll.absences())
+		b.send(joinWait, n.rank, n.from, b.roster.absences())
 	}
 }
 
-func (l *lobby) tellAll(kind noteKind, text string) {
-	for rank, s := range l.roll.seats {
+func (b *bootstrap) broadcast(kind joinKind, text string) {
+	for rank, s := range b.roster.slots {
 		if rank != 0 && s.taken {
-			l.send(kind, rank, s.holder, text)
+			b.send(kind, rank, s.holder, text)
 		}
 	}
 }

@@ -82,11 +82,11 @@ func TestJoinRefusesRanksThatDisagree(t *testing.T) {
 func TestARankMayGiveUpAndTryAgain(t *testing.T) {
 	t.Parallel()
 	all := configs(natstest.Start(t).URL(), 3)
-	host := joinAside(patient(t), t, all[0])
+	root := joinAside(patient(t), t, all[0])
 	_, err := all[1].join(brief(t))
 	require.ErrorContains(t, err, "rank 2 of 3 did not turn up")
 	others := join(t, all[1:])
-	first, errs := host()
+	first, errs := root()
 	require.NoError(t, errs[0])
 	exchange(t, comms(t, first)[0], comms(t, others)[0], "at last")
 }

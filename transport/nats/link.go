@@ -28,12 +28,12 @@ func windowFor(size int) int { return min(receiveBudget/max(size-1, 1), maxWindo
 //
 // Every frame says where its stream stands, so any frame shows a loss before it.
 // The receiver reports the gap, and the sender goes back. Nothing is resent on a
-// mere timeout, which would bury a receiver that is only slow.
+// mere timeout, which would overload a receiver that is only slow.
 type link struct {
-	window int
-	serial uint64 // of the last frame from the peer; 0 until the handshake is done
-	speak  bool   // a frame is due, even with no data
-	ask    bool   // and it wants an answer
+	window   int
+	serial   uint64 // of the last frame from the peer; 0 until the handshake is done
+	frameDue bool   // a frame is due, even with no data
+	wantsAck bool   // that frame asks for an answer
 
 	// To the peer.
 	out      backlog
@@ -49,8 +49,8 @@ type link struct {
 	received   uint64
 	consumed   uint64
 	gap        uint32
-	owed       bool // the peer has not been told all that
-	unreported int  // window that has come free since it was
+	ackOwed    bool // the peer has not been told the latest of those three
+	unreported int  // window freed since the peer was last told
 	ended      bool // the peer has closed, and all that it sent is here
 }
 
@@ -65,15 +65,15 @@ func (l *link) sendable() int {
 	return int(min(l.out.end-l.sent, uint64(max(room, 0))))
 }
 
-func (l *link) due() bool { return l.speak || l.sendable() > 0 }
+func (l *link) due() bool { return l.frameDue || l.sendable() > 0 }
 
-// waiting reports whether the link needs word from the peer.
+// waiting reports whether the link needs a frame from the peer.
 func (l *link) waiting() bool {
 	return !l.ended && !l.finAcked && (l.closing || l.cleared < l.out.end)
 }
 
 // probe asks the peer where it stands.
-func (l *link) probe() { l.speak, l.ask = true, true }
+func (l *link) probe() { l.frameDue, l.wantsAck = true, true }
 
 // next writes the next frame into b's memory, with at most limit bytes of data.
 func (l *link) next(b []byte, src int, serial uint64, limit int) []byte {
@@ -85,15 +85,15 @@ func (l *link) next(b []byte, src int, serial uint64, limit int) []byte {
 	}
 	if l.closing && l.sent == l.out.end && !l.ended {
 		f.flags |= finFlag
-		l.ask = l.ask || n > 0
+		l.wantsAck = l.wantsAck || n > 0
 	}
-	if l.ask {
-		f.flags |= askFlag
+	if l.wantsAck {
+		f.flags |= ackRequestFlag
 	}
 	if l.ended {
 		f.flags |= finAckFlag
 	}
-	l.speak, l.ask, l.owed, l.unreported = false, false, false, 0
+	l.frameDue, l.wantsAck, l.ackOwed, l.unreported = false, false, false, 0
 	return l.out.appendTo(f.begin(b), f.offset, n)
 }
 
@@ -110,18 +110,18 @@ func (l *link) accept(f *frame) error {
 		return errStale
 	}
 	l.serial = f.serial
-	l.speak = l.speak || f.flags&askFlag != 0
+	l.frameDue = l.frameDue || f.flags&ackRequestFlag != 0
 	if l.ended {
 		return nil
 	}
-	if f.flags&dismissFlag != 0 {
+	if f.flags&rejectFlag != 0 {
 		return fmt.Errorf("it has given this rank up, saying %q", f.data)
 	}
 	if err := l.acknowledged(f); err != nil {
 		return err
 	}
 	if f.offset != l.received {
-		l.speak = l.speak || l.gap != f.pass
+		l.frameDue = l.frameDue || l.gap != f.pass
 		l.gap = f.pass
 		return nil
 	}
@@ -131,7 +131,7 @@ func (l *link) accept(f *frame) error {
 		}
 		l.inbox.Push(f.data)
 		l.received += uint64(len(f.data))
-		l.owed = true
+		l.ackOwed = true
 	}
 	if f.flags&finFlag != 0 {
 		l.ended = true
@@ -178,6 +178,6 @@ func (l *link) goBack() {
 func (l *link) consume(n int) {
 	l.consumed += uint64(n)
 	l.unreported += n + frameCost
-	l.owed = true
-	l.speak = l.speak || l.unreported >= l.window/4 && !l.ended
+	l.ackOwed = true
+	l.frameDue = l.frameDue || l.unreported >= l.window/4 && !l.ended
 }

@@ -44,7 +44,7 @@ func (e *end) take() {
 }
 
 func (e *end) tick() {
-	if e.speak = e.speak || e.owed; e.waiting() {
+	if e.frameDue = e.frameDue || e.ackOwed; e.waiting() {
 		e.probe()
 	}
 }

@@ -22,11 +22,11 @@ func (t *Transport) publish() {
 		case p == nil:
 			t.toPublish.wake.Wait()
 			continue
-		case p.dismissal != "":
+		case p.rejection != "":
 			serial++
-			f := frame{src: t.config.rank, serial: serial, flags: dismissFlag}
-			message = append(f.begin(message), p.dismissal[:min(len(p.dismissal), limit)]...)
-			p.dismissal = ""
+			f := frame{src: t.config.rank, serial: serial, flags: rejectFlag}
+			message = append(f.begin(message), p.rejection[:min(len(p.rejection), limit)]...)
+			p.rejection = ""
 		case p.failure != nil || !p.due():
 			continue
 		default:

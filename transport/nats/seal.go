@@ -32,7 +32,7 @@ type sealer struct {
 	addressee [4]byte // here, it costs no allocation
 }
 
-// newSealer derives the key of a run or, from the zero token, of the lobby.
+// newSealer derives the key of a run or, from the zero token, of the bootstrap.
 func newSealer(c *config, run token) (*sealer, error) {
 	key, err := hkdf.Key(sha256.New, []byte(c.secret), run[:], fmt.Sprintf("fairmatch nats %d %s", version, c.job), 16)
 	if err != nil {

@@ -22,8 +22,8 @@ func namespaceOf(job string) namespace {
 	return namespace(b.String())
 }
 
-// lobby is where a rank takes notes while it joins.
-func (n namespace) lobby(rank int) string { return fmt.Sprintf("%s.join.%d", n, rank) }
+// bootstrap is where a rank takes join messages.
+func (n namespace) bootstrap(rank int) string { return fmt.Sprintf("%s.join.%d", n, rank) }
 
 // inbox is where a rank of one run takes frames.
 func (n namespace) inbox(run token, rank int) string { return fmt.Sprintf("%s.%x.%d", n, run, rank) }

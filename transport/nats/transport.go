@@ -16,8 +16,8 @@ import (
 type Transport struct {
 	// Four goroutines do the work: the subscription's takes frames in, the
 	// deliverer feeds the Receiver, the publisher sends frames out, and the
-	// timekeeper sees to heartbeats. None holds mu while it calls NATS or the
-	// Receiver, so none can hold up another.
+	// timer goroutine schedules heartbeats. None holds mu while it calls NATS or
+	// the Receiver, so none can hold up another.
 	mu       sync.Mutex
 	peers    []*peer // by rank; nil until first contact
 	contacts []*peer
@@ -26,7 +26,7 @@ type Transport struct {
 	finished bool // nothing more will be given to the publisher
 	health   health
 
-	toPublish, toDeliver rota
+	toPublish, toDeliver readyQueue
 	settled              sync.Cond // a closing link may have finished
 
 	// The rest is fixed by the time that joined is closed.
@@ -49,8 +49,8 @@ type peer struct {
 	rank      int
 	subject   string
 	failure   error
-	dismissal string  // why it was given up, until it has been told
-	queued    [2]bool // in each rota
+	rejection string  // why it was given up, until it has been told
+	queued    [2]bool // in each readyQueue
 	timers
 
 	// Only the deliverer uses these.
@@ -61,14 +61,14 @@ type peer struct {
 
 func (p *peer) gone() bool { return p.ended || p.failure != nil }
 
-// A rota is a queue of peers that one goroutine serves in turn.
-type rota struct {
+// A readyQueue is a queue of peers that one goroutine serves in turn.
+type readyQueue struct {
 	fifo.Queue[*peer]
 	index int // in peer.queued
 	wake  sync.Cond
 }
 
-func (r *rota) add(p *peer) {
+func (r *readyQueue) add(p *peer) {
 	if !p.queued[r.index] {
 		p.queued[r.index] = true
 		r.Push(p)
@@ -76,7 +76,7 @@ func (r *rota) add(p *peer) {
 	}
 }
 
-func (r *rota) take() *peer {
+func (r *readyQueue) take() *peer {
 	p, ok := r.Pop()
 	if ok {
 		p.queued[r.index] = false
@@ -185,11 +185,11 @@ func (t *Transport) fail(p *peer, cause error) {
 	t.settled.Broadcast()
 }
 
-// dismiss is fail, but tells p why, in one frame that is never resent.
-func (t *Transport) dismiss(p *peer, cause error) {
+// reject is fail, but tells p why, in one frame that is never resent.
+func (t *Transport) reject(p *peer, cause error) {
 	if !p.gone() {
 		t.fail(p, cause)
-		p.dismissal = cause.Error()
+		p.rejection = cause.Error()
 		t.toPublish.add(p)
 	}
 }

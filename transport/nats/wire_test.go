@@ -19,7 +19,7 @@ func TestTheWireFormatIsFixed(t *testing.T) {
 	require.Equal(t, "01"+"01000000"+"0200000000000000"+"02"+"03000000"+"0400000000000000"+
 		"05000000"+"0600000000000000"+"0700000000000000", hex.EncodeToString(f.begin(nil)))
 
-	n := note{kind: waitNote, rank: 1, size: 2, timeout: 4, from: token{5}, to: token{6}, text: "x"}
+	n := joinMessage{kind: joinWait, rank: 1, size: 2, timeout: 4, from: token{5}, to: token{6}, text: "x"}
 	require.Equal(t, "03"+"01000000"+"02000000"+"0400000000000000"+"050000000000000000000000"+
 		"060000000000000000000000"+"78", hex.EncodeToString(n.message()[bodyOffset:]))
 
@@ -27,7 +27,7 @@ func TestTheWireFormatIsFixed(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "01020000000000000000000000e420e81416f2d02892ed2bc58e4078c8b39f7f7f", hex.EncodeToString(s.seal(append(begin(nil, nonce{2}), "body"...), 3)))
 
-	require.Equal(t, "fairmatch.a%2Eb.join.2", namespaceOf("a.b").lobby(2))
+	require.Equal(t, "fairmatch.a%2Eb.join.2", namespaceOf("a.b").bootstrap(2))
 	require.Equal(t, "fairmatch.a.ab0000000000000000000000.2", namespaceOf("a").inbox(token{0xab}, 2))
 }
 
@@ -102,7 +102,7 @@ var violations = map[string]frame{
 	"acknowledged":              {src: 1, serial: 2, received: prefixSize, consumed: 1},
 	"more than its window":      {src: 1, serial: 2, data: make([]byte, minWindow+1)},
 	"a packet of 4294967295":    {src: 1, serial: 2, data: bytes.Repeat([]byte{0xff}, prefixSize)},
-	`saying "why"`:              {src: 1, serial: 2, flags: dismissFlag, data: []byte("why")},
+	`saying "why"`:              {src: 1, serial: 2, flags: rejectFlag, data: []byte("why")},
 	"in the middle of a packet": {src: 1, serial: 2, flags: finFlag, data: stream(nil)[:9]},
 }
 
@@ -156,9 +156,9 @@ func FuzzFrames(f *testing.F) {
 }
 
 func FuzzNotes(f *testing.F) {
-	f.Add((&note{kind: helloNote, rank: 1, size: 2, from: token{1}, text: "text"}).message()[bodyOffset:])
+	f.Add((&joinMessage{kind: joinHello, rank: 1, size: 2, from: token{1}, text: "text"}).message()[bodyOffset:])
 	f.Fuzz(func(t *testing.T, body []byte) {
-		if n, ok := parseNote(body); ok {
+		if n, ok := parseJoinMessage(body); ok {
 			require.Equal(t, body, n.message()[bodyOffset:])
 			require.True(t, 0 <= n.rank && n.rank < n.size && n.size <= maxSize)
 		}

@@ -8,36 +8,36 @@ import (
 )
 
 const (
-	// maxStrangers bounds the connections that have yet to prove the secret.
+	// maxHandshakes bounds the connections that have yet to prove the secret.
 	// Further ones wait in the system's queue.
-	maxStrangers = 256
+	maxHandshakes = 256
 
-	// While they do, a stranger gets this share of the timeout. So silent ones
-	// delay a real peer, but cannot hold the door shut.
-	crowdedShare = 30
+	// At that limit, the oldest is dropped after the timeout divided by this. So
+	// silent connections delay a real peer, but cannot keep it out.
+	overloadDivisor = 30
 
 	// acceptPause lets a shortage of file descriptors pass.
 	acceptPause = 20 * time.Millisecond
 )
 
-// A stranger is an accepted connection in its handshake.
-type stranger struct {
+// A handshake is an accepted connection that is not yet authenticated.
+type handshake struct {
 	since time.Time
 	life  context.Context
 	end   context.CancelFunc
 }
 
 func (t *Transport) accept() {
-	var strangers []stranger // oldest first
+	var pending []handshake // oldest first
 	for t.life.Err() == nil {
 		socket, err := t.listener.AcceptTCP()
 		if err != nil {
 			sleep(t.life, acceptPause)
 			continue
 		}
-		strangers = t.makeRoom(strangers)
+		pending = t.makeRoom(pending)
 		life, end := context.WithTimeout(t.life, t.timeout)
-		strangers = append(strangers, stranger{time.Now(), life, end})
+		pending = append(pending, handshake{time.Now(), life, end})
 		t.goroutines.Go(func() {
 			defer end()
 			t.answer(life, socket)
@@ -45,26 +45,26 @@ func (t *Transport) accept() {
 	}
 }
 
-func (t *Transport) makeRoom(strangers []stranger) []stranger {
-	strangers = slices.DeleteFunc(strangers, func(s stranger) bool { return s.life.Err() != nil })
-	if len(strangers) < maxStrangers {
-		return strangers
+func (t *Transport) makeRoom(pending []handshake) []handshake {
+	pending = slices.DeleteFunc(pending, func(s handshake) bool { return s.life.Err() != nil })
+	if len(pending) < maxHandshakes {
+		return pending
 	}
-	oldest := strangers[0]
-	sleep(oldest.life, t.timeout/crowdedShare-time.Since(oldest.since))
+	oldest := pending[0]
+	sleep(oldest.life, t.timeout/overloadDivisor-time.Since(oldest.since))
 	oldest.end()
-	return strangers[1:]
+	return pending[1:]
 }
 
 // answer takes a connection through its handshake, unless ctx ends first.
 func (t *Transport) answer(ctx context.Context, socket *net.TCPConn) {
 	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	s, who, err := t.examine(socket)
+	s, who, err := t.serverHandshake(socket)
 	if !keep() || err != nil {
 		_ = socket.Close()
 		return
 	}
-	l, v := t.judge(who)
+	l, v := t.authorize(who)
 	_, _ = s.stream.Write([]byte{byte(v)}) // the first read will fail too
 	if v != welcome {
 		_ = socket.Close()
@@ -73,9 +73,9 @@ func (t *Transport) answer(ctx context.Context, socket *net.TCPConn) {
 	l.accepted <- s
 }
 
-// judge decides on a dialer that knows the secret. After a welcome, the link
+// authorize accepts or refuses a dialer that knows the secret. After a welcome, the link
 // waits for the session.
-func (t *Transport) judge(who claim) (*link, verdict) {
+func (t *Transport) authorize(who claim) (*link, reply) {
 	switch {
 	case who.size != uint32(t.size):
 		return nil, wrongSize
@@ -85,7 +85,7 @@ func (t *Transport) judge(who claim) (*link, verdict) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if l := t.links[who.from].Load(); l != nil {
-		return l, l.cross()
+		return l, l.resolveCollision()
 	}
 	if t.closing.Load() {
 		return nil, closing

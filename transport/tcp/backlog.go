@@ -10,16 +10,16 @@ import (
 
 // A backlog is the receiver of a transport that has not started. With it a peer
 // can send and close without waiting for this rank. It stays small, because a
-// peer's reserve is all that the peer may send until it is answered.
+// peer gets no more credit until this rank starts.
 type backlog struct {
-	mu     sync.Mutex
-	events []func(pml.Receiver)
-	heir   pml.Receiver
+	mu       sync.Mutex
+	events   []func(pml.Receiver)
+	receiver pml.Receiver
 }
 
 func (b *backlog) Deliver(src int, h pml.Header, payload []byte) error {
 	payload = slices.Clone(payload)
-	// A receiver that objects to this packet will object to the next one too.
+	// A receiver that refuses this packet will refuse the next one too.
 	b.add(func(r pml.Receiver) { _ = r.Deliver(src, h, payload) })
 	return nil
 }
@@ -39,8 +39,8 @@ func (b *backlog) Left(peer int, cause error) {
 func (b *backlog) add(event func(pml.Receiver)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.heir != nil {
-		event(b.heir)
+	if b.receiver != nil {
+		event(b.receiver)
 	} else {
 		b.events = append(b.events, event)
 	}
@@ -53,5 +53,5 @@ func (b *backlog) handOver(r pml.Receiver) {
 	for _, event := range b.events {
 		event(r)
 	}
-	b.events, b.heir = nil, r
+	b.events, b.receiver = nil, r
 }

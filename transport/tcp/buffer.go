@@ -9,7 +9,7 @@ import (
 // idle peers cost little however many there are. The zero buffer is empty.
 type buffer struct{ b *bytes.Buffer }
 
-var spareBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+var bufferPool = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func (q *buffer) bytes() []byte {
 	if q.b == nil {
@@ -39,7 +39,7 @@ func (q *buffer) drop(n int) int {
 	n -= len(q.b.Next(n))
 	if q.b.Len() == 0 {
 		q.b.Reset()
-		spareBuffers.Put(q.b)
+		bufferPool.Put(q.b)
 		q.b = nil
 	}
 	return n
@@ -47,7 +47,7 @@ func (q *buffer) drop(n int) int {
 
 func (q *buffer) borrow() *bytes.Buffer {
 	if q.b == nil {
-		q.b = spareBuffers.Get().(*bytes.Buffer)
+		q.b = bufferPool.Get().(*bytes.Buffer)
 	}
 	return q.b
 }

@@ -6,32 +6,34 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"time"
 )
 
-// Two ranks may dial each other at once. The lower rank's connection is then the
-// one that they keep. No frame is sent before a welcome, so none can be lost or
-// overtaken on the other.
+// Two ranks may dial each other at once, which is a collision. They keep the lower
+// rank's connection. No frame is sent before a welcome, so the other connection
+// carries none.
 
 // An origin says which end's connection a link is to have.
 type origin uint8
 
 const (
-	dialing   origin = iota // this rank's, as things stand
+	dialing   origin = iota // this rank's, unless a collision changes that
 	answering               // the peer's, which has been welcomed
-	settled                 // no other, whether or not it got one
+	settled                 // decided for good, whether or not it connected
 )
 
-// redialPause spaces the attempts on a listener that has put the dialer off.
+// redialPause spaces the attempts on a listener that dropped the connection, or
+// is itself dialing this rank.
 const redialPause = 50 * time.Millisecond
 
 var (
-	errCrossed  = errors.New("it is dialing this rank")
-	errNoAnswer = errors.New("no answer")
+	errCollision = errors.New("it is dialing this rank")
+	errNoAnswer  = errors.New("no answer")
 )
 
-// call returns the link to dst, which it starts to dial if there is none.
-func (t *Transport) call(dst int) (*link, error) {
+// linkTo returns the link to dst, which it starts to dial if there is none.
+func (t *Transport) linkTo(dst int) (*link, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch l := t.links[dst].Load(); {
@@ -45,15 +47,15 @@ func (t *Transport) call(dst int) (*link, error) {
 	return t.newLink(dst, dialing), nil
 }
 
-// cross answers a dialer whose rank already has a link.
-func (l *link) cross() verdict {
+// resolveCollision answers a dialer whose rank already has a link.
+func (l *link) resolveCollision() reply {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
 	case l.origin != dialing:
 		return taken
 	case l.t.rank < l.rank:
-		return crossed
+		return collision
 	}
 	l.origin = answering
 	l.stopDialing()
@@ -89,7 +91,7 @@ func (l *link) dial(ctx context.Context) (session, error) {
 		}
 		if err == nil {
 			var s session
-			s, err = l.introduce(ctx, conn.(*net.TCPConn), address)
+			s, err = l.handshake(ctx, conn.(*net.TCPConn), address)
 			if err == nil || errors.Is(err, errGoodbye) {
 				return s, err
 			}
@@ -97,19 +99,19 @@ func (l *link) dial(ctx context.Context) (session, error) {
 		switch {
 		case expired(ctx):
 			return session{}, fmt.Errorf("connect to %s: %w within %v", address, errNoAnswer, t.timeout)
-		case !cutShort(err) && !errors.Is(err, errCrossed):
+		case !isBroken(err) && !errors.Is(err, errCollision):
 			return session{}, fmt.Errorf("connect to %s: %w", address, err)
 		}
-		// Either a connection will come of this, or the peer has just gone.
-		// Another try tells which.
+		// Either the peer's own connection is on its way, or the peer has just
+		// left. Another attempt tells which.
 		sleep(ctx, redialPause)
 	}
 }
 
-// introduce takes a connection through its handshake, and closes it on an error.
-func (l *link) introduce(ctx context.Context, socket *net.TCPConn, address string) (session, error) {
+// handshake takes a connection through its handshake, and closes it on an error.
+func (l *link) handshake(ctx context.Context, socket *net.TCPConn, address string) (session, error) {
 	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	s, v, err := l.t.introduce(socket, l.rank, address)
+	s, v, err := l.t.clientHandshake(socket, l.rank, address)
 	if keep() && err == nil && v == welcome {
 		return s, nil
 	}
@@ -119,22 +121,23 @@ func (l *link) introduce(ctx context.Context, socket *net.TCPConn, address strin
 		return s, err
 	case v == closing:
 		return s, errGoodbye
-	case v == crossed:
-		return s, errCrossed
+	case v == collision:
+		return s, errCollision
 	case v == welcome:
 		return s, ctx.Err()
 	}
-	return s, v.objection()
+	return s, v.err()
 }
 
-// expired is ahead of ctx.Err, which can lag behind a dial that has timed out.
+// expired also checks the deadline: a dial can time out before ctx.Err says so.
 func expired(ctx context.Context) bool {
 	deadline, _ := ctx.Deadline()
 	return ctx.Err() != nil || time.Until(deadline) <= 0
 }
 
-// cutShort tells a connection that broke from a peer that objected.
-func cutShort(err error) bool {
-	op, ok := errors.AsType[*net.OpError](err)
-	return ok && (op.Op == "read" || op.Op == "write") || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+// isBroken tells a connection that broke from a peer that refused the handshake.
+// A TLS alert is a refusal, and comes of no failed system call.
+func isBroken(err error) bool {
+	_, failed := errors.AsType[*os.SyscallError](err)
+	return failed || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }

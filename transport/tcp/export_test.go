@@ -3,7 +3,7 @@ package tcp
 // Portable makes a transport work as it does on systems other than Linux.
 func Portable() Option { return func(c *config) { c.portable = true } }
 
-const MaxStrangers = maxStrangers
+const MaxHandshakes = maxHandshakes
 
 // Links returns the number of peers that t has dialed or accepted.
 func (t *Transport) Links() int {

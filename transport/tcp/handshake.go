@@ -20,7 +20,7 @@ import (
 //	                      <- greeting
 //	         TLS, if both greetings ask for it
 //	         proofs of the secret, bound to all of the above
-//	                      <- verdict
+//	                      <- reply
 //
 // Outside TLS, which has limits of its own, every part has a fixed length.
 
@@ -36,7 +36,7 @@ const (
 
 var le = binary.LittleEndian
 
-var errStranger = errors.New("what answers there is not a rank of a fairmatch job")
+var errNotARank = errors.New("what answers there is not a rank of a fairmatch job")
 
 // A greeting is what each end says about itself.
 type greeting struct {
@@ -62,7 +62,7 @@ func readGreeting(r io.Reader) (g greeting, wire []byte, err error) {
 		return g, nil, err
 	}
 	if string(wire[:len(magic)]) != magic {
-		return g, nil, errStranger
+		return g, nil, errNotARank
 	}
 	b := wire[len(magic):]
 	timeout := time.Duration(le.Uint32(b[4:])) * time.Millisecond
@@ -91,20 +91,20 @@ func (c claim) append(b []byte) []byte {
 
 func parseClaim(b []byte) claim { return claim{le.Uint32(b), le.Uint32(b[4:]), le.Uint32(b[8:])} }
 
-// A verdict is the listener's answer to a dialer that knows the secret.
-type verdict byte
+// A reply is the listener's answer to a dialer that knows the secret.
+type reply byte
 
 const (
-	welcome   verdict = iota + 1
-	crossed           // the listener is dialing too, and its connection is the one to keep
-	closing           // the listener has left in order
-	taken             // the dialer's rank has, or has had, a connection
-	wrongSize         // of the job
-	wrongRank         // of either end
+	welcome   reply = iota + 1
+	collision       // the listener is dialing too, and its connection is the one to keep
+	closing         // the listener has left in order
+	taken           // the dialer's rank has, or has had, a connection
+	wrongSize       // of the job
+	wrongRank       // of either end
 )
 
-// objection explains a verdict that ends the attempt to connect.
-func (v verdict) objection() error {
+// err explains a reply that ends the attempt to connect.
+func (v reply) err() error {
 	switch v {
 	case taken:
 		return errors.New("it has given this rank up, or another process has the same rank")
@@ -124,8 +124,8 @@ type session struct {
 	timeout time.Duration // the peer's
 }
 
-// introduce is the dialer's half of the handshake.
-func (c *config) introduce(socket *net.TCPConn, to int, address string) (s session, v verdict, err error) {
+// clientHandshake is the dialer's half of the handshake.
+func (c *config) clientHandshake(socket *net.TCPConn, to int, address string) (s session, v reply, err error) {
 	opening := claim{uint32(c.size), uint32(c.rank), uint32(to)}.append(c.greeting().append(nil))
 	if _, err := socket.Write(opening); err != nil {
 		return s, 0, err
@@ -151,11 +151,11 @@ func (c *config) introduce(socket *net.TCPConn, to int, address string) (s sessi
 	}
 	var b [1]byte
 	_, err = io.ReadFull(s.stream, b[:])
-	return s, verdict(b[0]), err
+	return s, reply(b[0]), err
 }
 
-// examine is the listener's half of the handshake, up to the verdict.
-func (c *config) examine(socket *net.TCPConn) (s session, who claim, err error) {
+// serverHandshake is the listener's half of the handshake, up to the reply.
+func (c *config) serverHandshake(socket *net.TCPConn) (s session, who claim, err error) {
 	g, opening, err := readGreeting(socket)
 	if err != nil {
 		return s, who, err

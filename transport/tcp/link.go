@@ -12,7 +12,7 @@ import (
 )
 
 // A link is all that a rank keeps about one peer. It has one connection in its
-// life, and a goroutine that sees it from the dial to the report of its end.
+// life, and a goroutine that runs from the dial until the peer's end is reported.
 type link struct {
 	t    *Transport
 	rank int
@@ -26,17 +26,17 @@ type link struct {
 
 	fault error // why the reader has given the peer up, if it has
 
-	mu      sync.Mutex // guards the rest, and the carrier's queue
-	origin  origin
-	carrier carrier // nil until connected
-	early   []byte  // frames that wait for the carrier
-	refusal error   // why nothing more can be sent
-	head    [packetHead]byte
+	mu         sync.Mutex // guards the rest, and the connection's queue
+	origin     origin
+	connection connection // nil until connected
+	early      []byte     // frames that wait for the connection
+	refusal    error      // why nothing more can be sent
+	head       [packetHead]byte
 }
 
-// A carrier moves a connection's bytes in both directions. It feeds a [reader],
+// A connection moves a session's bytes in both directions. It feeds a [reader],
 // and ends the link with that reader's error.
-type carrier interface {
+type connection interface {
 	// send writes or queues head and body, without waiting. The link's lock is
 	// held. A failed write is left for the reader to find, after it has had all
 	// that the peer sent.
@@ -75,20 +75,20 @@ func (t *Transport) newLink(rank int, o origin) *link {
 }
 
 func (l *link) serve(s session) {
-	c := l.t.reactor.carry(l, s)
+	c := l.t.reactor.newConnection(l, s)
 	defer c.stop()
 	l.mu.Lock()
 	if len(l.early) > 0 {
 		c.send(nil, l.early)
 	}
-	l.carrier, l.early = c, nil
+	l.connection, l.early = c, nil
 	l.mu.Unlock()
 	l.finish(l.watch(c, min(l.t.timeout, s.timeout)/beatsPerTimeout))
 }
 
 // watch sends heartbeats until the link ends or the peer falls silent. It counts
 // beats rather than read the clock, so a job survives being suspended as a whole.
-func (l *link) watch(c carrier, beat time.Duration) error {
+func (l *link) watch(c connection, beat time.Duration) error {
 	for silence := time.Duration(0); silence < l.t.timeout; {
 		if sleep(l.life, beat); l.life.Err() != nil {
 			return nil
@@ -110,7 +110,7 @@ func (l *link) finish(cause error) {
 	if l.refusal == nil {
 		l.refusal = context.Cause(l.life)
 	}
-	l.carrier, l.early = nil, nil
+	l.connection, l.early = nil, nil
 }
 
 func (l *link) report() {
@@ -135,8 +135,8 @@ func (l *link) send(f frameHead, body []byte) error {
 
 func (l *link) put(f frameHead, body []byte) {
 	head := f.append(l.head[:0])
-	if l.carrier != nil {
-		l.carrier.send(head, body)
+	if l.connection != nil {
+		l.connection.send(head, body)
 	} else {
 		l.early = append(append(l.early, head...), body...)
 	}
@@ -156,8 +156,8 @@ func (l *link) leave(refusal error, reason string) {
 	l.refusal = refusal
 }
 
-// dismiss gives up a peer that the receiver has objected to, and tells it why.
-func (l *link) dismiss(fault error) {
+// reject gives up a peer whose packet the receiver has refused, and tells it why.
+func (l *link) reject(fault error) {
 	l.fault = fault
 	l.leave(fault, cmp.Or(fault.Error(), "no reason"))
 }

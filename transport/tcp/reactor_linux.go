@@ -16,26 +16,26 @@ import (
 // Each round gives one turn to every socket that is ready. A nil reactor leaves
 // all connections to streams.
 //
-// Rounds are made by goroutines that wait in pml, and otherwise by a caretaker
-// that sleeps in Go's network poller. That poller wakes a thread for each packet,
-// which costs more than the packet does. So it sees the sockets only through a
-// gate, which is shut while others are polling:
+// Goroutines that wait in pml make the rounds, by polling. When none does, an
+// event loop makes them, which sleeps in Go's network poller. Waking it costs
+// more than a packet does, so it waits on an outer epoll set, in which the
+// sockets are masked while others poll:
 //
-//	Go's poller -> gate -> sockets   while the gate is open
-//	                    -> ticker    while it is shut
+//	Go's poller -> outer -> sockets   while they are not masked
+//	                     -> ticker    while they are
 //
-// Pollers leave without notice. The ticker makes the caretaker look in, and it
-// opens the gate when nobody has polled for a whole tick.
+// A goroutine may stop polling without a call of Rest. So the ticker wakes the
+// event loop, which unmasks the sockets once nobody has polled for a whole tick.
 type reactor struct {
-	sockets, gate, ticker int
-	gateFile              *os.File
-	caretaker             sync.WaitGroup
+	sockets, outer, ticker int
+	outerFile              *os.File
+	eventLoop              sync.WaitGroup
 
 	round  atomic.Uint32 // changes with every round
 	polled atomic.Bool   // since the last tick
 
-	gateMu sync.Mutex
-	shut   atomic.Bool
+	maskMu sync.Mutex
+	masked atomic.Bool
 
 	mu        sync.Mutex // held for a round
 	byFD      map[int32]*socket
@@ -44,8 +44,8 @@ type reactor struct {
 	stopped   bool
 }
 
-// tick bounds how long a packet waits after the last poller has left. Pollers put it
-// off twice in each, and a shorter one costs them a fifth of their speed.
+// tick bounds how long a packet waits after the last poll. Polling re-arms the
+// timer every half tick, and a shorter tick costs it a fifth of its speed.
 const tick = time.Millisecond
 
 func startReactor(wanted bool) (*reactor, error) {
@@ -56,28 +56,28 @@ func startReactor(wanted bool) (*reactor, error) {
 	if err := r.open(); err != nil {
 		return nil, fmt.Errorf("set up epoll: %w", err)
 	}
-	r.caretaker.Go(r.takeCare)
+	r.eventLoop.Go(r.runEventLoop)
 	return r, nil
 }
 
 func (r *reactor) open() error {
 	var errs [3]error
 	r.sockets, errs[0] = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	r.gate, errs[1] = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	r.outer, errs[1] = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	r.ticker, errs[2] = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
 	err := cmp.Or(errs[0], errs[1], errs[2],
-		watch(r.gate, unix.EPOLL_CTL_ADD, r.sockets, unix.EPOLLIN),
-		watch(r.gate, unix.EPOLL_CTL_ADD, r.ticker, unix.EPOLLIN),
-		unix.SetNonblock(r.gate, true))
+		watch(r.outer, unix.EPOLL_CTL_ADD, r.sockets, unix.EPOLLIN),
+		watch(r.outer, unix.EPOLL_CTL_ADD, r.ticker, unix.EPOLLIN),
+		unix.SetNonblock(r.outer, true))
 	if err == nil {
-		r.gateFile = os.NewFile(uintptr(r.gate), "epoll")
+		r.outerFile = os.NewFile(uintptr(r.outer), "epoll")
 		// This fails if Go's poller has not taken the file.
-		if err = r.gateFile.SetDeadline(time.Time{}); err != nil {
+		if err = r.outerFile.SetDeadline(time.Time{}); err != nil {
 			r.closeFiles()
 		}
 		return err
 	}
-	for _, fd := range []int{r.sockets, r.gate, r.ticker} {
+	for _, fd := range []int{r.sockets, r.outer, r.ticker} {
 		_ = unix.Close(fd) // -1 if it was not made
 	}
 	return err
@@ -87,26 +87,26 @@ func watch(epoll, op, fd int, events uint32) error {
 	return unix.EpollCtl(epoll, op, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})
 }
 
-func (r *reactor) takeCare() {
-	gate, _ := r.gateFile.SyscallConn() // it fails only for a nil file
+func (r *reactor) runEventLoop() {
+	outer, _ := r.outerFile.SyscallConn() // it fails only for a nil file
 	// Read sleeps between calls, and returns when the file is closed.
-	_ = gate.Read(func(uintptr) (done bool) {
+	_ = outer.Read(func(uintptr) (done bool) {
 		for busy := true; busy; {
-			busy = r.lookIn()
+			busy = r.loopOnce()
 		}
 		return false
 	})
 }
 
-// lookIn is a round of the caretaker's. It reports whether another is needed.
-func (r *reactor) lookIn() bool {
-	if r.shut.Load() && r.ticked() && !r.polled.Swap(false) {
-		r.setGate(false)
+// loopOnce is one round of the event loop. It reports whether another is needed.
+func (r *reactor) loopOnce() bool {
+	if r.masked.Load() && r.ticked() && !r.polled.Swap(false) {
+		r.setMasked(false)
 	}
-	if !r.shut.Load() {
+	if !r.masked.Load() {
 		r.mu.Lock()
 	} else if !r.mu.TryLock() {
-		return false // a poller is at work, and another tick will come
+		return false // a goroutine is polling, and another tick will come
 	}
 	defer r.mu.Unlock()
 	return r.serve()
@@ -151,23 +151,23 @@ func (r *reactor) poll() {
 	defer r.mu.Unlock()
 	r.polled.Store(true)
 	served := r.serve()
-	if r.shut.Load() {
+	if r.masked.Load() {
 		r.postponeTick()
 	} else if served {
-		r.setGate(true)
+		r.setMasked(true)
 	}
 }
 
-// postponeTick spares the caretaker from looking in while a poller is at work. It
-// would take that poller's core, or its peer's. It needs r.mu.
+// postponeTick keeps the event loop asleep while a goroutine polls. Awake, it
+// would take that goroutine's core, or its peer's. It needs r.mu.
 func (r *reactor) postponeTick() {
 	if time.Since(r.postponed) < tick/2 {
 		return
 	}
 	r.postponed = time.Now()
-	r.gateMu.Lock()
-	defer r.gateMu.Unlock()
-	if r.shut.Load() {
+	r.maskMu.Lock()
+	defer r.maskMu.Unlock()
+	if r.masked.Load() {
 		_ = unix.TimerfdSettime(r.ticker, 0, everyTick(), nil)
 	}
 }
@@ -177,24 +177,24 @@ func everyTick() *unix.ItimerSpec {
 }
 
 func (r *reactor) rest() {
-	if r != nil && r.shut.Load() {
-		r.setGate(false)
+	if r != nil && r.masked.Load() {
+		r.setMasked(false)
 	}
 }
 
-// setGate ignores errors, since there are none for descriptors that are open.
-func (r *reactor) setGate(shut bool) {
-	r.gateMu.Lock()
-	defer r.gateMu.Unlock()
-	if r.shut.Swap(shut) == shut {
+// setMasked ignores errors, since there are none for descriptors that are open.
+func (r *reactor) setMasked(masked bool) {
+	r.maskMu.Lock()
+	defer r.maskMu.Unlock()
+	if r.masked.Swap(masked) == masked {
 		return
 	}
 	var alarm unix.ItimerSpec
-	if shut {
-		_ = watch(r.gate, unix.EPOLL_CTL_MOD, r.sockets, 0)
+	if masked {
+		_ = watch(r.outer, unix.EPOLL_CTL_MOD, r.sockets, 0)
 		alarm = *everyTick()
 	} else {
-		_ = watch(r.gate, unix.EPOLL_CTL_MOD, r.sockets, unix.EPOLLIN)
+		_ = watch(r.outer, unix.EPOLL_CTL_MOD, r.sockets, unix.EPOLLIN)
 		// Go's poller is sure to hear only of what becomes ready from now on.
 		if r.ready(make([]unix.EpollEvent, 1)) > 0 {
 			alarm.Value.Nsec = 1
@@ -211,13 +211,13 @@ func (r *reactor) stop() {
 	r.mu.Lock()
 	r.stopped = true
 	r.mu.Unlock()
-	r.setGate(false) // for good, since only a round shuts it
+	r.setMasked(false) // for good, since only a poll masks the sockets
 	r.closeFiles()
-	r.caretaker.Wait()
+	r.eventLoop.Wait()
 }
 
 func (r *reactor) closeFiles() {
-	_ = r.gateFile.Close() // which waits for the caretaker to let go of it
+	_ = r.outerFile.Close() // which waits for the event loop to stop reading it
 	_ = unix.Close(r.ticker)
 	_ = unix.Close(r.sockets)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestPacketsMoveAfterAPollerLeavesWithoutNotice(t *testing.T) {
-	// On one core, the poller gets each packet before the caretaker can.
+	// On one core, the poller gets each packet before the event loop can.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	job := quietJob(t, 2, "default")
 	in, w, ctx := start(t, job[0]), joinAs(t, 1, job[0]), bounded(t)

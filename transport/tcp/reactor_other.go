@@ -7,7 +7,7 @@ type reactor struct{}
 
 func startReactor(bool) (*reactor, error) { return nil, nil }
 
-func (*reactor) carry(l *link, s session) carrier { return startStream(l, s) }
+func (*reactor) newConnection(l *link, s session) connection { return startStream(l, s) }
 
 func (*reactor) poll() {}
 func (*reactor) rest() {}

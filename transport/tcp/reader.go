@@ -22,8 +22,8 @@ const (
 // A source is a connection as a [reader] sees it. Its Read may return nothing.
 type source interface {
 	io.Reader
-	// holds reports whether n bytes can be read without holding up other peers.
-	holds(n int) bool
+	// holds reports whether n bytes can be read without delaying other peers.
+	canRead(n int) bool
 }
 
 // A reader turns one connection's bytes into calls of the receiver. It keeps
@@ -38,13 +38,13 @@ type reader struct {
 	inBulk  bool   // the last packet was read directly, so the next may well be
 	payload payload
 
-	unwanted bool // the receiver has objected, and packets are skipped
+	unwanted bool // the receiver has returned an error, and packets are skipped
 }
 
 // turn reads once, or reads one large packet, and delivers what is then whole.
 // After an error the connection is of no more use.
 func (r *reader) turn() error {
-	if r.awaitsBulk() && r.source.holds(r.missing) {
+	if r.awaitsBulk() && r.source.canRead(r.missing) {
 		return r.deliverDirectly()
 	}
 	size := max(turnBytes, r.missing)
@@ -90,7 +90,7 @@ func (r *reader) deliverWhole() error {
 		case f.kind == goodbyeFrame:
 			return fmt.Errorf("it has given this rank up, saying %q", body)
 		case f.kind == packetFrame && !r.unwanted:
-			r.heed(r.receiver().Deliver(r.link.rank, f.header, body))
+			r.checkDelivery(r.receiver().Deliver(r.link.rank, f.header, body))
 		}
 	}
 }
@@ -100,9 +100,9 @@ func (r *reader) deliverDirectly() error {
 	f, size, _ := parseHead(b) // deliverWhole has checked it
 	p := &r.payload
 	*p = payload{reader: r, begun: b[size:]}
-	var objection error
+	var deliveryErr error
 	if !r.unwanted {
-		objection = r.receiver().DeliverFrom(r.link.rank, f.header, f.length, p)
+		deliveryErr = r.receiver().DeliverFrom(r.link.rank, f.header, f.length, p)
 	}
 	if r.missing > 0 {
 		_, _ = io.Copy(io.Discard, p)
@@ -110,7 +110,7 @@ func (r *reader) deliverDirectly() error {
 	if r.missing > 0 {
 		return r.explain(p.err)
 	}
-	r.heed(objection)
+	r.checkDelivery(deliveryErr)
 	p.begun = nil
 	r.unread.drop(len(b))
 	r.inBulk = true
@@ -119,15 +119,15 @@ func (r *reader) deliverDirectly() error {
 
 func (r *reader) receiver() pml.Receiver { return *r.link.t.receiver.Load() }
 
-// heed acts on the receiver's answer to a packet.
-func (r *reader) heed(objection error) {
-	if objection == nil {
+// checkDelivery stops deliveries from a peer once the receiver returns an error.
+func (r *reader) checkDelivery(err error) {
+	if err == nil {
 		return
 	}
 	r.unwanted = true
 	// If this rank has closed, its goodbye is about to follow.
-	if !errors.Is(objection, pml.ErrClosed) {
-		r.link.dismiss(objection)
+	if !errors.Is(err, pml.ErrClosed) {
+		r.link.reject(err)
 	}
 }
 

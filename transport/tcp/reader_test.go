@@ -56,7 +56,7 @@ func (c *choppy) Read(b []byte) (int, error) {
 	return n, nil
 }
 
-func (c *choppy) holds(int) bool { return c.random.IntN(2) == 0 }
+func (c *choppy) canRead(int) bool { return c.random.IntN(2) == 0 }
 
 type collector struct{ packets [][]byte }
 

@@ -17,11 +17,11 @@ const (
 	batchBytes = 32 << 10
 
 	// After a batch of longBurst frames, the next frame probably begins another.
-	// If a poller is about, that frame waits as well, which saves a write.
+	// If a goroutine is polling, that frame waits as well, which saves a write.
 	longBurst = 8
 )
 
-// A socket is the carrier that a [reactor] serves. Nothing that it does blocks.
+// A socket is the connection that a [reactor] serves. Nothing that it does blocks.
 type socket struct {
 	reactor *reactor
 	link    *link
@@ -43,8 +43,8 @@ type socket struct {
 	lastWaiting int // for heard
 }
 
-// carry takes a connection away from Go's poller, if it can.
-func (r *reactor) carry(l *link, s session) carrier {
+// newConnection moves a session's socket from Go's poller to the reactor, if it can.
+func (r *reactor) newConnection(l *link, s session) connection {
 	if r == nil {
 		return startStream(l, s)
 	}
@@ -95,7 +95,7 @@ func (c *socket) serve(events uint32) {
 }
 
 // receive leaves a large payload with the system until all of it has come. So it
-// is copied only once, and yet a peer that stalls holds up nobody.
+// is copied only once, and yet a peer that stalls delays no other.
 func (c *socket) receive() error {
 	if err := c.reader.turn(); err != nil {
 		return err
@@ -125,7 +125,7 @@ func (c *socket) Read(b []byte) (int, error) {
 	return n, nil
 }
 
-func (c *socket) holds(n int) bool { return c.waiting() >= n }
+func (c *socket) canRead(n int) bool { return c.waiting() >= n }
 
 // waiting returns the number of bytes that have come and not been read.
 func (c *socket) waiting() int {
@@ -153,7 +153,7 @@ func (c *socket) send(head, body []byte) {
 }
 
 func (c *socket) inBurst() bool {
-	if c.watched || c.wasLong && c.reactor.shut.Load() {
+	if c.watched || c.wasLong && c.reactor.masked.Load() {
 		return true
 	}
 	return c.wroteRound == c.reactor.round.Load() && time.Since(c.wroteAt) < burstGap

@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// A stream is the carrier that works on any connection: one goroutine reads, and
+// A stream is a connection over any net.Conn: one goroutine reads, and
 // another writes. Frames coalesce while the writer wakes or is busy.
 type stream struct {
 	io.Reader
@@ -32,7 +32,7 @@ func (c *stream) read() {
 			c.link.end(err)
 			return
 		}
-		// A reader that never runs dry would keep its core for milliseconds.
+		// A reader that always has more to read would keep its core for milliseconds.
 		if c.reader.inBulk || len(c.reader.unread.bytes()) > 0 {
 			runtime.Gosched()
 		}
@@ -63,12 +63,12 @@ func (c *stream) send(head, body []byte) {
 	c.queue.push(body)
 }
 
-// holds is always true, since no other peer waits for this goroutine.
-func (c *stream) holds(int) bool { return true }
+// canRead is always true, since no other peer waits for this goroutine.
+func (c *stream) canRead(int) bool { return true }
 
 func (c *stream) heard() bool { return c.reader.heard.Swap(false) }
 
 func (c *stream) stop() {
-	_ = c.session.socket.Close() // not the TLS layer, whose farewell could block
+	_ = c.session.socket.Close() // not the TLS layer, whose close_notify could block
 	c.goroutines.Wait()
 }

@@ -31,7 +31,7 @@ func TestPromises(t *testing.T) {
 	})
 }
 
-// TLS stands for the portable carrier too, which it uses.
+// TLS stands for the portable connection too, which it uses.
 func TestRules(t *testing.T) {
 	for _, kind := range []string{"default", "tls"} {
 		t.Run(kind, func(t *testing.T) {

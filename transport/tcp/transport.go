@@ -128,7 +128,7 @@ func (t *Transport) Send(dst int, h pml.Header, payload []byte) error {
 	l := t.links[dst].Load()
 	if l == nil || t.closing.Load() {
 		var err error
-		if l, err = t.call(dst); err != nil {
+		if l, err = t.linkTo(dst); err != nil {
 			return err
 		}
 	}
@@ -138,6 +138,9 @@ func (t *Transport) Send(dst int, h pml.Header, payload []byte) error {
 // Poll is for pml to call; see [pml.Poller]. It does nothing under TLS, or on
 // systems other than Linux.
 func (t *Transport) Poll() { t.reactor.poll() }
+
+// CanPoll reports whether Poll does anything, so that pml need not call it in vain.
+func (t *Transport) CanPoll() bool { return t.reactor != nil }
 
 // Rest is for pml to call; see [pml.Poller].
 func (t *Transport) Rest() { t.reactor.rest() }
@@ -158,13 +161,13 @@ func (t *Transport) shutDown() error {
 	for _, l := range links {
 		l.leave(errClosed, "")
 	}
-	patience, cancel := context.WithTimeout(t.life, t.timeout)
+	ctx, cancel := context.WithTimeout(t.life, t.timeout)
 	defer cancel()
 	var errs []error
 	for _, l := range links {
 		select {
 		case <-l.life.Done():
-		case <-patience.Done():
+		case <-ctx.Done():
 		}
 		if cause := context.Cause(l.life); cause == nil || errors.Is(cause, errSilent) || errors.Is(cause, errNoAnswer) {
 			errs = append(errs, fmt.Errorf("close: rank %d may have missed the last packets: it did not take them within %v", l.rank, t.timeout))

@@ -25,7 +25,7 @@ import (
 // still.
 
 const (
-	welcome, crossed, taken, wrongSize, wrongRank = 1, 2, 4, 5, 6
+	welcome, collision, taken, wrongSize, wrongRank = 1, 2, 4, 5, 6
 
 	packet, heartbeat, goodbye = 1 << 24, 2 << 24, 3 << 24
 )
@@ -92,14 +92,14 @@ func (w wire) read(n int) []byte {
 	return b
 }
 
-// offer is a dialer's handshake, up to the verdict.
+// offer is a dialer's handshake, up to the reply.
 func (w wire) offer(key string, size, from, to uint32) error {
 	opening := append(greeting(1), words(size, from, to)...)
 	w.write(opening)
 	return secret.Offer(w, key, append(opening, w.read(16)...))
 }
 
-func (w wire) verdict() int { return int(w.read(1)[0]) }
+func (w wire) reply() int { return int(w.read(1)[0]) }
 
 // dropped waits until the other end has closed.
 func (w wire) dropped() {
@@ -112,7 +112,7 @@ func (w wire) dropped() {
 func joinAs(t *testing.T, rank int, to *tcp.Transport) wire {
 	w := dial(t, to)
 	require.NoError(t, w.offer(jobSecret, uint32(to.Size()), uint32(rank), uint32(to.Rank())))
-	require.Equal(t, welcome, w.verdict())
+	require.Equal(t, welcome, w.reply())
 	return w
 }
 
@@ -140,12 +140,12 @@ func plainKinds(t *testing.T, test func(t *testing.T, options ...tcp.Option)) {
 	}
 }
 
-func TestAStrangerIsDroppedAndTheJobGoesOn(t *testing.T) {
+func TestABadHandshakeIsDroppedAndTheJobGoesOn(t *testing.T) {
 	t.Parallel()
-	falseClaim := func(verdict int, size, from, to uint32) func(wire) {
+	falseClaim := func(reply int, size, from, to uint32) func(wire) {
 		return func(w wire) {
 			require.NoError(w.t, w.offer(jobSecret, size, from, to))
-			require.Equal(w.t, verdict, w.verdict())
+			require.Equal(w.t, reply, w.reply())
 		}
 	}
 	for name, misbehave := range map[string]func(wire){
@@ -173,7 +173,7 @@ func TestAStrangerIsDroppedAndTheJobGoesOn(t *testing.T) {
 	}
 }
 
-func TestASlowStrangerIsDropped(t *testing.T) {
+func TestASlowHandshakeIsDropped(t *testing.T) {
 	t.Parallel()
 	job := newJob(t, 2, tcp.WithPeerTimeout(brief))
 	silent, dripping := dial(t, job[0]), dial(t, job[0])
@@ -188,7 +188,7 @@ func TestASlowStrangerIsDropped(t *testing.T) {
 	silent.dropped()
 }
 
-func TestACrowdOfStrangersIsBoundedAndDoesNotShutOutAPeer(t *testing.T) {
+func TestManyHandshakesAreBoundedAndDoNotKeepOutAPeer(t *testing.T) {
 	const crowd = 400
 	job := newJob(t, 2, tcp.WithPeerTimeout(patience/2))
 	c := openAll(t, job)
@@ -198,8 +198,8 @@ func TestACrowdOfStrangersIsBoundedAndDoesNotShutOutAPeer(t *testing.T) {
 		wires = append(wires, dial(t, job[0]))
 	}
 	exchange(t, c[1], c[0])
-	wires[crowd-tcp.MaxStrangers-1].dropped()
-	assert.Eventually(t, func() bool { return runtime.NumGoroutine() < goroutines+tcp.MaxStrangers+20 }, patience/4, time.Millisecond)
+	wires[crowd-tcp.MaxHandshakes-1].dropped()
+	assert.Eventually(t, func() bool { return runtime.NumGoroutine() < goroutines+tcp.MaxHandshakes+20 }, patience/4, time.Millisecond)
 	assert.Less(t, inUse()-memory, 8<<20)
 }
 
@@ -285,14 +285,14 @@ func TestAPeerThatStallsInAPacketHoldsUpNobody(t *testing.T) {
 
 func TestWhenBothDialTheLowerRanksConnectionIsKept(t *testing.T) {
 	t.Parallel()
-	for rank, verdict := range []int{crossed, welcome} {
+	for rank, reply := range []int{collision, welcome} {
 		transport, accept := standIn(t, rank)
 		start(t, transport)
 		require.NoError(t, transport.Send(1-rank, pml.Header{}, []byte("first")))
 		its, ours := accept(), dial(t, transport)
 		opening := its.read(28) // and there its dial waits
 		require.NoError(t, ours.offer(jobSecret, 2, uint32(1-rank), uint32(rank)))
-		require.Equal(t, verdict, ours.verdict())
+		require.Equal(t, reply, ours.reply())
 		require.NoError(t, transport.Send(1-rank, pml.Header{}, []byte("second")))
 
 		kept, lost := ours, its

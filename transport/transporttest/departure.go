@@ -48,7 +48,7 @@ func closeTellsPeers(j *job) {
 	j.send(2, 0, 8)
 	j.send(0, 2, 8) // on a closed transport, so it must not follow Left
 
-	// A stranger may be unable to tell a rank that closed from one that died.
+	// A rank that had no contact with it may be unable to tell closing from dying.
 	j.send(3, 0, 8)
 	j.awaitLeft(3, 0)
 

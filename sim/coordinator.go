@@ -13,14 +13,14 @@ import (
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-// A meeting is how live ranks talk before and after a run. Rank 0 chairs it.
-type meeting struct {
+// A coordinator starts a live run and gathers its results, with rank 0 as root.
+type coordinator struct {
 	ctx  context.Context
 	comm *pml.Comm
 }
 
-// An account is what a rank tells rank 0 after a run.
-type account struct {
+// A contribution is what a rank tells rank 0 after a run.
+type contribution struct {
 	Tally               *tally
 	Waits               *hdrhistogram.Snapshot
 	LastActive, Stopped time.Duration
@@ -32,41 +32,41 @@ const clockReadings = 3
 
 // agreeOnStart returns the same instant on every rank, once all have called it.
 // What a rank had sent to rank 0 has then arrived, since a transport keeps order.
-func (m meeting) agreeOnStart() (time.Time, error) {
-	if m.comm.Rank() != 0 {
-		ahead, err := m.compareClocks()
+func (co coordinator) agreeOnStart() (time.Time, error) {
+	if co.comm.Rank() != 0 {
+		ahead, err := co.compareClocks()
 		if err != nil {
 			return time.Time{}, err
 		}
-		start, err := m.hear(0)
+		start, err := co.recv(0)
 		now := time.Now()
 		return now.Add(time.Duration(start - ahead - now.UnixNano())), err
 	}
-	for rank := 1; rank < m.comm.Size(); rank++ {
+	for rank := 1; rank < co.comm.Size(); rank++ {
 		for range clockReadings {
-			if _, err := m.hear(rank); err != nil {
+			if _, err := co.recv(rank); err != nil {
 				return time.Time{}, err
 			}
-			if err := m.tell(rank, time.Now().UnixNano()); err != nil {
+			if err := co.send(rank, time.Now().UnixNano()); err != nil {
 				return time.Time{}, err
 			}
 		}
 	}
 	start := time.Now()
-	return start, m.tellAll(start.UnixNano())
+	return start, co.broadcast(start.UnixNano())
 }
 
 // compareClocks returns how far rank 0's wall clock is ahead of this rank's. Each
 // exchange bounds that on both sides. It is 0 unless they rule that out, so ranks
 // on one machine agree exactly.
-func (m meeting) compareClocks() (int64, error) {
+func (co coordinator) compareClocks() (int64, error) {
 	least, most := int64(math.MinInt64), int64(math.MaxInt64)
 	for range clockReadings {
 		before := time.Now().UnixNano()
-		if err := m.tell(0, 0); err != nil {
+		if err := co.send(0, 0); err != nil {
 			return 0, err
 		}
-		theirs, err := m.hear(0)
+		theirs, err := co.recv(0)
 		if err != nil {
 			return 0, err
 		}
@@ -78,20 +78,20 @@ func (m meeting) compareClocks() (int64, error) {
 	return least + (most-least)/2, nil
 }
 
-// gather brings the accounts to rank 0, which tells the others whether the run
+// gather brings the contributions to rank 0, which tells the others whether the run
 // was interrupted.
-func (m meeting) gather(mine account) (Result, error) {
-	if m.comm.Rank() != 0 {
-		if err := m.sendAccount(mine); err != nil {
+func (co coordinator) gather(mine contribution) (Result, error) {
+	if co.comm.Rank() != 0 {
+		if err := co.sendContribution(mine); err != nil {
 			return Result{}, err
 		}
-		interrupted, err := m.hear(0)
+		interrupted, err := co.recv(0)
 		return Result{Interrupted: interrupted != 0}, err
 	}
 	all, c := mine, mine.Tally.config
 	firstStop := mine.Stopped
-	for rank := 1; rank < m.comm.Size(); rank++ {
-		theirs, err := m.receiveAccount(rank, c)
+	for rank := 1; rank < co.comm.Size(); rank++ {
+		theirs, err := co.receiveContribution(rank, c)
 		if err != nil {
 			return Result{}, err
 		}
@@ -105,10 +105,10 @@ func (m meeting) gather(mine account) (Result, error) {
 	} else if all.Tally.Unanswered == 0 { // the workload finished
 		elapsed = min(elapsed, all.LastActive)
 	}
-	return all.Tally.result(elapsed, interrupted != 0), m.tellAll(interrupted)
+	return all.Tally.result(elapsed, interrupted != 0), co.broadcast(interrupted)
 }
 
-func (m meeting) sendAccount(a account) error {
+func (co coordinator) sendContribution(a contribution) error {
 	if a.Tally.waits != nil {
 		a.Waits = a.Tally.waits.Export()
 	}
@@ -116,11 +116,11 @@ func (m meeting) sendAccount(a account) error {
 	if err := gob.NewEncoder(&buf).Encode(a); err != nil {
 		return err
 	}
-	return m.comm.Send(m.ctx, 0, 0, buf.Bytes())
+	return co.comm.Send(co.ctx, 0, 0, buf.Bytes())
 }
 
-func (m meeting) receiveAccount(rank int, c *Config) (a account, err error) {
-	buf, _, err := pml.RecvNew[byte](m.ctx, m.comm, rank, 0)
+func (co coordinator) receiveContribution(rank int, c *Config) (a contribution, err error) {
+	buf, _, err := pml.RecvNew[byte](co.ctx, co.comm, rank, 0)
 	if err != nil {
 		return a, err
 	}
@@ -134,21 +134,21 @@ func (m meeting) receiveAccount(rank int, c *Config) (a account, err error) {
 	return a, nil
 }
 
-func (m meeting) tell(rank int, n int64) error {
-	return m.comm.Send(m.ctx, rank, 0, pml.Bytes([]int64{n}))
+func (co coordinator) send(rank int, n int64) error {
+	return co.comm.Send(co.ctx, rank, 0, pml.Bytes([]int64{n}))
 }
 
-func (m meeting) tellAll(n int64) error {
-	for rank := 1; rank < m.comm.Size(); rank++ {
-		if err := m.tell(rank, n); err != nil {
+func (co coordinator) broadcast(n int64) error {
+	for rank := 1; rank < co.comm.Size(); rank++ {
+		if err := co.send(rank, n); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m meeting) hear(rank int) (int64, error) {
+func (co coordinator) recv(rank int) (int64, error) {
 	n := make([]int64, 1)
-	_, err := m.comm.Recv(m.ctx, rank, 0, pml.Bytes(n))
+	_, err := co.comm.Recv(co.ctx, rank, 0, pml.Bytes(n))
 	return n[0], err
 }

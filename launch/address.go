@@ -10,8 +10,8 @@ import (
 	"github.com/fairmatch/fairmatch/internal/jobenv"
 )
 
-// A card is what a rank tells the others about itself.
-type card struct {
+// A peerAddress is what a rank tells the others about itself.
+type peerAddress struct {
 	Address  string `json:"address"`
 	Loopback bool   `json:"loopback,omitempty"`
 	Host     string `json:"host"`
@@ -19,13 +19,13 @@ type card struct {
 	Network string `json:"network"`
 }
 
-// A cardMaker makes this rank's card, given a host by which the others are known
+// An addressMaker makes this rank's address, given a host by which the others are known
 // to reach this machine, if there is one.
-type cardMaker func(reached string) card
+type addressMaker func(reached string) peerAddress
 
-func newCard(l listening, bound, reached string) card {
+func newPeerAddress(l listening, bound, reached string) peerAddress {
 	boundHost, port, _ := net.SplitHostPort(bound)
-	c := card{Host: hostName(), Network: networkID()}
+	c := peerAddress{Host: hostName(), Network: networkID()}
 	host := l.host // a name stays a name, for certificates to match
 	if isEverywhere(host) {
 		if host = reached; isEverywhere(host) {
@@ -58,23 +58,23 @@ func networkID() string {
 
 // checkReach refuses a job in which one rank could not reach another. Connections
 // open on first use, so that would otherwise show late, and as a failed peer.
-func checkReach(cards []card) error {
-	hidden := slices.IndexFunc(cards, func(c card) bool { return c.Loopback })
+func checkReach(peers []peerAddress) error {
+	hidden := slices.IndexFunc(peers, func(c peerAddress) bool { return c.Loopback })
 	if hidden < 0 {
 		return nil
 	}
-	far := slices.IndexFunc(cards, func(c card) bool { return c.Network != cards[hidden].Network })
+	far := slices.IndexFunc(peers, func(c peerAddress) bool { return c.Network != peers[hidden].Network })
 	if far < 0 {
 		return nil
 	}
 	return fmt.Errorf("rank %d, on %s, listens on loopback, and rank %d, on %s, is on another machine or in another network namespace: "+
 		"set %s to an interface, subnet or address that all ranks can reach",
-		hidden, cards[hidden].Host, far, cards[far].Host, jobenv.Listen)
+		hidden, peers[hidden].Host, far, peers[far].Host, jobenv.Listen)
 }
 
-func addresses(cards []card) []string {
-	list := make([]string, len(cards))
-	for rank, c := range cards {
+func addresses(peers []peerAddress) []string {
+	list := make([]string, len(peers))
+	for rank, c := range peers {
 		list[rank] = c.Address
 	}
 	return list

@@ -31,7 +31,7 @@ func TestEachFormOfListen(t *testing.T) {
 	}
 }
 
-func TestACardGivesAnAddressThatPeersCanDial(t *testing.T) {
+func TestARankPublishesAnAddressThatPeersCanDial(t *testing.T) {
 	for _, c := range []struct {
 		listen, bound, reached, want string
 		loopback                     bool
@@ -43,16 +43,16 @@ func TestACardGivesAnAddressThatPeersCanDial(t *testing.T) {
 		{"0.0.0.0", "[::]:5", "localhost", "localhost:5", true},
 		{"", "[::]:5", "", hostName() + ":5", isLoopback(hostName())},
 	} {
-		got := newCard(listening{host: c.listen}, c.bound, c.reached)
+		got := newPeerAddress(listening{host: c.listen}, c.bound, c.reached)
 		assert.Equal(t, c.want, got.Address, c)
 		assert.Equal(t, c.loopback, got.Loopback, c)
 	}
 }
 
 func TestLoopbackServesOneNetworkOnly(t *testing.T) {
-	a, b := card{Host: "a", Network: "1"}, card{Host: "b", Network: "2"}
-	hidden := card{Host: "a", Network: "1", Loopback: true}
-	assert.NoError(t, checkReach([]card{a, b}))
-	assert.NoError(t, checkReach([]card{a, hidden}))
-	assert.Regexp(t, "rank 2, on a, listens on loopback, and rank 1, on b, .*FAIRMATCH_LISTEN", checkReach([]card{a, b, hidden}))
+	a, b := peerAddress{Host: "a", Network: "1"}, peerAddress{Host: "b", Network: "2"}
+	hidden := peerAddress{Host: "a", Network: "1", Loopback: true}
+	assert.NoError(t, checkReach([]peerAddress{a, b}))
+	assert.NoError(t, checkReach([]peerAddress{a, hidden}))
+	assert.Regexp(t, "rank 2, on a, listens on loopback, and rank 1, on b, .*FAIRMATCH_LISTEN", checkReach([]peerAddress{a, b, hidden}))
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A note is a message of the lobby, where ranks meet before the run begins.
+// A joinMessage is what ranks exchange in Join, before the run begins.
 //
 //	rank                      rank 0
 //	hello(to nobody)     ->
@@ -13,33 +13,33 @@ import (
 //	hello(to the run)    ->   again and again, until
 //	                     <-   start, or abort(why)
 //
-// Each side believes only a note that repeats its own token, so no note of an
+// Each side accepts only a message that repeats its own token, so none from an
 // earlier run counts.
-type note struct {
-	kind       noteKind
+type joinMessage struct {
+	kind       joinKind
 	rank, size int
 	timeout    time.Duration
 	from, to   token
 	text       string
 }
 
-type noteKind uint8
+type joinKind uint8
 
 const (
-	helloNote noteKind = iota + 1
-	byeNote            // the rank has given up waiting
-	waitNote
-	startNote
-	abortNote
+	joinHello joinKind = iota + 1
+	joinBye            // the rank has given up waiting
+	joinWait
+	joinStart
+	joinAbort
 )
 
 const (
-	noteFields = 1 + 4 + 4 + 8 + 2*len(token{})
-	maxText    = minMaxPayload - bodyOffset - noteFields - tagSize
+	joinFields = 1 + 4 + 4 + 8 + 2*len(token{})
+	maxText    = minMaxPayload - bodyOffset - joinFields - tagSize
 )
 
-// message returns the note, ready to be sealed.
-func (n *note) message() []byte {
+// message returns the encoding, ready to be sealed.
+func (n *joinMessage) message() []byte {
 	var random nonce
 	rand.Read(random[:])
 	b := append(begin(nil, random), byte(n.kind))
@@ -49,19 +49,19 @@ func (n *note) message() []byte {
 	return append(b, n.text[:min(len(n.text), maxText)]...)
 }
 
-func parseNote(body []byte) (n note, ok bool) {
-	if len(body) < noteFields || len(body) > noteFields+maxText {
+func parseJoinMessage(body []byte) (n joinMessage, ok bool) {
+	if len(body) < joinFields || len(body) > joinFields+maxText {
 		return n, false
 	}
 	rank, size := le.Uint32(body[1:]), le.Uint32(body[5:])
-	n = note{
-		kind:    noteKind(body[0]),
+	n = joinMessage{
+		kind:    joinKind(body[0]),
 		rank:    int(rank),
 		size:    int(size),
 		timeout: time.Duration(le.Uint64(body[9:])),
 		from:    token(body[17:]),
 		to:      token(body[29:]),
-		text:    string(body[noteFields:]),
+		text:    string(body[joinFields:]),
 	}
 	return n, rank < size && size <= maxSize && n.from != token{}
 }
