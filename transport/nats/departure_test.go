@@ -15,12 +15,7 @@ import (
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-// hastyTimeout is short enough to wait for, and long enough for a busy machine.
-const hastyTimeout = time.Second
-
 const silence = "it has been silent for "
-
-func hasty(c *config) { c.peerTimeout = hastyTimeout }
 
 func requireClosed(t *testing.T, err error, rank int) {
 	t.Helper()
@@ -105,10 +100,11 @@ func TestAPeerThatClosesBeforeAnyTrafficEndsAReceive(t *testing.T) {
 func TestIdleAndUnstartedRanksAreAlive(t *testing.T) {
 	t.Parallel()
 	transports := join(t, configs(natstest.Start(t).URL(), 3, hasty))
+	clock := stopClocks(t, transports)
 	ranks := comms(t, transports[:2])
 	exchange(t, ranks[0], ranks[1], "before")
 	require.NoError(t, ranks[0].Send(patient(t), 2, 0, nil))
-	time.Sleep(hastyTimeout * 3 / 2)
+	clock.advance(t, hastyTimeout*3/2)
 	exchange(t, ranks[0], ranks[1], "after")
 	_, err := comms(t, transports[2:])[0].Recv(patient(t), 0, 0, nil)
 	require.NoError(t, err)
@@ -119,12 +115,18 @@ func TestIdleAndUnstartedRanksAreAlive(t *testing.T) {
 func TestCloseNamesThePeerThatMissedPackets(t *testing.T) {
 	t.Parallel()
 	transports := join(t, configs(natstest.Start(t).URL(), 3, hasty))
+	clock := stopClocks(t, transports)
 	// Neither peer has started. What fits in a window is delivered all the same.
 	require.NoError(t, transports[0].Send(1, pml.Header{}, make([]byte, 100)))
 	for range 32 {
 		require.NoError(t, transports[0].Send(2, pml.Header{}, make([]byte, pml.MaxPayload)))
 	}
-	err := transports[0].Close()
+	closed := make(chan error, 1)
+	go func() { closed <- transports[0].Close() }()
+	for ctx := patient(t); len(closed) == 0; clock.advance(t, hastyTimeout/4) {
+		require.NoError(t, ctx.Err(), "Close has not given up")
+	}
+	err := <-closed
 	require.EqualError(t, err, "close: rank 2 may have missed the last packets: it has taken nothing for 1s")
 	require.Equal(t, err, transports[0].Close())
 	require.ErrorIs(t, transports[0].Send(1, pml.Header{}, nil), pml.ErrClosed)

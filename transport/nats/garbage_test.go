@@ -83,7 +83,9 @@ func TestReplayedFramesDoNotKeepADeadRankAlive(t *testing.T) {
 	all := configs(url, 2, hasty)
 	var l leak
 	l.install(&all[1])
-	ranks := comms(t, join(t, all))
+	transports := join(t, all)
+	stopClocks(t, transports)
+	ranks := comms(t, transports)
 	exchange(t, ranks[1], ranks[0], "last words")
 	l.open.Store(true)
 	recv, err := ranks[0].Irecv(1, 0, nil)
@@ -93,6 +95,9 @@ func TestReplayedFramesDoNotKeepADeadRankAlive(t *testing.T) {
 		defer v.mu.Unlock()
 		for _, m := range v.seen {
 			_ = v.conn.Publish(m.Subject, m.Data)
+		}
+		for _, transport := range transports {
+			transport.Elapse(hastyTimeout / 20)
 		}
 		var done bool
 		_, done, err = recv.Test()

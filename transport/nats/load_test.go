@@ -15,6 +15,7 @@ import (
 
 	"github.com/fairmatch/fairmatch/internal/natstest"
 	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/transport/nats"
 )
 
 func pattern(size int) []byte {
@@ -119,9 +120,9 @@ func TestFloodingSendersTripNoSlowConsumerLimit(t *testing.T) {
 			require.NoError(t, sender.Send(0, pml.Header{}, payload))
 		}
 	}
-	unread := awaitLull(t, server)
+	unread := awaitBackpressure(t, server, transports, false)
 	socket.Unlock()
-	untaken := awaitLull(t, server)
+	untaken := awaitBackpressure(t, server, transports, true)
 	r.held.Unlock()
 	require.Less(t, unread, int64(17<<20), "bytes published: a window from each")
 	require.Less(t, untaken, int64(34<<20), "bytes published: a window and a part of a packet from each")
@@ -130,16 +131,27 @@ func TestFloodingSendersTripNoSlowConsumerLimit(t *testing.T) {
 	require.Zero(t, troubles.Load())
 }
 
-// awaitLull returns the bytes that the server has taken, once that is steady.
-func awaitLull(t *testing.T, server *natstest.Server) int64 {
-	for last := int64(0); ; time.Sleep(200 * time.Millisecond) {
-		figures, err := server.Running().Varz(nil)
-		require.NoError(t, err)
-		if figures.InBytes > 8<<20 && figures.InBytes-last < 100<<10 {
-			return figures.InBytes
+// awaitBackpressure waits until no sender may send more to rank 0, and returns the
+// bytes that the server has then taken. If rank 0 reads its socket, it must also
+// have received all that was sent, and reported all that it has consumed.
+func awaitBackpressure(t *testing.T, server *natstest.Server, job []*nats.Transport, reading bool) (taken int64) {
+	require.Eventually(t, func() bool {
+		var sent uint64
+		for _, sender := range job[1:] {
+			out, in := sender.Stream(0), job[0].Stream(sender.Rank())
+			if out.Sendable > 0 || reading && (in.Received != out.Sent || in.Consumed != out.Cleared) {
+				return false
+			}
+			sent += out.Sent
 		}
-		last = figures.InBytes
-	}
+		figures, err := server.Running().Varz(nil)
+		if err != nil {
+			return false
+		}
+		taken = figures.InBytes
+		return taken > 8<<20 && taken >= int64(sent)
+	}, 2*time.Minute, 10*time.Millisecond)
+	return taken
 }
 
 func TestSendersAreServedInTurn(t *testing.T) {

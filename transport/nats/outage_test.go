@@ -13,6 +13,7 @@ import (
 
 	"github.com/fairmatch/fairmatch/internal/natstest"
 	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/transport/nats"
 )
 
 // A leak drops all that a rank writes while it is open.
@@ -132,13 +133,15 @@ func TestALargeMessageSurvivesCutConnections(t *testing.T) {
 func TestAnOutageIsNotHeldAgainstPeers(t *testing.T) {
 	t.Parallel()
 	server := natstest.Start(t)
-	ranks := comms(t, join(t, configs(server.URL(), 2, hasty)))
+	transports := join(t, configs(server.URL(), 2, hasty))
+	clock, ranks := stopClocks(t, transports), comms(t, transports)
 	exchange(t, ranks[0], ranks[1], "before")
 	server.Stop()
 	require.NoError(t, ranks[0].Send(patient(t), 1, 0, []byte("during")))
 	closed := make(chan error)
 	go func() { closed <- ranks[0].Endpoint().Close() }()
-	time.Sleep(hastyTimeout * 3 / 2)
+	clock.await(t, "the outage", (*nats.Transport).Offline)
+	clock.advance(t, hastyTimeout*3/2)
 	server.Restart()
 	got, _, err := pml.RecvNew[byte](patient(t), ranks[1], 0, 0)
 	require.NoError(t, err)

@@ -18,6 +18,7 @@ type config struct {
 	timeout    time.Duration
 	encrypt    bool
 	tls        *tls.Config
+	burstGap   time.Duration
 	portable   bool // do as on systems other than Linux; for tests
 }
 
@@ -50,10 +51,15 @@ func WithTLS(c *tls.Config) Option {
 	return func(cfg *config) { cfg.encrypt, cfg.tls = true, c }
 }
 
-const minTimeout = 10 * time.Millisecond
+const (
+	minTimeout = 10 * time.Millisecond
+
+	// defaultBurstGap is how soon a frame must follow a write to be part of a burst.
+	defaultBurstGap = 20 * time.Microsecond
+)
 
 func configure(rank, size int, secret string, options []Option) (c config, err error) {
-	c = config{rank: rank, size: size, secret: secret, address: "127.0.0.1:0", timeout: 30 * time.Second}
+	c = config{rank: rank, size: size, secret: secret, address: "127.0.0.1:0", timeout: 30 * time.Second, burstGap: defaultBurstGap}
 	for _, option := range options {
 		option(&c)
 	}

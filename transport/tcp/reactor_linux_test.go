@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/transport/tcp"
 )
 
 func TestPacketsMoveAfterAPollerLeavesWithoutNotice(t *testing.T) {
@@ -29,6 +30,12 @@ func TestPacketsMoveAfterAPollerLeavesWithoutNotice(t *testing.T) {
 	}
 }
 
+func TestOnlyAPlainTransportCanBePolled(t *testing.T) {
+	eachKind(t, func(t *testing.T, kind string) {
+		assert.Equal(t, kind == "default", listen(t, 0, 1, kinds[kind]...).CanPoll())
+	})
+}
+
 // writes returns the number of writes that this process has asked of the system.
 func writes(t *testing.T) (n int) {
 	counts, err := os.ReadFile("/proc/self/io")
@@ -45,7 +52,7 @@ func TestABurstOfSmallPacketsSharesItsWrites(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	const burst = 1000
 	eachKind(t, func(t *testing.T, kind string) {
-		job := newJob(t, 2, kinds[kind]...)
+		job := newJob(t, 2, append(kinds[kind], tcp.StretchBurstGap())...)
 		start(t, job[0])
 		in := start(t, job[1])
 		require.NoError(t, job[0].Send(1, pml.Header{}, nil))

@@ -10,10 +10,9 @@ import (
 )
 
 const (
-	// A frame that follows a write within burstGap, with no round in between, is
-	// part of a burst. It waits for the next round, or until batchBytes have
+	// A frame that follows a write within the burst gap, with no round in between,
+	// is part of a burst. It waits for the next round, or until batchBytes have
 	// gathered. Other frames are written by their sender, at once.
-	burstGap   = 20 * time.Microsecond
 	batchBytes = 32 << 10
 
 	// After a batch of longBurst frames, the next frame probably begins another.
@@ -156,7 +155,7 @@ func (c *socket) inBurst() bool {
 	if c.watched || c.wasLong && c.reactor.masked.Load() {
 		return true
 	}
-	return c.wroteRound == c.reactor.round.Load() && time.Since(c.wroteAt) < burstGap
+	return c.wroteRound == c.reactor.round.Load() && time.Since(c.wroteAt) < c.link.t.burstGap
 }
 
 // write writes the queue, head and body, and queues what does not fit.

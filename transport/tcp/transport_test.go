@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -213,16 +214,18 @@ func TestAMessageOf64MiBGetsThrough(t *testing.T) {
 	})
 }
 
-// A turnstile is an inbox that holds its first packet until it is opened.
-type turnstile struct {
+// A pausedInbox blocks each delivery of a payload until it is resumed.
+type pausedInbox struct {
 	inbox
-	held, open chan struct{}
-	once       sync.Once
+	blocked atomic.Int32
+	resume  chan struct{}
 }
 
-func (s *turnstile) Deliver(src int, h pml.Header, payload []byte) error {
-	s.once.Do(func() { close(s.held) })
-	<-s.open
+func (s *pausedInbox) Deliver(src int, h pml.Header, payload []byte) error {
+	if len(payload) > 0 {
+		s.blocked.Add(1)
+		<-s.resume
+	}
 	return s.inbox.Deliver(src, h, payload)
 }
 
@@ -232,18 +235,23 @@ func TestConnectionsAreServedInTurn(t *testing.T) {
 	const senders, each, payload = 3, 96, 1000
 	for _, kind := range []string{"default", "portable"} {
 		job := newJob(t, senders+1, kinds[kind]...)
-		s := &turnstile{inbox: make(inbox, 1<<12), held: make(chan struct{}), open: make(chan struct{})}
+		s := &pausedInbox{inbox: make(inbox, 1<<12), resume: make(chan struct{})}
 		require.NoError(t, job[0].Start(s))
 		var wires []wire
 		for rank := range senders {
 			wires = append(wires, joinAs(t, rank+1, job[0]))
+			wires[rank].write(packetOf(nil))
+			s.next(t) // so the connection is being served
 		}
 		for _, w := range wires {
 			w.write(bytes.Repeat(packetOf(noise(payload)), each))
 		}
-		<-s.held
-		time.Sleep(50 * time.Millisecond)
-		close(s.open)
+		readers := int32(senders)
+		if job[0].CanPoll() {
+			readers = 1 // the event loop
+		}
+		assert.Eventually(t, func() bool { return s.blocked.Load() == readers }, patience, time.Millisecond)
+		close(s.resume)
 
 		// By the time that one has been drained, all have had a good share.
 		var served [senders + 1]int

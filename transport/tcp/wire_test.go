@@ -260,9 +260,10 @@ func TestAPeerThatIsSlowWithALargePacketIsNotSilent(t *testing.T) {
 		job := newJob(t, 2, append(options, tcp.WithPeerTimeout(brief))...)
 		in, payload := start(t, job[0]), noise(pml.MaxPayload)
 		w := joinAs(t, 1, job[0])
-		for part := range slices.Chunk(packetOf(payload), len(payload)/20) {
+		// The transport counts silence in its own heartbeats, four to a timeout.
+		for part := range slices.Chunk(packetOf(payload), len(payload)/10) {
+			require.Equal(t, words(heartbeat), w.read(4))
 			w.write(part)
-			time.Sleep(brief / 10)
 		}
 		assert.True(t, slices.Equal(payload, in.next(t).payload))
 	})
@@ -316,7 +317,11 @@ func TestADialerSaysWhatIsWrongWithTheListener(t *testing.T) {
 		"do not have the same secret":                                  slices.Concat(greeting(1), noise(64), []byte{welcome}),
 		"no answer within 1s":                                          nil,
 	} {
-		transport, accept := standIn(t, 0, tcp.WithPeerTimeout(brief))
+		timeout := patience
+		if answer == nil {
+			timeout = brief
+		}
+		transport, accept := standIn(t, 0, tcp.WithPeerTimeout(timeout))
 		in := start(t, transport)
 		require.NoError(t, transport.Send(1, pml.Header{}, []byte("for rank 1 alone")))
 		w := accept()
@@ -335,6 +340,18 @@ func TestADialerThatIsCutOffTriesAgain(t *testing.T) {
 	start(t, transport)
 	require.NoError(t, transport.Send(1, pml.Header{}, nil))
 	require.NoError(t, accept().Close())
+	assert.Equal(t, append(greeting(1), words(2, 0, 1)...), accept().read(28))
+}
+
+func TestADialerThatIsResetTriesAgain(t *testing.T) {
+	t.Parallel()
+	transport, accept := standIn(t, 0)
+	start(t, transport)
+	require.NoError(t, transport.Send(1, pml.Header{}, nil))
+	w := accept()
+	w.read(1)
+	require.NoError(t, w.Conn.(*net.TCPConn).SetLinger(0))
+	require.NoError(t, w.Close())
 	assert.Equal(t, append(greeting(1), words(2, 0, 1)...), accept().read(28))
 }
 
