@@ -3,7 +3,7 @@
  * either library read the network. Three things therefore cut a move short, or put it off:
  *
  * - A rank that was polling an empty library a moment ago takes the first message, and looks no further.
- * - A move that brought messages from several sources stands until as many have been taken, if that is a moment.
+ * - After a move that brought messages from N sources, the next waits until N have been taken or a moment has passed.
  * - Under a flood, we would read the network faster than the program receives, where the library alone lets the network
  *   slow the sender. So once the held messages take more memory than the read-ahead, the program must take as many as a
  *   move has read before there is another.
@@ -26,8 +26,8 @@ struct mover {
     bool idle;        /* the last wildcard call found nothing */
     int64_t moved_at; /* when the last move began */
     bool in_a_row;    /* that was a moment after the one before */
-    bool missed;      /* the last probe did */
-    int64_t quiet_at; /* when a miss last read nothing, as the miss after it showed */
+    bool missed;      /* the last probe of a move found nothing */
+    int64_t quiet_at; /* when the network was last known to be empty: the first of two misses in a row */
     int debt;         /* messages to take before the next move */
     int64_t due;      /* when the debt lapses */
 

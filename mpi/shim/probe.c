@@ -4,7 +4,7 @@
 
 #include "comm.h"
 
-/* A blocked probe polls. With threads it gives up the core after so many polls, as they may outnumber the cores. */
+/* Threads may outnumber the cores, so a blocking probe gives up its core after so many polls. */
 enum { POLLS_BEFORE_YIELDING = 64 };
 
 struct probe {
@@ -26,7 +26,7 @@ static int library_probe(const struct probe *p, MPI_Status *status) {
     return library.Probe(p->source, p->tag, p->comm, status);
 }
 
-/* MPI_ERROR is the program's, in a call that has one result. */
+/* A probe leaves the field MPI_ERROR as the program had it. */
 static void give_status(const struct probe *p, const MPI_Status *status) {
     if (p->status == MPI_STATUS_IGNORE)
         return;
@@ -92,8 +92,8 @@ static int iprobe(const struct probe *p, int *found) {
     return result;
 }
 
-/* To block in the library would leave the choice to it, and would miss a message that another thread moves meanwhile.
- */
+/* A blocking probe polls. In the library it would get the library's choice of source, and would not see a message that
+ * another thread moves meanwhile. */
 static int probe(const struct probe *p) {
     struct comm *c = comm_of(p);
     if (c == NULL)

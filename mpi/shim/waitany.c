@@ -9,8 +9,8 @@
 #include "pool.h"
 
 /* The libraries do not read the network while any request has completed, so one sender's backlog would keep the others'
- * messages out. A test that misses does read it. One in so many laps of a list reads no faster than a flood is served.
- */
+ * messages out. A test that misses does read it. We make one after so many laps of a list, since by then a sender that
+ * floods has been served as many messages as that can read. */
 static __thread int laps;
 enum { LAPS_PER_MISS = READ_PER_SOURCE };
 
