@@ -14,7 +14,7 @@ import (
 //
 // Each source has a reserve that is always its own, and may borrow from a pool
 // that all share. When a source has no bytes left, it sends only envelopes, and
-// each send completes when its receive has fetched the data. When it has no
+// each send completes when its receive has the data. When it has no
 // envelopes left, its sends wait at the sender, in order.
 //
 // A message of up to 16 bytes fits in its envelope. A longer one counts as the

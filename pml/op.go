@@ -54,6 +54,7 @@ type op struct {
 	// requested is set for a receive that belongs to a [Request], so that the program
 	// has yet to collect its message once that has matched.
 	requested bool
+	disowned  bool // its request was freed while it was posted
 	// pinned is set while buf is in use outside the lock. The op must not complete
 	// meanwhile, or its caller would have the buffer back too soon.
 	pinned bool

@@ -15,6 +15,9 @@ func (c *Comm) recordArrival(env match.Envelope, o *op) {
 			receive = o.traceID
 		}
 		r.Arrive(c.number, trace.Stream{Source: env.Source, Tag: env.Tag}, env.Size, receive)
+		if o != nil && o.disowned {
+			o.record(trace.Collect)
+		}
 	}
 }
 

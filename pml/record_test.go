@@ -25,6 +25,8 @@ func requireTraceHolds(t *testing.T, c *pml.Comm, trace *bytes.Buffer) {
 	audited := must(audit.Trace(tracefile.Read("trace", bytes.NewReader(trace.Bytes()))))
 	require.Positive(t, audited.Operations)
 	require.Zero(t, audited.Illegal, "%+v", audited)
+	asFirstRelease := strings.NewReplacer(`"collect"`, `"unknown"`, `"awaits_collect"`, `"unknown"`).Replace(trace.String())
+	require.Empty(t, must(audit.Trace(tracefile.Read("trace", strings.NewReader(asFirstRelease)))).Findings)
 	if len(snapshot.Comms) > 0 && snapshot.Comms[len(snapshot.Comms)-1].Comm == len(snapshot.Comms)-1 { // none was freed
 		want, got := map[int][2]int{}, map[int][2]int{}
 		for _, comm := range snapshot.Comms {
@@ -78,7 +80,7 @@ func TestATraceHasEveryMatchingOperationOfItsRank(t *testing.T) {
 		`{"op":"post","comm":1,"source":1,"tag":7,"id":3,"match":null,"awaits_collect":true}`,
 		`{"op":"cancel","id":3,"cancelled":true}`,
 		`{"op":"arrive","comm":1,"source":1,"tag":7,"id":3,"size":100,"match":2}`,
-		`{"op":"collect","id":2}`,
+		`{"op":"cancel","id":2,"cancelled":false,"collect":true}`,
 		``,
 	}, "\n"), trace.String())
 	requireTraceHolds(t, c[0], &trace)

@@ -163,12 +163,11 @@ func (r *Request) Free() {
 
 // disown is for an op that nobody will collect.
 func (o *op) disown() {
-	if o.source != nil || o.requested && o.state == posted {
-		o.record(trace.Collect)
-	}
 	if o.source != nil {
 		o.comm.waits.collect(o)
+		o.record(trace.Collect)
 	}
+	o.disowned = o.requested && o.state == posted
 	o.requested = false
 	if o.member != nil {
 		o.member.detach()

@@ -13,6 +13,8 @@ const (
 	Probe
 	Mprobe
 	Cancel
+	// Collect is written as a cancel that comes too late, with one more field. To a reader
+	// that knows only the other five, that is legal and changes nothing.
 	Collect
 )
 

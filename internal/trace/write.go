@@ -4,14 +4,14 @@ import "strconv"
 
 // Append appends op's line, with its newline, to b.
 func (op Op) Append(b []byte) []byte {
-	b = append(append(b, `{"op":"`...), op.Kind.String()...)
 	if op.Kind == Cancel || op.Kind == Collect {
-		b = strconv.AppendInt(append(b, `","id":`...), op.ID, 10)
-		if op.Kind == Cancel {
-			b = strconv.AppendBool(append(b, `,"cancelled":`...), op.Cancelled)
+		b = strconv.AppendInt(append(b, `{"op":"cancel","id":`...), op.ID, 10)
+		if b = strconv.AppendBool(append(b, `,"cancelled":`...), op.Cancelled); op.Kind == Collect {
+			b = append(b, `,"collect":true`...)
 		}
 		return append(b, "}\n"...)
 	}
+	b = append(append(b, `{"op":"`...), op.Kind.String()...)
 	b = strconv.AppendInt(append(b, `","comm":`...), int64(op.Comm), 10)
 	b = appendOr(append(b, `,"source":`...), int64(op.Source), `"any"`)
 	b = appendOr(append(b, `,"tag":`...), int64(op.Tag), `"any"`)

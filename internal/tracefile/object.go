@@ -25,9 +25,10 @@ const (
 	fieldSize
 	fieldCancelled
 	fieldAwaitsCollect
+	fieldCollect
 )
 
-var fieldNames = [...]string{"op", "comm", "source", "tag", "id", "match", "size", "cancelled", "awaits_collect"}
+var fieldNames = [...]string{"op", "comm", "source", "tag", "id", "match", "size", "cancelled", "awaits_collect", "collect"}
 
 // An object has the JSON text of each field of a line, or "".
 type object [len(fieldNames)]string

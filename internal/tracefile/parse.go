@@ -16,9 +16,11 @@ func parse(line []byte) (op trace.Op, err error) {
 	if p.object, err = split(line); err != nil {
 		return op, err
 	}
-	if op.Kind = p.kind(); op.Kind == trace.Cancel || op.Kind == trace.Collect {
+	if op.Kind = p.kind(); op.Kind == trace.Cancel {
 		op.ID = p.number(fieldID, 0, math.MaxInt64, "")
-		op.Cancelled = op.Kind == trace.Cancel && p.boolean(fieldCancelled)
+		if op.Cancelled = p.boolean(fieldCancelled); !op.Cancelled && p.is(fieldCollect, "true") {
+			op.Kind = trace.Collect
+		}
 		return op, p.err
 	}
 
@@ -32,9 +34,7 @@ func parse(line []byte) (op trace.Op, err error) {
 	if op.Kind == trace.Arrive && p.object[fieldSize] != "" && !p.null(fieldSize) {
 		op.Size = int(p.number(fieldSize, 0, math.MaxInt, ""))
 	}
-	if op.Kind == trace.Post && p.object[fieldAwaitsCollect] != "" && !p.null(fieldAwaitsCollect) {
-		op.AwaitsCollect = p.boolean(fieldAwaitsCollect)
-	}
+	op.AwaitsCollect = op.Kind == trace.Post && p.is(fieldAwaitsCollect, "true")
 	if op.Match = trace.None; !p.null(fieldMatch) {
 		op.Match = p.number(fieldMatch, 0, math.MaxInt64, ", or null for no match")
 	}
@@ -64,12 +64,12 @@ func (p *parser) is(f field, word string) bool {
 }
 
 func (p *parser) kind() trace.Kind {
-	for kind := trace.Arrive; kind <= trace.Collect; kind++ {
+	for kind := trace.Arrive; kind <= trace.Cancel; kind++ {
 		if p.is(fieldOp, kind.String()) {
 			return kind
 		}
 	}
-	p.fail(fieldOp, "arrive, post, probe, mprobe, cancel or collect")
+	p.fail(fieldOp, "arrive, post, probe, mprobe or cancel")
 	return 0
 }
 
