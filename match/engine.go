@@ -18,8 +18,13 @@ type Engine[M, R any] struct {
 	arrivals, posts uint64 // number the messages and receives that are queued
 	received        uint64 // the clock of Figures.MaxWait
 
-	freeMessages freelist.List[message[M, R]]
 	freeReceives freelist.List[receive[M, R]]
+	// Free messages are chained through next: a freelist.List would add over 5% to
+	// a message that waits.
+	freeMessages struct {
+		head *message[M, R]
+		len  int
+	}
 }
 
 // freeLimit bounds the nodes that each queue keeps for reuse. A queue whose

@@ -22,9 +22,12 @@ func (m *message[M, R]) candidate(source int) Candidate {
 }
 
 func (e *Engine[M, R]) enqueue(l *lane[M, R], size int, value M) {
-	m := e.freeMessages.Get()
+	m := e.freeMessages.head
 	if m == nil {
 		m = cacheline.NewIfFew[message[M, R]](e.waiting)
+	} else {
+		e.freeMessages.head, m.next = m.next, nil
+		e.freeMessages.len--
 	}
 	e.arrivals++
 	m.value, m.arrival, m.size, m.lane = value, e.arrivals, size, l
@@ -204,7 +207,10 @@ func (e *Engine[M, R]) dequeue(m *message[M, R]) (M, Envelope) {
 	}
 
 	value, env := m.value, m.envelope()
-	*m = message[M, R]{}
-	e.freeMessages.Put(m, freeLimit)
+	if e.freeMessages.len < freeLimit {
+		*m = message[M, R]{}
+		m.next, e.freeMessages.head = e.freeMessages.head, m
+		e.freeMessages.len++
+	}
 	return value, env
 }

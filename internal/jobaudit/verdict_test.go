@@ -166,9 +166,9 @@ func TestTheNextMessageOfABacklogIsNotUnasked(t *testing.T) {
 }
 
 func TestASenderOfAnotherJobIsStarvedButHasNoWorldRank(t *testing.T) {
-	files, stranger := job(2, "lowest-rank"), passedOver(5, 99)
-	stranger.WorldRank = -1
-	files[0].Comms = []rankfile.Comm{{Number: 1, Sources: []rankfile.Source{served(1, 99), stranger}}}
+	files, foreign := job(2, "lowest-rank"), passedOver(5, 99)
+	foreign.WorldRank = -1
+	files[0].Comms = []rankfile.Comm{{Number: 1, Sources: []rankfile.Source{served(1, 99), foreign}}}
 	r, text := judge(t, save(t, files...))
 	assert.Empty(t, r.Starved)
 	assert.Equal(t, 1, r.StarvationsTotal)

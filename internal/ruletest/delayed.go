@@ -36,12 +36,12 @@ type network struct {
 
 type node struct {
 	*network
-	rank     int
-	receiver pml.Receiver
-	from     map[int]*wire // the peers that it is in contact with
-	carriers sync.WaitGroup
-	gone     bool
-	cause    error
+	rank       int
+	receiver   pml.Receiver
+	from       map[int]*wire // the peers that it is in contact with
+	forwarders sync.WaitGroup
+	gone       bool
+	cause      error
 }
 
 // A wire is what is on its way from one rank to another.
@@ -91,7 +91,7 @@ func (n *node) Send(dst int, h pml.Header, payload []byte) error {
 
 func (n *node) Close() error {
 	n.leave(nil)
-	n.carriers.Wait()
+	n.forwarders.Wait()
 	return nil
 }
 
@@ -131,7 +131,7 @@ func (n *node) carry(src int) {
 		return
 	}
 	w.carrying = true
-	n.carriers.Go(func() {
+	n.forwarders.Go(func() {
 		// Delays come between runs of packets, so that a flood takes little time.
 		for run := 0; ; run++ {
 			if run%256 == 0 && w.random.IntN(16) == 0 {

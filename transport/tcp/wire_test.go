@@ -120,6 +120,7 @@ func joinAs(t *testing.T, rank int, to *tcp.Transport) wire {
 func standIn(t *testing.T, rank int, options ...tcp.Option) (*tcp.Transport, func() wire) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
+	require.NoError(t, l.(*net.TCPListener).SetDeadline(time.Now().Add(patience)))
 	transport := listen(t, rank, 2, options...)
 	t.Cleanup(func() { _ = l.Close() })
 	require.NoError(t, transport.SetPeers([]string{l.Addr().String(), l.Addr().String()}))
