@@ -65,14 +65,13 @@ func (ep *Endpoint) depart(worldRank int, cause error) {
 
 // abandon fails every send to p, and every receive that waits for its data.
 func (p *peer) abandon(why func(*op) error) {
-	var ops []*op
-	for o, ok := p.pending.PopFront(); ok; o, ok = p.pending.PopFront() {
-		ops = append(ops, o)
-	}
 	if p.bulk != nil {
-		ops = slices.Concat(ops, p.bulk.out.Abandon(), p.bulk.in.Abandon())
+		for _, o := range append(p.bulk.out.Abandon(), p.bulk.in.Abandon()...) {
+			o.fail(why(o))
+		}
 	}
-	for _, o := range ops {
+	// These were sent last, so they complete last.
+	for o, ok := p.pending.PopFront(); ok; o, ok = p.pending.PopFront() {
 		o.fail(why(o))
 	}
 }

@@ -19,9 +19,9 @@
 //     waits for them.
 //
 // Everything here is safe for goroutines. The package starts none of its own,
-// and reads the clock only in calls that block or on a [Poller], so a program that uses only
-// non-blocking calls, on a transport that delivers by direct call, is
-// deterministic.
+// and reads the clock only in calls that block or on a [Poller]. So a program
+// that uses only non-blocking calls, on a transport that delivers by direct
+// call, is deterministic.
 //
 // docs/messaging.md has all the rules.
 package pml

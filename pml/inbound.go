@@ -61,13 +61,13 @@ func (p *peer) handle(h wire.Header, payload []byte) error {
 	case wire.KindRTS:
 		return p.admit(h, nil)
 	case wire.KindCTS:
-		return p.cleared(h.ID(), h.Size())
+		return p.handleCTS(h.ID(), h.Size())
 	case wire.KindReject:
 		if o, found := p.transfers().out.Withdraw(h.ID()); found {
 			o.fail(errRejected)
 		}
 	case wire.KindFragment:
-		return p.store(h.ID(), len(payload), payload, nil)
+		return p.handleFragment(h.ID(), len(payload), payload, nil)
 	case wire.KindAck:
 		p.transfers().out.Ack(h.Size())
 		p.schedule()
@@ -116,7 +116,7 @@ func (in *inbound) readFragment(src int, id uint32, n int, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err := p.store(id, n, nil, r); err != nil {
+	if err := p.handleFragment(id, n, nil, r); err != nil {
 		ep.depart(src, err)
 	}
 	ep.flush()

@@ -79,7 +79,9 @@ func (ep *Endpoint) unlock() {
 	}
 }
 
-// flush does all that is in the outbox, and all that follows from it. Peers take turns.
+// flush does all that is in the outbox, and all that follows from it: the actions first,
+// and then a packet for each peer in turn. It moves them to lists of its own before it lets
+// go of the lock, so that no other call takes them over.
 func (ep *Endpoint) flush() {
 	var own outbox
 	for {
@@ -91,8 +93,8 @@ func (ep *Endpoint) flush() {
 
 		a, ok := ep.popAction(&own.actions)
 		for !ok {
-			p, scheduled := own.peers.PopFront()
-			if !scheduled {
+			p, found := own.peers.PopFront()
+			if !found {
 				return
 			}
 			if a, ok = p.nextPacket(); ok {
@@ -104,7 +106,7 @@ func (ep *Endpoint) flush() {
 	}
 }
 
-// perform is the one place that lets go of the lock for I/O or copying.
+// perform is the one place that lets go of the lock for I/O or copying, and takes it again.
 func (ep *Endpoint) perform(a *action) (err error) {
 	// Close waits for the rest, but a read may last as long as its peer stalls.
 	awaited := a.reader == nil

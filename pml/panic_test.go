@@ -53,3 +53,11 @@ func TestAPolicysPanicLeavesNoBusyRankLocked(t *testing.T) {
 	})
 	require.NoError(t, c[0].Endpoint().Close())
 }
+
+func TestAPolicysPanicInAPollLeavesNoRankLocked(t *testing.T) {
+	c, link := unpolled(t, pml.WithPolicy(tripwire{}))
+	require.NoError(t, link.other.comm.Send(t.Context(), 0, 13, nil))
+	require.NoError(t, c.Send(t.Context(), 0, 7, nil)) // so that a wildcard polls before it chooses
+	require.PanicsWithValue(t, "tripped", func() { _, _ = c.Irecv(pml.AnySource, 7, nil) })
+	require.NoError(t, c.Endpoint().Close())
+}

@@ -21,11 +21,12 @@ type peer struct {
 
 	control list.List[*action] // the library's own packets, which need no credit
 	pending list.List[*op]     // sends that wait for credit, in order
-	// leading is set while the hello or a pending send is on its way out, and must not be overtaken.
-	leading   bool
-	scheduled bool // it is in the outbox, or a goroutine has taken it from there
-	gone      bool
-	turn      list.Node[*peer]
+	// fenced is set while the hello or a pending send is on its way out, so that no new send overtakes it.
+	fenced        bool
+	fragmentsTurn bool // a pending send has left since the last fragment
+	scheduled     bool // it is in the outbox, or a goroutine has taken it from there
+	gone          bool
+	turn          list.Node[*peer]
 }
 
 // nobody stands for Endpoint.recent until there has been a look-up.
@@ -53,7 +54,7 @@ func (ep *Endpoint) contact(rank int) *peer {
 	} else if !ep.local && !p.gone {
 		// This also obliges the transport to report the peer's departure.
 		p.sendControl(ep.limits.hello().Header(), nil)
-		p.leading = true
+		p.fenced = true
 	}
 	return p
 }
@@ -76,19 +77,21 @@ func (p *peer) schedule() {
 // nextPacket returns what can leave for p, now that the packet before has left. Control
 // packets go first, and pending sends and fragments take turns.
 func (p *peer) nextPacket() (a action, ok bool) {
-	fragmentsTurn := p.leading
 	if a, ok = p.ep.popAction(&p.control); ok {
-		p.leading = a.header.Kind() == wire.KindHello
+		p.fenced = a.header.Kind() == wire.KindHello
 		return a, true
 	}
-	if p.leading = false; fragmentsTurn {
+	p.fenced = false
+	if p.fragmentsTurn {
+		p.fragmentsTurn = false
 		if a, ok = p.nextFragment(); ok {
 			return a, true
 		}
 	}
 	if first := p.pending.Front(); first != nil {
-		if a, p.leading = p.firstPacket(first.Value); p.leading {
+		if a, ok = p.firstPacket(first.Value); ok {
 			p.pending.Remove(first)
+			p.fenced, p.fragmentsTurn = true, true
 			return a, true
 		}
 	}
@@ -96,7 +99,7 @@ func (p *peer) nextPacket() (a action, ok bool) {
 }
 
 // inOrder reports whether a new send would overtake none by leaving now.
-func (p *peer) inOrder() bool { return p.pending.Front() == nil && !p.leading }
+func (p *peer) inOrder() bool { return p.pending.Front() == nil && !p.fenced }
 
 func (p *peer) pendingSends() (n int) {
 	for range p.pending.All() {
@@ -127,7 +130,7 @@ func (p *peer) sent(a *action, err error) {
 	}
 }
 
-// unreachable explains why p, which has this rank in the caller's communicator, took no packet.
+// unreachable explains why p took no packet. The rank is p's, in the caller's communicator.
 func (p *peer) unreachable(rank int, err error) error {
 	if p.ep.closed || errors.Is(err, errWorldClosed) {
 		return errRankClosed

@@ -43,7 +43,8 @@ func (p *pollPace) due() bool {
 // lockToChoose takes the lock for a receive or probe from source, having polled if that is due.
 func (c *Comm) lockToChoose(source int) {
 	if c.ep.mu.Lock(); c.ep.poller != nil && c.schedulePoll(source) {
-		c.ep.flush()
+		c.ep.unlock() // not flush: if the poll panics, the caller has yet to defer an unlock
+		c.ep.mu.Lock()
 	}
 }
 

@@ -14,6 +14,7 @@ type lazyLink struct {
 	rank     int
 	other    *lazyLink
 	receiver pml.Receiver
+	comm     *pml.Comm
 	inbox    []pml.Header
 	rests    int
 }
@@ -38,16 +39,17 @@ func (l *lazyLink) Poll() {
 }
 
 // unpolled returns rank 0, with an empty message that its transport holds.
-func unpolled(t *testing.T) (*pml.Comm, *lazyLink) {
+func unpolled(t *testing.T, options ...pml.Option) (*pml.Comm, *lazyLink) {
 	t.Helper()
 	here, there := &lazyLink{rank: 0}, &lazyLink{rank: 1}
 	here.other, there.other = there, here
-	receiver, err := pml.New(here)
+	receiver, err := pml.New(here, options...)
 	require.NoError(t, err)
 	sender, err := pml.New(there)
 	require.NoError(t, err)
-	require.NoError(t, sender.Comm().Send(t.Context(), 0, 7, nil))
-	return receiver.Comm(), here
+	here.comm, there.comm = receiver.Comm(), sender.Comm()
+	require.NoError(t, there.comm.Send(t.Context(), 0, 7, nil))
+	return here.comm, here
 }
 
 func TestACallThatDoesNotBlockPollsBeforeItSaysNo(t *testing.T) {

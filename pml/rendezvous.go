@@ -58,18 +58,19 @@ func (o *op) gotData(err error) {
 	}
 }
 
-// cleared takes a CTS.
-func (p *peer) cleared(id uint32, wanted int) error {
+// handleCTS starts the fragments of a send, or completes it if no bytes are wanted.
+func (p *peer) handleCTS(id uint32, wanted int) error {
 	o, err := p.transfers().out.Clear(id, wanted)
 	switch {
 	case err != nil:
+		return err
 	case wanted == 0:
 		o.complete(nil)
 	default:
 		o.state, o.moved, o.wanted = sendingData, 0, wanted
 		p.schedule()
 	}
-	return err
+	return nil
 }
 
 func (p *peer) nextFragment() (a action, ok bool) {
@@ -86,8 +87,8 @@ func (p *peer) nextFragment() (a action, ok bool) {
 	return action{peer: p, header: wire.Fragment(f.ID), from: o.buf[f.From:f.To], op: o, last: f.Last}, true
 }
 
-// store takes a fragment of n bytes, which are in payload or else yet to be read from r.
-func (p *peer) store(id uint32, n int, payload []byte, r io.Reader) error {
+// handleFragment leaves an action to store n bytes, which are in payload or else yet to be read from r.
+func (p *peer) handleFragment(id uint32, n int, payload []byte, r io.Reader) error {
 	f, err := p.transfers().in.Place(id, n)
 	if o := f.Of; err == nil {
 		o.pinned = true
@@ -96,6 +97,7 @@ func (p *peer) store(id uint32, n int, payload []byte, r io.Reader) error {
 	return err
 }
 
+// stored takes the result of that action.
 func (p *peer) stored(a *action, err error) {
 	o := a.op
 	if !o.unpin() {

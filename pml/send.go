@@ -65,8 +65,9 @@ func (c *Comm) isend(r *Request, kind opKind, dst, tag int, buf []byte) (*Reques
 		r.begin(ep, c.newOp(kind, dst, tag, buf)).op.startSend()
 		return r, nil
 	}
-	r.begin(ep, nil).count = -int64(ep.clock.tick())
+	r.begin(ep, nil).count = -int64(ep.clock.tick()) // see Request.count
 	if dst == c.rank {
+		// The lock that delivery needs is already held.
 		defer ep.unlock()
 		return r, p.admit(wire.Eager(c.id, tag), buf)
 	}
@@ -129,7 +130,8 @@ func (p *peer) firstPacket(o *op) (a action, ok bool) {
 }
 
 // finishSend waits for a blocking send, and lets go of its buffer whatever happens. It
-// takes the lock.
+// takes the lock. If ctx ends after the RTS has left, the send cannot be taken back, so it
+// goes on from a copy of buf, which is made outside the lock.
 func (o *op) finishSend(ctx context.Context, buf []byte) error {
 	settled, err := o.settleSend(ctx, nil)
 	if !settled {
@@ -138,8 +140,8 @@ func (o *op) finishSend(ctx context.Context, buf []byte) error {
 	return err
 }
 
-// settleSend waits for o until ctx ends. If its RTS has left by then, it cannot be taken
-// back, and is settled only by a copy of its data.
+// settleSend waits for o until ctx ends, and reports whether the caller's buffer is now
+// free. It is not if o needs dataCopy, and that is nil.
 func (o *op) settleSend(ctx context.Context, dataCopy []byte) (settled bool, err error) {
 	ep := o.comm.ep
 	ep.mu.Lock()

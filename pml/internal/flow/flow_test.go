@@ -117,3 +117,20 @@ func TestMemoryIsBoundedAndNoCreditIsLost(t *testing.T) {
 		require.Equal(t, flow.Eager, m.sources[1].send(largestEager), "another's reserve is its own")
 	})
 }
+
+func TestASenderWaitsForBytesUntilToldThatThereAreNone(t *testing.T) {
+	credit := flow.NewCredit(flow.Amount{Envelopes: 2, Bytes: largestEager - 1})
+	require.Equal(t, flow.Wait, credit.Spend(true, largestEager))
+	credit.Add(wire.Credit{OutOfBytes: true})
+	require.Equal(t, flow.Rendezvous, credit.Spend(true, largestEager))
+}
+
+func TestASourceThatHasLeftIsGrantedNothing(t *testing.T) {
+	pool := flow.NewPool[string](flow.Amount{Envelopes: 1, Bytes: 2 * largestEager}, flow.Amount{}, largestEager)
+	account := pool.Open("gone")
+	require.True(t, account.Admit(0))
+	pool.TopUp(&account) // it now waits for a loan
+	pool.Close(&account)
+	pool.Release(&account, 0)
+	require.False(t, pool.HasGrants())
+}

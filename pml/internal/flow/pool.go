@@ -66,7 +66,7 @@ func (a *Account[P]) OutOfEnvelopes() bool { return a.unspent[envelopes] == 0 }
 func (a *Account[P]) Stored() Amount { return Amount{a.stored[envelopes], a.stored[bytes]} }
 
 // Admit counts a message that takes so many bytes, and reports whether the source had
-// the credit for it. TopUp must follow, after the Release of one that does not wait.
+// the credit for it. TopUp must follow. If the message is received at once, Release it first.
 func (a *Account[P]) Admit(size int) bool {
 	if a.unspent[envelopes] < 1 || a.unspent[bytes] < size {
 		return false
@@ -135,7 +135,7 @@ func (p *Pool[P]) grant(a *Account[P], r resource) {
 	}
 }
 
-// unstore reports whether anyone is waiting for what it has freed, or the pool had lent it.
+// unstore frees n of a resource, and reports whether any of it was on loan or the source waits for more.
 func (p *Pool[P]) unstore(a *Account[P], r resource, n int) bool {
 	a.stored[r] -= n
 	return a.stored[r]+n+a.unspent[r] > p.reserve[r] || a.waiting[r]

@@ -139,7 +139,7 @@ func (s *Sender[T]) Drop(id uint32) {
 	}
 }
 
-// Ack takes one.
+// Ack makes room in the window for bytes that the receiver has stored.
 func (s *Sender[T]) Ack(bytes int) { s.inFlight -= bytes }
 
 // Abandon removes and returns every send, those without a CTS first.

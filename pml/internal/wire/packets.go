@@ -47,7 +47,7 @@ func (c Credit) Header() Header {
 	return header(KindCredit, 0, c.Envelopes, flag, c.Bytes)
 }
 
-// Credit decodes one.
+// Credit decodes a header of [KindCredit].
 func (h Header) Credit() Credit { return Credit{h.tag(), h.Size(), h.ID() == 1} }
 
 // A Hello is the first packet to a peer. It has the limits that both must share.
@@ -58,7 +58,7 @@ func (l Hello) Header() Header {
 	return header(KindHello, 0, l.ReserveEnvelopes, uint32(l.EagerBytes), l.ReserveBytes)
 }
 
-// Hello decodes one.
+// Hello decodes a header of [KindHello].
 func (h Header) Hello() Hello { return Hello{int(h.ID()), h.Size(), h.tag()} }
 
 // A Step is a packet of a collective call, between neighbours in its tree.
@@ -80,5 +80,5 @@ func (s Step) Header(context uint64) Header {
 	return header(KindStep, context, tag, s.Number, s.Fault)
 }
 
-// Step decodes one.
+// Step decodes a header of [KindStep].
 func (h Header) Step() Step { return Step{h.ID(), uint8(h.tag()), h.Size(), h.tag()&moreFollows != 0} }

@@ -1,6 +1,7 @@
 package wire_test
 
 import (
+	"encoding/hex"
 	"math"
 	"testing"
 
@@ -44,6 +45,23 @@ func TestEveryPacketComesBackAsItWas(t *testing.T) {
 		h = carried(t, step.Header(context), wire.KindStep)
 		require.Equal(t, []any{context, step}, []any{h.Context(), h.Step()})
 	})
+}
+
+// Ranks of different versions meet in one job.
+func TestTheEncodingNeverChanges(t *testing.T) {
+	for want, h := range map[string]wire.Header{
+		"0a00000000000000" + "0b00000000000000" + "0000000000000001": wire.Eager(10, 11),
+		"0a00000000000000" + "0b0000000c000000" + "0d00000000000002": wire.RTS(10, wire.Envelope{Tag: 11, Size: 13}, 12),
+		"0000000000000000" + "000000000c000000" + "0d00000000000003": wire.CTS(12, 13),
+		"0000000000000000" + "000000000c000000" + "0000000000000004": wire.Reject(12),
+		"0000000000000000" + "000000000c000000" + "0000000000000005": wire.Fragment(12),
+		"0000000000000000" + "0000000000000000" + "0d00000000000006": wire.Ack(13),
+		"0000000000000000" + "0b00000001000000" + "0d00000000000007": wire.Credit{Envelopes: 11, Bytes: 13, OutOfBytes: true}.Header(),
+		"0000000000000000" + "0b0000000c000000" + "0d00000000000008": wire.Hello{EagerBytes: 12, ReserveBytes: 13, ReserveEnvelopes: 11}.Header(),
+		"0a00000000000000" + "0b0100000c000000" + "0d00000000000009": wire.Step{Number: 12, Call: 11, Fault: 13, More: true}.Header(10),
+	} {
+		assert.Equal(t, want, hex.EncodeToString(h.Append(nil)))
+	}
 }
 
 func TestCheckNamesWhatIsWrong(t *testing.T) {
