@@ -102,3 +102,14 @@ func TestOnlyPackageMPIUsesCgoAndItLinksNoMessagingLayer(t *testing.T) {
 		assert.NotRegexp(t, `^(pml|probe|sim|launch)$|^transport/`, dep, "a dependency of mpi")
 	}
 }
+
+func TestTheProtocolsStateMachinesHaveNoLockClockOrEndpoint(t *testing.T) {
+	out := goTool(t, "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"/pml/internal/...")
+	require.Contains(t, out, "pml/internal/flow ")
+	for line := range strings.Lines(strings.ReplaceAll(out, module+"/", "")) {
+		pkg, imports, _ := strings.Cut(strings.TrimSpace(line), " ")
+		for dep := range strings.FieldsSeq(imports) {
+			assert.Regexp(t, `^(cmp|encoding/binary|fmt|math|slices|internal/container/\w+|pml/internal/wire)$`, dep, "an import of %s", pkg)
+		}
+	}
+}
