@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/fairmatch/fairmatch/active"
-	"github.com/fairmatch/fairmatch/internal/jobtest"
+	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fairmatch/fairmatch/active"
-	"github.com/fairmatch/fairmatch/internal/jobtest"
+	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fairmatch/fairmatch/internal/jobenv"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/jobenv"
 )
 
 // A peerAddress is what a rank tells the others about itself.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/fairmatch/fairmatch/internal/jobenv"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/jobenv"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/transport/nats"
 	"github.com/fairmatch/fairmatch/transport/tcp"

@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/fairmatch/fairmatch/internal/jobenv"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/jobenv"
 )
 
 const loopback = "127.0.0.1"

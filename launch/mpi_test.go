@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/fairmatch/fairmatch/internal/mpitest"
-	"github.com/fairmatch/fairmatch/internal/natstest"
+	"github.com/fairmatch/fairmatch/internal/testkit/mpitest"
+	"github.com/fairmatch/fairmatch/internal/testkit/natstest"
 )
 
 func TestUnderMPICH(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/fairmatch/fairmatch/internal/pmi"
-	"github.com/fairmatch/fairmatch/internal/secret"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/pmi"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/secret"
 	"github.com/fairmatch/fairmatch/pml"
 )
 

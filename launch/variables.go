@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fairmatch/fairmatch/internal/jobenv"
-	"github.com/fairmatch/fairmatch/internal/meet"
-	"github.com/fairmatch/fairmatch/internal/secret"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/exchange"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/jobenv"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/secret"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
@@ -93,12 +93,12 @@ func (j *joiner) bootstrapAddress() (host, port string, err error) {
 // listenForBootstrap listens on every interface only if the transport is told to. That
 // serves where the name in Addr is loopback to its own machine, as on Debian,
 // or is not yet known to it, as in a new pod.
-func (j *joiner) listenForBootstrap(l listening, port string) (*meet.Server, error) {
+func (j *joiner) listenForBootstrap(l listening, port string) (*exchange.Server, error) {
 	address := j.Addr
 	if isEverywhere(l.host) {
 		address = net.JoinHostPort(l.host, port)
 	}
-	server, err := meet.Listen(address, j.Size, j.Secret)
+	server, err := exchange.Listen(address, j.Size, j.Secret)
 	if err != nil {
 		return nil, fmt.Errorf("open the meeting point: %s must be a free port on the machine of rank 0: %w", jobenv.Addr, err)
 	}
@@ -107,13 +107,13 @@ func (j *joiner) listenForBootstrap(l listening, port string) (*meet.Server, err
 
 // exchangeAddresses adds to the exchange's errors the settings that could mend them.
 func (j *joiner) exchangeAddresses(ctx context.Context, address string, own func(net.IP) peerAddress) ([]peerAddress, error) {
-	peers, err := meet.Exchange(ctx, meet.Config{Address: address, Secret: j.Secret, Rank: j.Rank, Size: j.Size}, own)
+	peers, err := exchange.Addresses(ctx, exchange.Config{Address: address, Secret: j.Secret, Rank: j.Rank, Size: j.Size}, own)
 	switch {
 	case err == nil || j.Hosted:
 		return peers, err
 	case errors.Is(err, secret.ErrMismatch):
 		return nil, fmt.Errorf("%w: %s differs from that of rank 0, or %s belongs to something else", err, jobenv.Secret, jobenv.Addr)
-	case errors.Is(err, meet.ErrUnreachable) && j.Rank != 0:
+	case errors.Is(err, exchange.ErrUnreachable) && j.Rank != 0:
 		err = fmt.Errorf("rank 0 of %d did not turn up, and only it can tell who else is missing: %w", j.Size, err)
 	}
 	if host, _, _ := net.SplitHostPort(address); ctx.Err() != nil && isLoopback(host) && !j.listensEverywhere() {

@@ -1,6 +1,6 @@
 package match
 
-import "github.com/fairmatch/fairmatch/internal/table"
+import "github.com/fairmatch/fairmatch/internal/container/table"
 
 // The index has one kind of node for each way to ask for a message:
 //

@@ -1,6 +1,6 @@
 package match
 
-import "github.com/fairmatch/fairmatch/internal/cacheline"
+import "github.com/fairmatch/fairmatch/internal/container/cacheline"
 
 // A Ticket names a posted receive, so that it can be cancelled. It is safe to
 // keep after the receive has left the queue. The zero Ticket names none.

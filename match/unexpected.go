@@ -1,6 +1,6 @@
 package match
 
-import "github.com/fairmatch/fairmatch/internal/cacheline"
+import "github.com/fairmatch/fairmatch/internal/container/cacheline"
 
 // A message waits in its lane and in its source's list, both in order of
 // arrival. Whatever the pattern, the message taken is the head of its lane.

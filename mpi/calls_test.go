@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/mpitest"
+	"github.com/fairmatch/fairmatch/internal/testkit/mpitest"
 )
 
 // transcribe runs testdata/held.c. It returns a line for each case, and the number

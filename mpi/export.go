@@ -13,8 +13,8 @@ import (
 	"runtime/debug"
 	"unsafe"
 
-	"github.com/fairmatch/fairmatch/internal/mpienv"
-	"github.com/fairmatch/fairmatch/internal/rankfile"
+	"github.com/fairmatch/fairmatch/internal/mpijob/mpienv"
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
 	"github.com/fairmatch/fairmatch/internal/trace"
 	"github.com/fairmatch/fairmatch/mpi/internal/rank"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/mpitest"
+	"github.com/fairmatch/fairmatch/internal/testkit/mpitest"
 )
 
 // The job of testdata/backlog.c.

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/mpitest"
-	"github.com/fairmatch/fairmatch/internal/rankfile"
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
+	"github.com/fairmatch/fairmatch/internal/testkit/mpitest"
 )
 
 // starved returns those who waited for longer than audit allows by default.

@@ -19,8 +19,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/mpitest"
-	"github.com/fairmatch/fairmatch/internal/rankfile"
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
+	"github.com/fairmatch/fairmatch/internal/testkit/mpitest"
 )
 
 // builds is the folder of what the tests share, and testdata that of its sources.

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/mpitest"
-	"github.com/fairmatch/fairmatch/internal/rankfile"
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
+	"github.com/fairmatch/fairmatch/internal/testkit/mpitest"
 )
 
 func (l library) host(t *testing.T) string { return l.compile(t, "mpicc", "host.c") }

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/mpitest"
+	"github.com/fairmatch/fairmatch/internal/testkit/mpitest"
 )
 
 // debians returns the path of a file from one of Debian's packages.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/mpitest"
+	"github.com/fairmatch/fairmatch/internal/testkit/mpitest"
 )
 
 // Every library starves some sender in this case of testdata/backlog.c.

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fairmatch/fairmatch/internal/container/freelist"
-	"github.com/fairmatch/fairmatch/internal/table"
+	"github.com/fairmatch/fairmatch/internal/container/table"
 	"github.com/fairmatch/fairmatch/internal/trace"
 	"github.com/fairmatch/fairmatch/pml/internal/contextid"
 	"github.com/fairmatch/fairmatch/pml/internal/flow"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/fairmatch/fairmatch/internal/explain"
+	"github.com/fairmatch/fairmatch/internal/text/explain"
 	"github.com/fairmatch/fairmatch/match"
 )
 

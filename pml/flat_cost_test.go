@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/jobtest"
+	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
 )
 
 // Cost is counted in statements executed, by the coverage counters of a build of
@@ -21,7 +21,7 @@ func TestCase09_CostIsFlatInStatementsExecuted(t *testing.T) {
 	}
 	const (
 		depth, rounds = 10_000, 100
-		counted       = ".,../match,../policies,../internal/table,../internal/fifo,github.com/google/btree"
+		counted       = ".,../match,../policies,../internal/container/table,../internal/container/fifo,github.com/google/btree"
 	)
 	run := func(name string, args ...string) {
 		out, err := exec.CommandContext(t.Context(), name, args...).CombinedOutput()

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/fairmatch/fairmatch/internal/jobtest"
-	"github.com/fairmatch/fairmatch/internal/ruletest"
+	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
+	"github.com/fairmatch/fairmatch/internal/testkit/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 

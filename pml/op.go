@@ -1,7 +1,7 @@
 package pml
 
 import (
-	"github.com/fairmatch/fairmatch/internal/cacheline"
+	"github.com/fairmatch/fairmatch/internal/container/cacheline"
 	"github.com/fairmatch/fairmatch/internal/container/list"
 	"github.com/fairmatch/fairmatch/internal/trace"
 	"github.com/fairmatch/fairmatch/match"

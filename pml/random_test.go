@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fairmatch/fairmatch/internal/jobtest"
-	"github.com/fairmatch/fairmatch/internal/ruletest"
+	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
+	"github.com/fairmatch/fairmatch/internal/testkit/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 

@@ -9,11 +9,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/audit"
-	"github.com/fairmatch/fairmatch/internal/jobtest"
 	"github.com/fairmatch/fairmatch/internal/policyname"
-	"github.com/fairmatch/fairmatch/internal/replay"
-	"github.com/fairmatch/fairmatch/internal/tracefile"
+	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
+	"github.com/fairmatch/fairmatch/internal/trace/audit"
+	"github.com/fairmatch/fairmatch/internal/trace/replay"
+	"github.com/fairmatch/fairmatch/internal/trace/tracefile"
 	"github.com/fairmatch/fairmatch/pml"
 )
 

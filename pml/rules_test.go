@@ -4,7 +4,7 @@ import (
 	"hash/fnv"
 	"testing"
 
-	"github.com/fairmatch/fairmatch/internal/ruletest"
+	"github.com/fairmatch/fairmatch/internal/testkit/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 

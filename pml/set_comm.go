@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/fairmatch/fairmatch/internal/container/list"
-	"github.com/fairmatch/fairmatch/internal/table"
+	"github.com/fairmatch/fairmatch/internal/container/table"
 	"github.com/fairmatch/fairmatch/match"
 )
 

@@ -3,7 +3,7 @@ package pml
 import (
 	"context"
 
-	"github.com/fairmatch/fairmatch/internal/cacheline"
+	"github.com/fairmatch/fairmatch/internal/container/cacheline"
 	"github.com/fairmatch/fairmatch/internal/park"
 )
 

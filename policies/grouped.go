@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/fairmatch/fairmatch/internal/container/freelist"
-	"github.com/fairmatch/fairmatch/internal/table"
+	"github.com/fairmatch/fairmatch/internal/container/table"
 	"github.com/fairmatch/fairmatch/match"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/fairmatch/fairmatch/internal/container/freelist"
-	"github.com/fairmatch/fairmatch/internal/table"
+	"github.com/fairmatch/fairmatch/internal/container/table"
 	"github.com/fairmatch/fairmatch/match"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fairmatch/fairmatch/internal/container/freelist"
-	"github.com/fairmatch/fairmatch/internal/table"
+	"github.com/fairmatch/fairmatch/internal/container/table"
 	"github.com/fairmatch/fairmatch/match"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/fairmatch/fairmatch/internal/explain"
 	"github.com/fairmatch/fairmatch/internal/park"
+	"github.com/fairmatch/fairmatch/internal/text/explain"
 )
 
 // freeWaiters bounds the waiters kept for reuse.

@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/fairmatch/fairmatch/internal/table"
+	"github.com/fairmatch/fairmatch/internal/container/table"
 	"github.com/fairmatch/fairmatch/pml"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/audit"
-	"github.com/fairmatch/fairmatch/internal/tracefile"
+	"github.com/fairmatch/fairmatch/internal/trace/audit"
+	"github.com/fairmatch/fairmatch/internal/trace/tracefile"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/policies"
 	"github.com/fairmatch/fairmatch/sim"

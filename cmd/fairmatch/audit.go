@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fairmatch/fairmatch/internal/audit"
-	"github.com/fairmatch/fairmatch/internal/htmlreport"
+	"github.com/fairmatch/fairmatch/internal/report/htmlreport"
+	"github.com/fairmatch/fairmatch/internal/trace/audit"
 )
 
 func init() { commands = append(commands, newAudit) }

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fairmatch/fairmatch/internal/htmlreport"
-	"github.com/fairmatch/fairmatch/internal/jobaudit"
-	"github.com/fairmatch/fairmatch/internal/prose"
-	"github.com/fairmatch/fairmatch/internal/rankfile"
+	"github.com/fairmatch/fairmatch/internal/mpijob/jobaudit"
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
+	"github.com/fairmatch/fairmatch/internal/report/htmlreport"
+	"github.com/fairmatch/fairmatch/internal/text/prose"
 )
 
 // namesJob reports whether an argument is a folder, or one rank's file.

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/fairmatch/fairmatch/internal/suggest"
+	"github.com/fairmatch/fairmatch/internal/text/suggest"
 )
 
 // explainBadCommand rewords the error of a line that reached no subcommand, if its

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fairmatch/fairmatch/internal/mpienv"
+	"github.com/fairmatch/fairmatch/internal/mpijob/mpienv"
 )
 
 func init() { commands = append(commands, newMPI) }

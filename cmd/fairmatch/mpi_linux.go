@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/fairmatch/fairmatch/internal/mpienv"
+	"github.com/fairmatch/fairmatch/internal/mpijob/mpienv"
 )
 
 const (

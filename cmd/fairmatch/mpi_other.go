@@ -5,7 +5,7 @@ package main
 import (
 	"errors"
 
-	"github.com/fairmatch/fairmatch/internal/mpienv"
+	"github.com/fairmatch/fairmatch/internal/mpijob/mpienv"
 )
 
 func execUnderLibrary([]string, string, mpienv.Settings) error {

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fairmatch/fairmatch/internal/policyname"
-	"github.com/fairmatch/fairmatch/internal/replay"
+	"github.com/fairmatch/fairmatch/internal/trace/replay"
 )
 
 func init() { commands = append(commands, newReplay) }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fairmatch/fairmatch/internal/jobenv"
-	"github.com/fairmatch/fairmatch/internal/meet"
-	"github.com/fairmatch/fairmatch/internal/secret"
-	"github.com/fairmatch/fairmatch/internal/supervise"
+	"github.com/fairmatch/fairmatch/cmd/fairmatch/internal/supervise"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/exchange"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/jobenv"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/secret"
 )
 
 // maxRunRanks keeps a slip of the finger from filling the process table.
@@ -91,7 +91,7 @@ func checkRun(cmd *cobra.Command, job supervise.Job, natsURL string) error {
 
 func runJob(cmd *cobra.Command, job supervise.Job, natsURL string) error {
 	jobSecret := secret.New()
-	bootstrap, err := meet.Listen("127.0.0.1:0", job.Size, jobSecret)
+	bootstrap, err := exchange.Listen("127.0.0.1:0", job.Size, jobSecret)
 	if err != nil {
 		return fmt.Errorf("open the meeting point: %w", err)
 	}

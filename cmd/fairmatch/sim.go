@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fairmatch/fairmatch/internal/htmlreport"
+	"github.com/fairmatch/fairmatch/internal/report/htmlreport"
 	"github.com/fairmatch/fairmatch/launch"
 	"github.com/fairmatch/fairmatch/pml"
 )

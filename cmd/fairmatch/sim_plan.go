@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/fairmatch/fairmatch/internal/policyname"
-	"github.com/fairmatch/fairmatch/internal/simreport"
+	"github.com/fairmatch/fairmatch/internal/report/simreport"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/sim"
 )

@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/fairmatch/fairmatch/internal/simreport"
+	"github.com/fairmatch/fairmatch/internal/report/simreport"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/sim"
 )

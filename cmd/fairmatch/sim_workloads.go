@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fairmatch/fairmatch/internal/simreport"
+	"github.com/fairmatch/fairmatch/internal/report/simreport"
 	"github.com/fairmatch/fairmatch/sim"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fairmatch/fairmatch/internal/prose"
-	"github.com/fairmatch/fairmatch/internal/tracefile"
+	"github.com/fairmatch/fairmatch/internal/text/prose"
+	"github.com/fairmatch/fairmatch/internal/trace/tracefile"
 )
 
 // traceHelp ends the help of each command that reads a trace.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/audit"
-	"github.com/fairmatch/fairmatch/internal/jobaudit"
-	"github.com/fairmatch/fairmatch/internal/replay"
-	"github.com/fairmatch/fairmatch/internal/simreport"
+	"github.com/fairmatch/fairmatch/internal/mpijob/jobaudit"
+	"github.com/fairmatch/fairmatch/internal/report/simreport"
+	"github.com/fairmatch/fairmatch/internal/trace/audit"
+	"github.com/fairmatch/fairmatch/internal/trace/replay"
 )
 
 // commandAPI has a line for each subcommand, flag and named value of a flag, as

@@ -40,7 +40,7 @@ func libraryAPI(t *testing.T) (lines []string) {
 // its constant is internal.
 func wordsAPI(t *testing.T) (lines []string) {
 	t.Helper()
-	for _, pkg := range load(t, "internal/jobenv", "internal/mpienv", "internal/audit") {
+	for _, pkg := range load(t, "internal/bootstrap/jobenv", "internal/mpijob/mpienv", "internal/trace/audit") {
 		for _, name := range pkg.Scope().Names() {
 			c, ok := pkg.Scope().Lookup(name).(*types.Const)
 			if !ok || c.Val().Kind() != constant.String {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fairmatch/fairmatch/internal/suggest"
+	"github.com/fairmatch/fairmatch/internal/text/suggest"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/policies"
 )

@@ -3,7 +3,7 @@ package soak
 import (
 	"math/rand/v2"
 
-	"github.com/fairmatch/fairmatch/internal/jobtest"
+	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 

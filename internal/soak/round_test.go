@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fairmatch/fairmatch/internal/jobtest"
+	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/policies"
 )

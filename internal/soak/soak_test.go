@@ -11,8 +11,8 @@ import (
 	"go.uber.org/goleak"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fairmatch/fairmatch/internal/jobtest"
-	"github.com/fairmatch/fairmatch/internal/natstest"
+	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
+	"github.com/fairmatch/fairmatch/internal/testkit/natstest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/transport/nats"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fairmatch/fairmatch/internal/prose"
+	"github.com/fairmatch/fairmatch/internal/text/prose"
 	"github.com/fairmatch/fairmatch/internal/trace"
 	"github.com/fairmatch/fairmatch/match"
 )

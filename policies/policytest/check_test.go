@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/audit"
 	"github.com/fairmatch/fairmatch/internal/policyname"
-	"github.com/fairmatch/fairmatch/internal/replay"
-	"github.com/fairmatch/fairmatch/internal/tracefile"
+	"github.com/fairmatch/fairmatch/internal/trace/audit"
+	"github.com/fairmatch/fairmatch/internal/trace/replay"
+	"github.com/fairmatch/fairmatch/internal/trace/tracefile"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/policies"
 	"github.com/fairmatch/fairmatch/policies/policytest"

@@ -10,7 +10,7 @@ import (
 
 	natsgo "github.com/nats-io/nats.go"
 
-	"github.com/fairmatch/fairmatch/internal/absent"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/absent"
 )
 
 // Hellos are repeated, ever more slowly, since nobody may be listening yet.

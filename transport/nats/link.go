@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/fairmatch/fairmatch/internal/fifo"
+	"github.com/fairmatch/fairmatch/internal/container/fifo"
 )
 
 const (

@@ -1,6 +1,6 @@
 package nats
 
-import "github.com/fairmatch/fairmatch/internal/absent"
+import "github.com/fairmatch/fairmatch/internal/bootstrap/absent"
 
 // A roster is rank 0's list of the ranks that have joined.
 type roster struct {

@@ -9,8 +9,8 @@ import (
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/natstest"
-	"github.com/fairmatch/fairmatch/internal/ruletest"
+	"github.com/fairmatch/fairmatch/internal/testkit/natstest"
+	"github.com/fairmatch/fairmatch/internal/testkit/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/transport/transporttest"
 )

@@ -7,7 +7,7 @@ import (
 
 	natsgo "github.com/nats-io/nats.go"
 
-	"github.com/fairmatch/fairmatch/internal/fifo"
+	"github.com/fairmatch/fairmatch/internal/container/fifo"
 	"github.com/fairmatch/fairmatch/pml"
 )
 

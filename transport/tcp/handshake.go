@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairmatch/fairmatch/internal/secret"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/secret"
 )
 
 // A connection begins like this:

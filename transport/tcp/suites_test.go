@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairmatch/fairmatch/internal/ruletest"
+	"github.com/fairmatch/fairmatch/internal/testkit/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/transport/tcp"
 	"github.com/fairmatch/fairmatch/transport/transporttest"

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/fairmatch/fairmatch/internal/family"
+	"github.com/fairmatch/fairmatch/internal/testkit/family"
 	"github.com/fairmatch/fairmatch/pml"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fairmatch/fairmatch/internal/family"
+	"github.com/fairmatch/fairmatch/internal/testkit/family"
 	"github.com/fairmatch/fairmatch/pml"
 )
 

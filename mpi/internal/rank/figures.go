@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairmatch/fairmatch/internal/rankfile"
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
 	"github.com/fairmatch/fairmatch/match"
 )
 

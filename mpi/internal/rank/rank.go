@@ -11,8 +11,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fairmatch/fairmatch/internal/mpienv"
-	"github.com/fairmatch/fairmatch/internal/rankfile"
+	"github.com/fairmatch/fairmatch/internal/mpijob/mpienv"
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
 	"github.com/fairmatch/fairmatch/match"
 )
 

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fairmatch/fairmatch/internal/audit"
-	"github.com/fairmatch/fairmatch/internal/mpienv"
-	"github.com/fairmatch/fairmatch/internal/rankfile"
+	"github.com/fairmatch/fairmatch/internal/mpijob/mpienv"
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
 	"github.com/fairmatch/fairmatch/internal/trace"
+	"github.com/fairmatch/fairmatch/internal/trace/audit"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/policies"
 )

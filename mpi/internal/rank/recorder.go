@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fairmatch/fairmatch/internal/mpienv"
-	"github.com/fairmatch/fairmatch/internal/rankfile"
+	"github.com/fairmatch/fairmatch/internal/mpijob/mpienv"
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/fairmatch/fairmatch/internal/explain"
-	"github.com/fairmatch/fairmatch/internal/rankfile"
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
+	"github.com/fairmatch/fairmatch/internal/text/explain"
 )
 
 // starvedAt is the bypass, for each sender, beyond which audit calls a source starved.

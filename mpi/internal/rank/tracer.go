@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/fairmatch/fairmatch/internal/trace"
-	"github.com/fairmatch/fairmatch/internal/tracefile"
+	"github.com/fairmatch/fairmatch/internal/trace/tracefile"
 )
 
 const (

@@ -1,7 +1,7 @@
 package flow
 
 import (
-	"github.com/fairmatch/fairmatch/internal/fifo"
+	"github.com/fairmatch/fairmatch/internal/container/fifo"
 	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
 

@@ -17,8 +17,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/fairmatch/fairmatch/internal/fifo"
-	"github.com/fairmatch/fairmatch/internal/table"
+	"github.com/fairmatch/fairmatch/internal/container/fifo"
+	"github.com/fairmatch/fairmatch/internal/container/table"
 	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
 

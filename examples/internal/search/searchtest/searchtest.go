@@ -10,7 +10,7 @@ import (
 
 	"github.com/fairmatch/fairmatch/examples/internal/graph"
 	"github.com/fairmatch/fairmatch/examples/internal/search"
-	"github.com/fairmatch/fairmatch/internal/jobtest"
+	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
