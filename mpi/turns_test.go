@@ -25,3 +25,7 @@ func TestAMessageIsNotPassedOverByReceivesThatHadMatchedBeforeIt(t *testing.T) {
 		assert.Zero(t, l.judge(t, "audit", folder).MaxBypass)
 	})
 }
+
+func TestASenderIsSeenBehindADeepBacklog(t *testing.T) {
+	onEachLibrary(t, func(t *testing.T, l library) { l.run(t, 3, l.under(t), l.turns(t), "deep-backlog") })
+}

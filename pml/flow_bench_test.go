@@ -73,7 +73,11 @@ func BenchmarkEnvelopeMemory(b *testing.B) {
 		size  = 32        // the least that needs a buffer
 		apart = 300
 	)
-	for _, policy := range []match.Policy{policies.RoundRobin(), policies.AgeOrdered(), policies.Weighted(policies.Shares{})} {
+	weighted := policies.Weighted(policies.Shares{})
+	for _, policy := range []match.Policy{
+		policies.RoundRobin(), policies.AgeOrdered(), weighted,
+		policies.Grouped([][]int{{1}}, weighted), policies.TagPriority(map[int]int{0: 1}),
+	} {
 		for _, shape := range []struct {
 			name                string
 			tags, sharers, left int

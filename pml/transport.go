@@ -30,7 +30,8 @@ type Transport interface {
 	// Goroutines call Send concurrently, and the Receiver's methods call it too.
 	// No lock is held, so it may deliver by direct call. It must not wait for the
 	// peer or the network, and must not use payload after it returns: what
-	// cannot leave at once is copied and queued.
+	// cannot leave at once is copied and queued. [Endpoint.Close] waits for it, and
+	// for a Poll, so neither may call that.
 	//
 	// An error means that dst has left or cannot be reached, or that the
 	// transport is closed. It wraps ErrClosed if dst left by closing.

@@ -8,8 +8,10 @@
 #include "openmpi.h"
 
 enum {
-    /* Beyond this many, messages stay in the library, and come out in its own order. */
-    MOST_HELD = 1 << 16,
+    /* Beyond this many, messages stay in the library, and come out in its own order. In Open MPI that goes round the
+     * sources, and to hold a message doubles its memory. MPICH's does not, and it costs little; but each takes a
+     * request, of which MPICH 5 has at least 2^19, and MPICH 4 half as many. */
+    MOST_HELD = MPI_VERSION >= 5 && !IS_OPEN_MPI ? 500000 : 1 << 16,
     MOMENT_NANOSECONDS = 20000,
 
     /* The default read-ahead is this fraction of the process's memory, which is measured every so many messages. */

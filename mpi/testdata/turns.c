@@ -1,6 +1,6 @@
 /* mpirun -n 3 turns CASE
  *
- * Lists of requests in which a turn is easily lost. Rank 0 checks what it is given. */
+ * Lists of requests and backlogs in which a turn is easily lost. Rank 0 checks what it is given. */
 #include "program.h"
 
 enum { WORK = 1, GO, SENT, IDLE };
@@ -141,12 +141,27 @@ static void matched_earlier(void) {
     hear(ANY, WORK, WORLD);
 }
 
+/* MPICH hands messages over in order of arrival, so the second sender is seen only if all of the first's are held. */
+static void deep_backlog(void) {
+    enum { DEEP = 70000 };
+    int from_second = 0;
+    have_sent(1, DEEP);
+    have_sent(2, BATCH);
+    for (int i = 0; i < DEEP + BATCH; i++) {
+        MPI_Status status;
+        MPI_Recv(&unused, 1, MPI_INT, ANY, WORK, WORLD, &status);
+        from_second += i < 2 * BATCH && status.MPI_SOURCE == 2;
+    }
+    CHECK(from_second == BATCH);
+}
+
 int main(int argc, char **argv) {
     const struct {
         const char *name;
         void (*run)(void);
     } cases[] = {{"idle-tags", idle_tags},           {"cancelled", cancelled}, {"in-the-network", in_the_network},
-                 {"shared-handles", shared_handles}, {"new-lists", new_lists}, {"matched-earlier", matched_earlier}};
+                 {"shared-handles", shared_handles}, {"new-lists", new_lists}, {"matched-earlier", matched_earlier},
+                 {"deep-backlog", deep_backlog}};
     MPI_Init(&argc, &argv);
     if (rank_in(WORLD) == 0) {
         int i = 0;
