@@ -22,7 +22,7 @@ import (
 //
 //	PoolBytes + n*ReserveBytes + e*(PoolEnvelopes + n*ReserveEnvelopes)
 //
-// An envelope's e is 80 to 112 bytes if messages share their tags, and a few
+// An envelope's e is 80 to 104 bytes if messages share their tags, and a few
 // hundred if each has its own; docs/messaging.md has the figures for each policy.
 //
 // All ranks of a job must agree on EagerBytes and on the reserves.
