@@ -74,7 +74,13 @@ enum {
     IMPROBE = BLOCKING,
     CANCEL,
     CANCEL_PERSISTENT,
+/* Open MPI marks a receive as matched only after it has let go of its lock. A cancel in between frees a request that
+ * another thread is filling, with or without us. */
+#ifdef OPEN_MPI
+    CALLS = CANCEL
+#else
     CALLS
+#endif
 };
 
 static int receive(unsigned *state, int call, int *m, int source, int tag, MPI_Comm comm, MPI_Status *status) {
