@@ -42,6 +42,9 @@ static void count_signal(int number) {
     caught[number]++;
 }
 
+/* For a signal that Go's own threads may take, on their small signal stacks. docs/mpi.md has the limit. */
+static void count_plainly(int number) { caught[number]++; }
+
 static void recover(int number) {
     caught[number]++;
     siglongjmp(recovery, 1);
@@ -96,7 +99,7 @@ static void habits_before_init(const sigset_t *blocked) {
 
 static void habits(const sigset_t *blocked) {
     under_a_fast_timer(ITIMER_REAL, SIGALRM);
-    handle(SIGPROF, count_signal), handle(SIGINT, count_signal), handle(SIGFPE, recover);
+    handle(SIGPROF, count_plainly), handle(SIGINT, count_signal), handle(SIGFPE, recover);
     under_a_fast_timer(ITIMER_PROF, SIGPROF);
 
     raise(SIGUSR1), raise(SIGINT), raise(SIGURG);
