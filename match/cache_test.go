@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/engines"
 	"github.com/fairmatch/fairmatch/internal/policyname"
 	"github.com/fairmatch/fairmatch/match"
 )
@@ -14,7 +15,7 @@ func TestGivingUpWhatIsKeptForReuseChangesNoAnswer(t *testing.T) {
 	for _, p := range policyname.All() {
 		random := rand.New(rand.NewPCG(1, 2))
 		plain, trimmed := match.New[int, int](p.Policy), match.New[int, int](p.Policy)
-		var cache match.Cache
+		var cache engines.Cache
 		for i := range 20_000 {
 			env := match.Envelope{Source: 100 * random.IntN(6), Tag: random.IntN(8)}
 			arrives := random.IntN(10) < 3+4*(i/200%2)
@@ -36,7 +37,7 @@ func TestGivingUpWhatIsKeptForReuseChangesNoAnswer(t *testing.T) {
 				require.Equal(t, want, got, "%s, step %d", p.Name, i)
 			}
 			if random.IntN(20) == 0 {
-				trimmed.UseCache(&cache)
+				engines.Of(trimmed).UseCache(&cache)
 			}
 		}
 		require.Equal(t, plain.Figures(), trimmed.Figures(), p.Name)

@@ -1,5 +1,7 @@
 package match
 
+import "github.com/fairmatch/fairmatch/internal/engines"
+
 // An Engine matches messages, which carry a value of type M, with receives,
 // which carry a value of type R. It is not safe for goroutines.
 //
@@ -22,11 +24,9 @@ type Engine[M, R any] struct {
 	freeReceives chain[receive[M, R]]
 
 	forgotten tally // the maxima of the sources that were forgotten
-}
 
-// freeLimit bounds the nodes that each queue keeps for reuse. A queue whose
-// depth swings by less than this never allocates.
-const freeLimit = 4096
+	door
+}
 
 // New returns an empty engine that chooses among sources by policy, which
 // must not be nil.
@@ -35,7 +35,7 @@ func New[M, R any](policy Policy) *Engine[M, R] {
 		panic("the policy is nil: give one, such as policies.RoundRobin()")
 	}
 	e := &Engine[M, R]{policy: policy, scheduler: policy.NewScheduler()}
-	e.index.recentKey = noLane
+	e.index.recentKey, e.door = noLane, engines.DoorTo((*inside[M, R])(e))
 	_, e.memoryless = e.scheduler.(Memoryless)
 	return e
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/fairmatch/fairmatch/internal/container/table"
+	"github.com/fairmatch/fairmatch/internal/engines"
 )
 
 // The index has one kind of node for each way to ask for a message:
@@ -33,11 +34,8 @@ type index[M, R any] struct {
 	retired []*lane[M, R]
 	evict   int // the oldest entry, once the ring is full
 
-	share share
+	share engines.Share
 }
-
-// retiredLimit covers two tags from each of 256 sources.
-const retiredLimit = 512
 
 type lane[M, R any] struct {
 	head, tail *message[M, R]
@@ -148,14 +146,14 @@ func (x *index[M, R]) retire(l *lane[M, R]) {
 		return
 	}
 	l.retired = true
-	if len(x.retired) < retiredLimit {
+	if len(x.retired) < engines.RetiredLimit {
 		x.retired = append(x.retired, l)
-		x.share.grow()
+		x.share.Grow()
 		return
 	}
 	oldest := x.retired[x.evict]
 	x.retired[x.evict] = l
-	x.evict = (x.evict + 1) % retiredLimit
+	x.evict = (x.evict + 1) % engines.RetiredLimit
 	x.evictLane(oldest)
 }
 

@@ -9,17 +9,6 @@ import (
 // Len returns the lengths of the two queues.
 func (e *Engine[M, R]) Len() (unexpected, posted int) { return e.waiting, e.posted }
 
-// Arrival returns the [Candidate.Arrival] of the oldest waiting message from one source that
-// fits tag. If there is none, it returns that of the next message to be queued.
-func (e *Engine[M, R]) Arrival(source, tag int) uint64 {
-	if source != AnySource {
-		if m, _ := e.find(source, tag); m != nil {
-			return m.arrival
-		}
-	}
-	return e.arrivals + 1
-}
-
 // Unexpected yields the waiting messages of one source, or of AnySource, in
 // order of arrival. For one source each step takes constant time; for AnySource,
 // the logarithm of the number of sources. The engine must not change meanwhile.

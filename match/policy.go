@@ -30,8 +30,7 @@ type Ranked interface {
 // any tag.
 //
 // The engine calls a scheduler and its choosers one call at a time, perhaps
-// under a lock. They must not block, or call back into the engine. If a scheduler has
-// a method Trim(), a [Cache] calls that to have it let go of what it keeps for reuse.
+// under a lock. They must not block, or call back into the engine.
 type Scheduler interface {
 	// Open returns a chooser for a pattern whose first message has arrived.
 	// The tag may be AnyTag. The engine uses the chooser until it has removed

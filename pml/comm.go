@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/fairmatch/fairmatch/internal/engines"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/pml/internal/contextid"
 	"github.com/fairmatch/fairmatch/policies"
@@ -56,14 +57,14 @@ func (c *Comm) Endpoint() *Endpoint { return c.notNil().ep }
 func (c *Comm) open(id contextid.ID, g *group, rank, size int) {
 	c.id, c.group, c.rank, c.size = id, g, rank, size
 	c.engine = match.New[message, *op](c.policy)
-	c.engine.UseCache(&c.ep.free.engines)
+	engines.Of(c.engine).UseCache(&c.ep.free.engines)
 	c.unusable = nil
 }
 
 func (c *Comm) probeQueue() *engine {
 	if c.probes == nil {
 		c.probes = match.New[message, *op](policies.LowestRank())
-		c.probes.UseCache(&c.ep.free.engines)
+		engines.Of(c.probes).UseCache(&c.ep.free.engines)
 	}
 	return c.probes
 }

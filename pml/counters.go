@@ -1,5 +1,7 @@
 package pml
 
+import "github.com/fairmatch/fairmatch/internal/engines"
+
 // Counters sum up a rank, over all its communicators and peers. Collective calls are not counted.
 type Counters struct {
 	// These three only grow. A message is sent once flow control has let it leave.
@@ -42,7 +44,7 @@ func (ep *Endpoint) Counters() Counters {
 	for _, c := range ep.allComms() {
 		_, posted := c.engine.Len()
 		n.Posted += posted
-		for b := range c.engine.Backlogs() {
+		for b := range engines.Of(c.engine).Backlogs() {
 			n.MaxBypass = max(n.MaxBypass, b.Bypass)
 		}
 	}

@@ -9,11 +9,11 @@ import (
 	"github.com/fairmatch/fairmatch/internal/container/cacheline"
 	"github.com/fairmatch/fairmatch/internal/container/freelist"
 	"github.com/fairmatch/fairmatch/internal/container/table"
+	"github.com/fairmatch/fairmatch/internal/engines"
 	"github.com/fairmatch/fairmatch/internal/inbox"
 	"github.com/fairmatch/fairmatch/internal/park"
 	"github.com/fairmatch/fairmatch/internal/trace"
 	"github.com/fairmatch/fairmatch/internal/traits"
-	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/pml/internal/contextid"
 	"github.com/fairmatch/fairmatch/pml/internal/detector"
 	"github.com/fairmatch/fairmatch/pml/internal/flow"
@@ -55,7 +55,7 @@ type Endpoint struct {
 		actions  freelist.List[action]
 		waiters  freelist.List[waiter]
 		buffers  buffers
-		engines  match.Cache
+		engines  engines.Cache
 	}
 
 	fetches    longFetches

@@ -3,6 +3,8 @@ package pml
 import (
 	"errors"
 	"fmt"
+
+	"github.com/fairmatch/fairmatch/internal/engines"
 )
 
 // Free releases c at this rank, and returns the messages that were waiting on
@@ -53,8 +55,8 @@ func (c *Comm) release(why error) (left []Status) {
 		_, _, _, _ = c.engine.Take(st.Source, st.Tag)
 	}
 	left = append(c.waitingUnfinished(), left...)
-	if c.engine.UseCache(nil); c.probes != nil {
-		c.probes.UseCache(nil)
+	if engines.Of(c.engine).UseCache(nil); c.probes != nil {
+		engines.Of(c.probes).UseCache(nil)
 	}
 	c.engine, c.probes = nil, nil
 	ep.closeLanes(c.id)

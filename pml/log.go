@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fairmatch/fairmatch/internal/engines"
 	"github.com/fairmatch/fairmatch/internal/inspect"
 )
 
@@ -133,7 +134,7 @@ func (l *rankLog) backpressure() (events []event) {
 func (l *rankLog) passedOver() (events []event) {
 	starved := map[sender]bool{}
 	for _, c := range l.ep.allComms() {
-		for b := range c.engine.Backlogs() {
+		for b := range engines.Of(c.engine).Backlogs() {
 			if s := (sender{c, b.Source}); b.Bypass > inspect.BypassLimit(c.size) {
 				if starved[s] = true; !l.starved[s] {
 					events = append(events, event{slog.LevelWarn, "sender passed over", []any{

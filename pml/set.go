@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/fairmatch/fairmatch/internal/container/list"
-	"github.com/fairmatch/fairmatch/match"
+	"github.com/fairmatch/fairmatch/internal/engines"
 )
 
 // A RequestSet is a list of requests that a server waits on again and again. Unlike
@@ -47,10 +47,10 @@ type RequestSet struct {
 	pending list.List[*turn] // members that have started and not completed
 	active  int
 	comms   map[*Comm]*setComm
-	cache   match.Cache // of their engines
-	sweepAt int         // the size of comms at which those with no members are dropped
-	home    *Endpoint   // where Wait parks
-	polled  []*Endpoint // those whose transports are; never changed in place
+	cache   engines.Cache // of their engines
+	sweepAt int           // the size of comms at which those with no members are dropped
+	home    *Endpoint     // where Wait parks
+	polled  []*Endpoint   // those whose transports are; never changed in place
 	waiters []*waiter
 	ready   chan struct{} // see Ready
 	closed  bool          // ready is
@@ -171,7 +171,7 @@ func (s *RequestSet) commFor(c *Comm) *setComm {
 			s.sweep()
 		}
 		sc = newSetComm(c)
-		sc.engine.UseCache(&s.cache)
+		engines.Of(sc.engine).UseCache(&s.cache)
 		s.keep(sc)
 	}
 	sc.members++
@@ -201,7 +201,7 @@ func (s *RequestSet) sweep() {
 		if sc.members > 0 {
 			s.keep(sc)
 		} else {
-			sc.engine.UseCache(nil)
+			engines.Of(sc.engine).UseCache(nil)
 		}
 	}
 	s.sweepAt = 2*len(s.comms) + idleComms

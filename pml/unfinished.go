@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/fairmatch/fairmatch/internal/engines"
 	"github.com/fairmatch/fairmatch/match"
 )
 
@@ -29,7 +30,7 @@ type place struct {
 
 // placeOf is for the message that is about to be taken from the engine, or has just passed it by.
 func (c *Comm) placeOf(source, tag int) place {
-	return place{c.engine.Arrival(source, tag), c.ep.clock.tick()}
+	return place{engines.Of(c.engine).Arrival(source, tag), c.ep.clock.tick()}
 }
 
 // message returns what stands for u: an RTS from nobody.
@@ -91,7 +92,7 @@ func (c *Comm) chooseUnfinished(source, tag int, take bool) (u *unfinished, from
 // nextUnfinished returns source's oldest message that fits tag, if that is an unfinished one.
 func (c *Comm) nextUnfinished(source, tag int) *unfinished {
 	for _, u := range c.unfinished {
-		if u.fits(source, tag) && u.place.arrival <= c.engine.Arrival(source, tag) {
+		if u.fits(source, tag) && u.place.arrival <= engines.Of(c.engine).Arrival(source, tag) {
 			return u
 		}
 	}

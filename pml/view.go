@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fairmatch/fairmatch/internal/container/list"
+	"github.com/fairmatch/fairmatch/internal/engines"
 	"github.com/fairmatch/fairmatch/internal/inspect"
 	"github.com/fairmatch/fairmatch/pml/internal/contextid"
 	"github.com/fairmatch/fairmatch/pml/internal/wire"
@@ -75,7 +76,7 @@ func (ep *Endpoint) stamp(now time.Time) {
 func (c *Comm) stampOldest(now time.Time) {
 	before := c.sight.oldest
 	c.sight.oldest = nil
-	for b := range c.engine.Backlogs() {
+	for b := range engines.Of(c.engine).Backlogs() {
 		a := before[b.Source]
 		if a.number != b.Arrival {
 			a = arrival{b.Arrival, now}
@@ -118,7 +119,7 @@ func (c *Comm) view(now time.Time, withMembers bool) inspect.Comm {
 	if withMembers {
 		v.Members = c.members()
 	}
-	for b := range c.engine.Backlogs() {
+	for b := range engines.Of(c.engine).Backlogs() {
 		backlog := inspect.Backlog{
 			Source: c.worldRank(b.Source), PassedOver: b.Bypass, Overtaken: b.Wait, Waited: now.Sub(c.sight.oldest[b.Source].seen),
 		}

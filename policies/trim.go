@@ -1,48 +1,42 @@
 package policies
 
-import "github.com/fairmatch/fairmatch/match"
+import "github.com/fairmatch/fairmatch/internal/engines"
 
-// Each scheduler's Trim lets go of what it keeps for reuse; see [match.Scheduler].
+// Each scheduler is an [engines.Trimmer].
 
-func (s *roundRobin) Trim() {
+func (s *roundRobin) Trim(engines.Unused) {
 	s.free.Clear()
 	s.bitmaps = bitmapPool{}
 }
 
-func (s *scan) Trim() {
+func (s *scan) Trim(engines.Unused) {
 	s.free.Clear()
 	s.bitmaps = bitmapPool{}
 }
 
-func (s *ageOrdered) Trim() {
+func (s *ageOrdered) Trim(engines.Unused) {
 	s.free.Clear()
 	s.store.trim()
 }
 
-func (s *weighted) Trim() {
+func (s *weighted) Trim(engines.Unused) {
 	s.free.Clear()
 	s.accounts.trim()
 }
 
-func (s *prioritized) Trim() {
+func (s *prioritized) Trim(engines.Unused) {
 	s.free.Clear()
-	s.oneTag.Trim()
+	s.oneTag.Trim(engines.Unused{})
 	s.noted.Shrink()
 	s.anyTag.bySource.Shrink()
 }
 
-func (s *grouped) Trim() {
+func (s *grouped) Trim(engines.Unused) {
 	s.free.Clear()
 	s.bitmaps = bitmapPool{}
 	s.classes.Shrink()
 	s.candidates.Shrink()
-	trim(s.outer)
-}
-
-func trim(s match.Scheduler) {
-	if t, ok := s.(interface{ Trim() }); ok {
-		t.Trim()
-	}
+	engines.Trim(s.outer)
 }
 
 func (s *queueStore[V]) trim() {
