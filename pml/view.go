@@ -8,6 +8,7 @@ import (
 	"github.com/fairmatch/fairmatch/internal/container/list"
 	"github.com/fairmatch/fairmatch/internal/engines"
 	"github.com/fairmatch/fairmatch/internal/inspect"
+	"github.com/fairmatch/fairmatch/internal/schedule"
 	"github.com/fairmatch/fairmatch/pml/internal/contextid"
 	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
@@ -32,6 +33,7 @@ type rankSight struct {
 // commSight is the same for a communicator.
 type commSight struct {
 	name   string
+	maker  schedule.Kind   // the call that made it
 	missed pattern         // by the last probe that found nothing, since the last view
 	oldest map[int]arrival // of each source
 }
@@ -116,6 +118,9 @@ func (in *inside) View() *inspect.View {
 
 func (c *Comm) view(now time.Time, withMembers bool) inspect.Comm {
 	v := inspect.Comm{ID: c.identity(), Name: c.sight.name, Size: c.size, Entered: c.collectives.entered, Active: c.activeCollectives()}
+	if c.ofLibrary() {
+		v.Maker = c.sight.maker.String()
+	}
 	if withMembers {
 		v.Members = c.members()
 	}
@@ -140,6 +145,11 @@ func (c *Comm) view(now time.Time, withMembers bool) inspect.Comm {
 		v.Lanes = r.view()
 	}
 	return v
+}
+
+// ofLibrary reports whether package active or rma keeps c for itself.
+func (c *Comm) ofLibrary() bool {
+	return c.sight.maker >= schedule.ActiveRun && c.sight.maker <= schedule.NewWindow
 }
 
 func (c *Comm) policyName() string {

@@ -18,8 +18,8 @@ type job struct {
 
 // A comm is what all ranks together know of a communicator.
 type comm struct {
-	name    string
-	members []int
+	name, maker string
+	members     []int
 }
 
 type collective struct {
@@ -92,7 +92,7 @@ func (j *job) learnComms(v *View) {
 	for _, c := range v.Comms {
 		known := j.comms[c.ID]
 		if known == nil {
-			known = new(comm)
+			known = &comm{maker: c.Maker}
 			j.comms[c.ID] = known
 		}
 		if known.name = cmp.Or(known.name, c.Name); c.Members != nil {

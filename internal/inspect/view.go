@@ -89,7 +89,9 @@ type Op struct {
 type Comm struct {
 	ID   string `json:"id"`
 	Name string `json:"name,omitempty"`
-	Size int    `json:"size"`
+	// Maker is the call of package active or rma that made it for itself, if one did.
+	Maker string `json:"maker,omitempty"`
+	Size  int    `json:"size"`
 	// Members is nil for all ranks in their order, and where no listed operation needs it.
 	Members []int     `json:"members,omitempty"`
 	Policy  string    `json:"policy,omitempty"`

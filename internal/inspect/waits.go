@@ -187,6 +187,8 @@ func (j *job) commName(id string) string {
 	switch c := j.comms[id]; {
 	case c != nil && c.name != "":
 		return fmt.Sprintf("communicator %q", c.name)
+	case c != nil && c.maker != "":
+		return "the communicator of " + c.maker
 	case id == World:
 		return "the world communicator"
 	default:
