@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -26,7 +27,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 var names = slices.Sorted(maps.Keys(twins))
 
 func randomJob(r *rand.Rand, name string, size int) job {
-	counts := []int{0, 1, 2 + r.IntN(20), 128, 129, long(name) + r.IntN(100)}
+	counts := []int{0, 1, 2 + r.IntN(20), 1<<r.IntN(bits.Len(uint(long(name)))) + r.IntN(3) - 1, 129, long(name) + r.IntN(100)}
 	return job{size: size, root: r.IntN(size), count: counts[r.IntN(len(counts))], seed: r.Uint64()}
 }
 
@@ -35,10 +36,10 @@ func runAll(ctx context.Context, c *pml.Comm, seed uint64) error {
 	for _, name := range append(names, "Bcast", "Bcast", "Bcast") {
 		j := randomJob(r, name, c.Size())
 		p := twins[name](j, c)
-		if err := p.run(ctx); err != nil {
+		if err := p.call(ctx, (j.seed>>c.Rank())&3 > 0); err != nil {
 			return err
 		}
-		if err := p.check(); err != nil {
+		if err := p.settle(nil); err != nil {
 			return fmt.Errorf("%s of %+v at rank %d: %w", name, j, c.Rank(), err)
 		}
 	}
@@ -115,6 +116,98 @@ func TestTheUsualOperations(t *testing.T) {
 			return err
 		})
 	}
+}
+
+func TestMinAndMaxKeepANaN(t *testing.T) {
+	for _, op := range []coll.Op[float64]{coll.Min[float64], coll.Max[float64]} {
+		jobtest.Succeed(t, jobtest.Local(t, 3), func(c *pml.Comm) error {
+			values := []float64{1, 1, 1}
+			values[c.Rank()] = math.NaN()
+			err := coll.Allreduce(t.Context(), c, values, op)
+			assert.Equal(t, "[NaN NaN NaN]", fmt.Sprint(values))
+			return err
+		})
+	}
+}
+
+func TestElementsOfEveryWidth(t *testing.T) {
+	type celsius float32
+	for _, comms := range [][]*pml.Comm{jobtest.Local(t, 6), jobtest.TCP(t, 3)} {
+		for _, bytes := range []int{16, 3001, 100_003} {
+			jobtest.Succeed(t, comms, func(c *pml.Comm) error {
+				return errors.Join(
+					sums(t.Context(), c, bytes, func(i int) int8 { return int8(i) }),
+					sums(t.Context(), c, bytes/2, func(i int) uint16 { return uint16(i) }),
+					sums(t.Context(), c, bytes/4, func(i int) celsius { return celsius(i) }),
+					sums(t.Context(), c, bytes/16, func(i int) complex128 { return complex(float64(i), 1) }))
+			})
+		}
+	}
+}
+
+// sums makes each reduction on a slice from the middle of an array, whose ends it must leave alone.
+func sums[T pml.Element](ctx context.Context, c *pml.Comm, n int, number func(int) T) error {
+	total := func(from, to int) []T {
+		values := make([]T, n+2)
+		for i := range n {
+			for rank := from; rank < to; rank++ {
+				values[1+i] += number(i%101 + rank)
+			}
+		}
+		return values
+	}
+	own, all, each := total(c.Rank(), c.Rank()+1), total(0, c.Size()), n/c.Size()
+	everywhere, atRoot, prefix, block := slices.Clone(own), slices.Clone(own), slices.Clone(own), make([]T, each)
+	err := errors.Join(coll.Allreduce(ctx, c, everywhere[1:n+1], coll.Sum), coll.Reduce(ctx, c, 1, atRoot[1:n+1], coll.Sum),
+		coll.Scan(ctx, c, prefix[1:n+1], coll.Sum), coll.ReduceScatter(ctx, c, own[1:][:each*c.Size()], block, coll.Sum))
+	if !slices.Equal(everywhere, all) || c.Rank() == 1 && !slices.Equal(atRoot, all) ||
+		!slices.Equal(prefix, total(0, c.Rank()+1)) || !slices.Equal(block, all[1+each*c.Rank():][:each]) {
+		return errors.Join(err, fmt.Errorf("a wrong sum of %d %T", n, own[0]))
+	}
+	return err
+}
+
+func TestOwnMayBeABlockOfAll(t *testing.T) {
+	const size, root = 5, 3
+	for _, count := range []int{3, 3000} {
+		j := job{size: size, count: count}
+		want := j.gathered(j.even)
+		jobtest.Succeed(t, jobtest.Local(t, size), func(c *pml.Comm) error {
+			all := make([]uint64, size*count)
+			own := all[c.Rank()*count:][:count]
+			if c.Rank() == root {
+				copy(all, want)
+			}
+			err := coll.Scatter(t.Context(), c, root, all, own)
+			assert.True(t, slices.Equal(own, j.data(c.Rank(), count)))
+			for _, gather := range []func() error{
+				func() error { return coll.Gather(t.Context(), c, root, own, all) },
+				func() error { return coll.Allgather(t.Context(), c, own, all) },
+			} {
+				clear(all)
+				copy(own, j.data(c.Rank(), count))
+				err = errors.Join(err, gather())
+				assert.True(t, c.Rank() != root || slices.Equal(want, all))
+			}
+			assert.True(t, slices.Equal(want, all))
+			return err
+		})
+	}
+}
+
+func TestTheCountsAreTheCallersOnceACallHasStarted(t *testing.T) {
+	var requests []*pml.Request
+	in := [][]int{{0}, {0, 0, 0}}
+	for rank, c := range jobtest.Local(t, 2) {
+		outCounts, inCounts := []int{1 - rank, 1 + rank}, []int{1, 2 * rank}
+		r, err := coll.Ialltoallv(c, []int{rank + 1, rank + 5}, outCounts, in[rank], inCounts)
+		require.NoError(t, err)
+		requests = append(requests, r)
+		clear(outCounts)
+		clear(inCounts)
+	}
+	require.NoError(t, pml.WaitAll(t.Context(), requests...))
+	require.Equal(t, [][]int{{1}, {5, 2, 6}}, in)
 }
 
 func TestFloatingPointResultsRepeatWhateverTheTiming(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -18,145 +19,132 @@ import (
 	"github.com/fairmatch/fairmatch/pml"
 )
 
-// A rank stops at its first error, and tells nobody. The others must not hang in the calls that follow.
-func TestEveryFaultAtEveryStep(t *testing.T) {
-	const size = 4
+// schedules calls f for the short and the long form of every call. Most have five ranks, which are no
+// power of two and have inner ranks in their tree. Those in which all pairs talk have three.
+func schedules(t *testing.T, f func(t *testing.T, name string, j job)) {
 	for _, name := range names {
-		for _, count := range []int{9, long(name)} {
-			if strings.HasSuffix(name, "v") || name == "Scan" && count > 9 {
-				continue // its schedule is one of the others
+		for _, j := range []job{{size: 5, root: 1, count: 9}, {size: 5, root: 4, count: long(name)}} {
+			if strings.HasPrefix(name, "Alltoall") || j.count > 9 && (strings.HasPrefix(name, "All") || strings.HasPrefix(name, "Reduce")) {
+				j.size, j.root = 3, 1
 			}
-			t.Run(fmt.Sprint(name, count), func(t *testing.T) {
-				j := job{size: size, root: 1, count: count}
-				jobtest.EveryFault(t, size, func(t *testing.T, n *jobtest.Network, f jobtest.Fault) func(*pml.Comm) error {
-					// After this, the root runs ahead.
-					jobtest.Succeed(t, n.Comms, func(c *pml.Comm) error { return coll.Bcast[int](t.Context(), c, j.root, nil) })
-					return func(c *pml.Comm) error {
-						p := twins[name](j, c)
-						if err := p.run(t.Context()); err != nil {
-							return f.Explains(c.Rank(), err)
-						}
-						if err := c.Barrier(t.Context()); err != nil {
-							return errors.Join(p.check(), f.Explains(c.Rank(), err))
-						}
-						return p.check()
-					}
-				}, pml.WithLimits(pml.Limits{EagerBytes: 128}))
-			})
+			t.Run(fmt.Sprint(name, j.count), func(t *testing.T) { f(t, name, j) })
 		}
 	}
+	t.Run("Allreduce in two rounds", func(t *testing.T) { f(t, "Allreduce", job{size: 4, count: long("Allreduce")}) })
 }
 
-func TestCallsThatDifferAreAnErrorAtEveryRank(t *testing.T) {
-	const size = 7
-	jobtest.OneThread(t)
-	for i, name := range names {
-		for odd := range size {
-			usual := job{size: size, root: 5, count: []int{3, long(name)}[odd%2]}
-			otherName := names[(i+1+odd)%len(names)]
-			others := map[string]job{otherName: usual}
-			if name != "Gatherv" && name != "Scatterv" && name != "Alltoallv" {
-				others[name] = job{size: size, root: 5, count: []int{long(name), 4}[odd/2%2] + 1}
+// shortEager sends all but the shortest messages by rendezvous.
+var shortEager = pml.WithLimits(pml.Limits{EagerBytes: 128})
+
+// A rank stops at its first error, and tells nobody. The others must not hang in the calls that follow.
+func TestEveryFaultAtEveryStep(t *testing.T) {
+	schedules(t, func(t *testing.T, name string, j job) {
+		run := 0
+		jobtest.EveryFault(t, j.size, func(t *testing.T, n *jobtest.Network, f jobtest.Fault) func(*pml.Comm) error {
+			if run++; name == "Bcast" && run%4 > 0 { // after this, the root runs ahead
+				jobtest.Succeed(t, n.Comms, func(c *pml.Comm) error { return coll.Bcast[int](t.Context(), c, j.root, nil) })
 			}
-			for otherName, other := range others {
+			return func(c *pml.Comm) error {
+				if c.Rank() == run%7 {
+					time.Sleep(time.Second) // so that the fault, or the news of it, may come before the call
+				}
+				p := twins[name](j, c)
+				err := p.call(t.Context(), (run+c.Rank())%3 > 0)
+				if wrong := p.settle(err); wrong != nil {
+					return wrong
+				}
+				if err == nil {
+					err = c.Barrier(t.Context())
+				}
+				if time.Sleep(time.Minute); err != nil {
+					err = f.Explains(c.Rank(), err)
+				}
+				return errors.Join(err, p.untouched())
+			}
+		}, shortEager)
+	})
+}
+
+func TestAContextThatEndsAtAnyStepSpoilsOnlyThatCall(t *testing.T) {
+	jobtest.OneThread(t)
+	schedules(t, func(t *testing.T, name string, j job) {
+		for quitter := range j.size {
+			for hops, cutShort := 0, true; cutShort && !t.Failed(); hops++ {
 				synctest.Test(t, func(t *testing.T) {
-					jobtest.Succeed(t, jobtest.NewNetwork(t, size, jobtest.Erratic(uint64(i))).Comms, func(c *pml.Comm) error {
-						p := twins[name](usual, c)
-						if c.Rank() == odd {
-							p = twins[otherName](other, c)
+					n := jobtest.NewNetwork(t, j.size, jobtest.Fixed(time.Millisecond), shortEager)
+					jobtest.Succeed(t, n.Comms, func(c *pml.Comm) error {
+						patience := time.Hour
+						if c.Rank() == quitter {
+							patience = time.Duration(hops)*time.Millisecond + time.Microsecond
 						}
-						err := p.run(t.Context())
-						assert.ErrorContains(t, err, fmt.Sprintf("rank %d called %s of", odd, otherName))
-						assert.ErrorContains(t, err, " called "+name+" of")
-						p = twins[name](usual, c)
-						return errors.Join(p.run(t.Context()), p.check())
+						ctx, cancel := context.WithTimeout(t.Context(), patience)
+						defer cancel()
+						first, second := twins[name](j, c), twins[name](job{j.size, j.root, j.count, 1}, c)
+						err := first.run(ctx)
+						if c.Rank() == quitter {
+							cutShort = err != nil
+						}
+						if err != nil {
+							assert.ErrorContains(t, err, "context deadline exceeded")
+							assert.Equal(t, c.Rank() == quitter, errors.Is(err, context.DeadlineExceeded), "%v", err)
+						}
+						return errors.Join(first.settle(err), second.run(t.Context()), second.check(), first.untouched())
 					})
 				})
 			}
 		}
-	}
-}
-
-func TestAMismatchSaysWhatDiffers(t *testing.T) {
-	one := func() []int32 { return []int32{1} }
-	for want, call := range map[string]func(ctx ctx, c *pml.Comm, rank int) error{
-		"rank 0 called Bcast of 1 int32 with root 0, and rank 1 called Bcast of 1 int32 with root 1": func(ctx ctx, c *pml.Comm, rank int) error {
-			return coll.Bcast(ctx, c, rank, one())
-		},
-		"rank 0 called Bcast of 1 int32 with root 1, and rank 1 called Bcast of 1 int32 with root 0": func(ctx ctx, c *pml.Comm, rank int) error {
-			return coll.Bcast(ctx, c, 1-rank, one())
-		},
-		"rank 0 called Scan of 1 int32, and rank 1 called Scan of 1 float32": func(ctx ctx, c *pml.Comm, rank int) error {
-			if rank == 0 {
-				return coll.Scan(ctx, c, one(), coll.Sum)
-			}
-			return coll.Scan(ctx, c, []float32{1}, coll.Sum)
-		},
-		"rank 1 called Allgatherv of 1 int32 with other counts": func(ctx ctx, c *pml.Comm, rank int) error {
-			return coll.Allgatherv(ctx, c, one(), one(), []int{1 - rank, rank})
-		},
-		"rank 0 sends 0 elements, where rank 1 expects 1": func(ctx ctx, c *pml.Comm, rank int) error {
-			err := coll.Scatterv(ctx, c, 0, one(), []int{1, 0}, one())
-			if rank == 0 && err == nil {
-				return errors.New("rank 0 sends 0 elements, where rank 1 expects 1, which the root need not hear")
-			}
-			return err
-		},
-		"bad root 2: want 0 to 1": func(ctx ctx, c *pml.Comm, rank int) error { return coll.Bcast(ctx, c, 2*rank, one()) },
-		"all has 1 elements: want 2, which is 1 for each of 2 ranks": func(ctx ctx, c *pml.Comm, _ int) error {
-			return coll.Gather(ctx, c, 1, one(), one())
-		},
-		"all has 1 counts: want one for each of 2 ranks": func(ctx ctx, c *pml.Comm, _ int) error {
-			return coll.Gatherv(ctx, c, 1, one(), one(), []int{1})
-		},
-		"bad count -1 for rank 0": func(ctx ctx, c *pml.Comm, _ int) error { return coll.Allgatherv(ctx, c, nil, one(), []int{-1, 2}) },
-		"the two buffers overlap": func(ctx ctx, c *pml.Comm, _ int) error {
-			both := make([]int, 3)
-			return coll.Alltoall(ctx, c, both[:2], both[1:])
-		},
-		"the operation is nil": func(ctx ctx, c *pml.Comm, _ int) error { return coll.Allreduce(ctx, c, one(), nil) },
-		"the operation panicked: oops": func(ctx ctx, c *pml.Comm, _ int) error {
-			return coll.Allreduce(ctx, c, one(), func(_, _ []int32) { panic("oops") })
-		},
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			jobtest.Succeed(t, jobtest.Local(t, 2), func(c *pml.Comm) error {
-				assert.ErrorContains(t, call(t.Context(), c, c.Rank()), want)
-				return c.Barrier(t.Context())
-			})
-		})
-	}
-	require.ErrorContains(t, coll.Bcast(t.Context(), nil, 0, one()), "nil")
-}
-
-func TestALoopOfBroadcastsThatOneRankLeavesEarlyIsAnError(t *testing.T) {
-	for odd := range 12 {
-		synctest.Test(t, func(t *testing.T) {
-			errs := jobtest.Each(jobtest.Local(t, 12), func(c *pml.Comm) (err error) {
-				for i := 0; i < 3 && (i < 2 || c.Rank() != odd); i++ {
-					err = errors.Join(err, coll.Bcast(t.Context(), c, 3, []int{i}))
-				}
-				if c.Rank() == odd {
-					err = coll.Allreduce(t.Context(), c, []int{0}, coll.Sum)
-				}
-				return errors.Join(err, c.Barrier(t.Context()))
-			})
-			require.ErrorContains(t, errs[odd], "called Bcast of 1 int with root 3")
-		})
-	}
-}
-
-func TestTwoRootsThatBothRanAheadFailTheNextCall(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		jobtest.Succeed(t, jobtest.NewNetwork(t, 2, jobtest.Fixed(time.Millisecond)).Comms, func(c *pml.Comm) (err error) {
-			for _, root := range []int{0, 1, c.Rank()} {
-				time.Sleep(time.Until(time.Now().Add(time.Second).Truncate(time.Second))) // so that both start at once
-				err = errors.Join(err, coll.Bcast(t.Context(), c, root, []int{0}))
-			}
-			assert.ErrorContains(t, c.Barrier(t.Context()), "a Bcast with another root")
-			return err
-		})
 	})
+}
+
+// This is in real time, on the paths that only ranks in one process take.
+func TestSurvivorsOfACrashOrACutShrinkAndGoOn(t *testing.T) {
+	for seed := range jobtest.Seeds() / 3 {
+		r := rand.New(rand.NewPCG(seed, 4))
+		size := 3 + r.IntN(6)
+		f, calls := jobtest.Fault{A: r.IntN(size), B: r.IntN(size)}, r.IntN(len(names))
+		if seed%2 == 0 {
+			f.B = f.A
+		}
+		world, err := pml.NewLocal(size)
+		require.NoError(t, err)
+		comms, struck := make([]*pml.Comm, size), make(chan error, 1)
+		for rank := range comms {
+			comms[rank] = world.Comm(rank)
+		}
+		strike := func() {
+			if f.A == f.B {
+				struck <- world.Crash(f.A)
+			} else {
+				struck <- world.Cut(f.A, f.B)
+			}
+		}
+		jobtest.Succeed(t, comms, func(c *pml.Comm) (err error) {
+			same := rand.New(rand.NewPCG(seed, 5))
+			for i := 0; err == nil; i++ {
+				name := names[i%len(names)]
+				p := twins[name](randomJob(same, name, size), c)
+				if i == calls && c.Rank() == f.A {
+					go strike()
+				}
+				err = p.run(t.Context())
+				assert.NoError(t, p.settle(err), "%s, seed %d", name, seed)
+			}
+			if f.Kills(c.Rank()) {
+				return nil
+			}
+			assert.NoError(t, f.Explains(c.Rank(), err))
+			survivors, err := c.Shrink(t.Context())
+			if err != nil && (c.Rank() == f.A || c.Rank() == f.B) {
+				return nil
+			}
+			if err == nil {
+				assert.Equal(t, size-1, survivors.Size())
+				err = runAll(t.Context(), survivors, seed)
+			}
+			return err
+		})
+		require.NoError(t, errors.Join(<-struck, world.Close()))
+	}
 }
 
 func TestACallWhoseContextEndsLetsGoOfItsBuffers(t *testing.T) {
