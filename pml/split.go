@@ -69,6 +69,7 @@ func (c *Comm) create(kind schedule.Kind, self *member, policy match.Policy) (*C
 		return nil, nil, err
 	}
 	m := c.beginCreation(policy)
+	m.child.sight.maker = kind
 	k.creation, k.Build = m, func(p *schedule.Plan) { m.build(p, self) }
 	return m.child, k.start(), nil
 }
