@@ -47,7 +47,8 @@ type Result struct {
 	// Timeline is for charts, and is left out of the JSON.
 	Timeline Timeline `json:"-"`
 
-	// Asked says of each rank whether it made a request. It is left out of the JSON too.
+	// Asked says of each rank whether it made a request, which tells a starved sender from
+	// a server in Served. It is left out of the JSON too.
 	Asked []bool `json:"-"`
 
 	// OfferedLoad is the share of the busiest rank's time that its answers would take, if

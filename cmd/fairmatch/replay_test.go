@@ -122,12 +122,9 @@ func TestReplayNamesABadPolicy(t *testing.T) {
 	assert.Contains(t, stderr, `unknown policy "age" (did you mean "age-ordered"?)`)
 }
 
-// Commit 8e74670 wrote these traces, with the seeds 11 and 8:
-//
-//	fairmatch sim --workload ray --ranks 8 --duration 5ms --interval 1ms --policy P --seed S --trace FILE --trace-rank 7
 func TestTracesOfTheFirstReleaseReplayUnderTheFormerRule(t *testing.T) {
 	for _, policy := range []string{"round-robin", "weighted"} {
-		path, former := filepath.Join("testdata", "8e74670-"+policy+".jsonl.gz"), policy+"-from-zero"
+		path, former := filepath.Join(stored, "ray-"+policy+".jsonl.gz"), policy+"-from-zero"
 		assert.Positive(t, replayAsJSON(t, 0, path, "--policy", former).Runs[0].MaxBypass)
 		assert.Equal(t, former, replayAsJSON(t, 1, path, "--policy", policy).Runs[0].ExactUnder)
 		_, stdout, _ := fairmatch(t, "", "replay", path, "--policy", "all")

@@ -43,7 +43,7 @@ func wordsAPI(t *testing.T) (lines []string) {
 	for _, pkg := range load(t, "internal/bootstrap/jobenv", "internal/mpijob/mpienv", "internal/trace/audit") {
 		for _, name := range pkg.Scope().Names() {
 			c, ok := pkg.Scope().Lookup(name).(*types.Const)
-			if !ok || c.Val().Kind() != constant.String {
+			if !ok || !c.Exported() || c.Val().Kind() != constant.String {
 				continue
 			}
 			switch word := constant.StringVal(c.Val()); {

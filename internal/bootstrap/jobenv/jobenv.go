@@ -26,9 +26,6 @@ const (
 	// rank starts in turn is not misled by inheriting it. Users never set it, but
 	// the launcher and the program may be of different releases.
 	Hosted = "FAIRMATCH_HOSTED"
-
-	// Outer is fairmatch run's record of a rank's environment; see [Record].
-	Outer = "FAIRMATCH_OUTER"
 )
 
 // TCP is the value of Transport that keeps ranks on one host from using shared memory.

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// outer holds a [Record]. It is private to fairmatch run and launch, and no promise to users.
+const outer = "FAIRMATCH_OUTER"
+
 // marks are variables that other launchers set anew for each of their jobs.
 var marks = []string{
 	"PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_PORT", "PMIX_NAMESPACE",
@@ -22,13 +25,13 @@ func Record(environ []string) string {
 			record.Set(name, value)
 		}
 	}
-	return Outer + "=" + record.Encode()
+	return outer + "=" + record.Encode()
 }
 
 // nested reports whether Rank and Size are still as fairmatch run set them, and
 // another launcher has come since.
 func nested(getenv func(string) string) bool {
-	record, _ := url.ParseQuery(getenv(Outer))
+	record, _ := url.ParseQuery(getenv(outer))
 	changed := func(name string) bool { return getenv(name) != "" && getenv(name) != record.Get(name) }
 	return record.Has(Rank) && !changed(Rank) && !changed(Size) && slices.ContainsFunc(marks, changed)
 }
