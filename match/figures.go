@@ -48,7 +48,7 @@ func (t *tally) passed(times uint64) {
 func (t *tally) waited(messages uint64) { t.maxWait = max(t.maxWait, messages) }
 
 // Figures returns the engine's figures. Keeping them costs a few additions for
-// each message; this call walks the whole index.
+// each message; this call may visit every one that waits.
 func (e *Engine[M, R]) Figures() Figures {
 	tallies := make(map[int]*tally, e.index.sources.Len())
 	for s := range e.index.sources.Values() {
@@ -56,15 +56,17 @@ func (e *Engine[M, R]) Figures() Figures {
 		if s.head != nil {
 			t.passed(e.index.anyTag.choices - s.unpassed)
 			t.waited(e.received - s.oldestAt)
+			// Lanes lie in memory much as their messages came. In the table's order, each would miss the cache.
+			for m, lanes := s.head, s.lanes; m != nil && lanes > 0; m = m.newer {
+				if l := m.lane; l.head == m {
+					t.passed(l.pattern.choices - l.unpassed)
+					lanes--
+				}
+			}
 		} else if t.served == 0 {
 			continue
 		}
 		tallies[int(s.rank)] = &t
-	}
-	for l := range e.index.lanes.Values() {
-		if l.head != nil {
-			tallies[int(l.source.rank)].passed(l.pattern.choices - l.unpassed)
-		}
 	}
 
 	f := Figures{
