@@ -14,6 +14,7 @@ import (
 	"github.com/fairmatch/fairmatch/internal/bootstrap/pmi"
 	"github.com/fairmatch/fairmatch/internal/descriptors"
 	"github.com/fairmatch/fairmatch/internal/settings"
+	"github.com/fairmatch/fairmatch/internal/traits"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/transport/nats"
 	"github.com/fairmatch/fairmatch/transport/tcp"
@@ -67,7 +68,7 @@ type joiner struct {
 	jobenv.Env
 	credentials natsCredentials
 
-	identity string // what all ranks of the job know, and other jobs do not have
+	identity string // what all ranks of the job know, other jobs do not have, and owes nothing to the secret
 
 	presence *exchange.Presence // under fairmatch run
 	// closed, if not nil, tells a PMI launcher that Close has been called.
@@ -183,7 +184,6 @@ func (j *joiner) overTCP(secret string, l listening, exchange func(own addressMa
 }
 
 func (j *joiner) overNATS(ctx context.Context, secret string) (pml.Transport, error) {
-	j.identity = j.Job + " " + secret
 	options := append(j.nats, j.logOutages())
 	if j.Job != "" {
 		options = append(options, nats.WithJob(j.Job))
@@ -194,5 +194,6 @@ func (j *joiner) overNATS(ctx context.Context, secret string) (pml.Transport, er
 	if err != nil {
 		return nil, err
 	}
+	j.identity = traits.Run(t)
 	return t, nil
 }

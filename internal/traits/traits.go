@@ -8,10 +8,22 @@ import "time"
 type Traits struct {
 	peerTimeout time.Duration
 	unpolled    bool
+	run         string
 }
 
 // New returns the traits of a transport. It is unpolled if it has a Poll that does nothing.
-func New(peerTimeout time.Duration, unpolled bool) Traits { return Traits{peerTimeout, unpolled} }
+func New(peerTimeout time.Duration, unpolled bool) Traits {
+	return Traits{peerTimeout: peerTimeout, unpolled: unpolled}
+}
+
+// WithRun returns t with a random name for this run of the job, which all ranks share and which is no secret.
+func WithRun(t Traits, run string) Traits {
+	t.run = run
+	return t
+}
+
+// Run returns the name that was given to [WithRun].
+func Run(transport any) string { return Of(transport).run }
 
 // Of returns the traits that a transport embeds.
 func Of(transport any) Traits {

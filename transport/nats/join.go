@@ -11,6 +11,7 @@ import (
 	natsgo "github.com/nats-io/nats.go"
 
 	"github.com/fairmatch/fairmatch/internal/bootstrap/absent"
+	"github.com/fairmatch/fairmatch/internal/traits"
 )
 
 // Hellos are repeated, ever more slowly, since nobody may be listening yet.
@@ -42,6 +43,7 @@ func Join(ctx context.Context, url string, rank, size int, secret string, option
 	if err != nil {
 		return nil, fmt.Errorf("meet over NATS as job %q: %w", c.job, err)
 	}
+	t.hiddenTraits = traits.WithRun(t.hiddenTraits, string(t.run[:]))
 	t.workers.Go(t.publish)
 	t.workers.Go(t.runTimers)
 	return t, nil
