@@ -17,5 +17,5 @@
 //     is memory at the sender, without limit, if they outrun the destination.
 //   - A failure at one rank ends the run at all of them, with its cause.
 //
-// docs/active.md has all the rules, and the measurements.
+// docs/active.md has the rules, and what happens on failure.
 package active

@@ -24,5 +24,6 @@
 // program that uses only non-blocking calls, from one goroutine, on a transport that
 // delivers by direct call, is deterministic.
 //
-// docs/messaging.md has all the rules.
+// docs/messaging.md has all the rules, docs/flow-control.md the limits on memory, and
+// docs/failures.md what happens when a rank leaves.
 package pml

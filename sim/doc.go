@@ -15,7 +15,8 @@
 //
 // With Config.Live the same workload runs on one goroutine for each rank, with
 // blocking calls and the real clock. [RunRank] does that for one rank of a job
-// of processes.
+// of processes. A live rank spins through a service time under a millisecond, and
+// sleeps through a longer one. Clocks are compared with rank 0's before each run.
 //
 // docs/simulator.md describes the model and the figures.
 package sim

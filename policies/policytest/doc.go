@@ -23,7 +23,17 @@
 // writes it as a trace for "fairmatch audit" and "fairmatch replay".
 //
 // A pass is evidence and not proof. [WithSeed] and [WithPrograms] widen the
-// search.
+// search. These are its limits, beside those that [Promises] gives:
 //
-// docs/policies.md shows how to write a policy and read a story.
+//   - A few programs run until a 16-bit count of messages or a 32-bit count of
+//     bytes wraps. Wider counts are not tried.
+//   - A debt that is paid off in the end is not starvation. MaxBypass or Shares
+//     catches that.
+//   - A lottery whose odds are out by less than a tenth can pass. Its rate of false
+//     alarms is a bound from theory, which this package's tests sample with
+//     -run FalseAlarms -whole -seeds 30.
+//   - State is found to be shared when another communicator's traffic changes an
+//     answer, or when answers vary and a field of the policy changes with no lock.
+//
+// docs/writing-policies.md shows how to write a policy and read a story.
 package policytest
