@@ -3,6 +3,7 @@ package launch
 import (
 	"cmp"
 	"log/slog"
+	"time"
 
 	natsgo "github.com/nats-io/nats.go"
 
@@ -25,9 +26,9 @@ func (j *joiner) log() *slog.Logger {
 // startAgent opens the rank to "fairmatch inspect". A job is worth running even if that fails.
 func (j *joiner) startAgent(endpoint *pml.Endpoint) *agent.Agent {
 	if j.Hosted {
-		j.identity = j.Secret // which is random, and by which the launcher finds its job
+		j.identity = j.Addr // by which the launcher finds its job
 	}
-	a, err := agent.Start(inspect.EndpointOf(endpoint), agent.JobID(j.identity), j.Rank, j.Size)
+	a, err := agent.Start(inspect.EndpointOf(endpoint), agent.JobID(j.identity), j.Rank, j.Size, time.Time{})
 	if err != nil {
 		j.log().Warn("cannot be inspected from this host", "cause", err)
 	}

@@ -74,7 +74,7 @@ func startHang(t *testing.T, name string, flags ...string) *transcript {
 
 // awaitFinding inspects a job until its gravest finding is this one. No report on the way may
 // show a payload, or a deadlock that was not asked for.
-func awaitFinding(t *testing.T, command []string, kind string, ranks ...int) (report inspect.Report) {
+func awaitFinding(t *testing.T, command []string, kind inspect.Kind, ranks ...int) (report inspect.Report) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
 		r := run(t, append(command, "--json")...)
@@ -100,7 +100,7 @@ func inspectCommand(t *testing.T, pid string) []string {
 func TestInspectNamesTheCulprit(t *testing.T) {
 	t.Parallel()
 	for name, want := range map[string]struct {
-		kind  string
+		kind  inspect.Kind
 		ranks []int
 		text  string
 	}{

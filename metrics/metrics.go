@@ -31,7 +31,7 @@ func allMetrics() []metric {
 		newMetric(counter, "messages_received_total", "Messages received, or discarded with their communicator.", func(c pml.Counters) uint64 { return c.Received }),
 		newMetric(counter, "peers_lost_total", "Peers that are known to have failed.", func(c pml.Counters) int { return c.PeersLost }),
 		newMetric(gauge, "unexpected_messages", "Messages that have come and have not been received.", func(c pml.Counters) int { return c.Unexpected }),
-		newMetric(gauge, "unexpected_bytes", "What unexpected messages take from the memory budget.", func(c pml.Counters) int { return c.Bytes }),
+		newMetric(gauge, "unexpected_bytes", "What unexpected messages take from the memory budget.", func(c pml.Counters) int { return c.UnexpectedBytes }),
 		newMetric(gauge, "posted_receives", "Receives that wait for a message.", func(c pml.Counters) int { return c.Posted }),
 		newMetric(gauge, "held_sends", "Sends that wait for room in their receiver's budget.", func(c pml.Counters) int { return c.Held }),
 		newMetric(gauge, "blocked_goroutines", "Goroutines that sleep in a call.", func(c pml.Counters) int { return c.Blocked }),
@@ -51,6 +51,9 @@ type collector struct {
 //
 // A scrape calls [pml.Endpoint.Counters] once for each rank.
 func NewCollector(ranks ...*pml.Endpoint) prometheus.Collector {
+	if slices.Contains(ranks, nil) {
+		panic("metrics: an endpoint is nil") // here, and not in the goroutine of some later scrape
+	}
 	return collector{slices.Clone(ranks), allMetrics()}
 }
 

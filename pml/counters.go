@@ -10,13 +10,13 @@ type Counters struct {
 	Received  uint64 `json:"received"`
 	PeersLost int    `json:"peers_lost"` // known to have failed, rather than closed
 
-	// Unexpected counts the messages that have come and not been received, and Bytes is what
+	// Unexpected counts the messages that have come and not been received, and UnexpectedBytes is what
 	// they take from the budget.
-	Unexpected int `json:"unexpected"`
-	Bytes      int `json:"bytes"`
-	Posted     int `json:"posted"`  // receives that wait for a message
-	Held       int `json:"held"`    // sends that wait for room in their receiver's budget
-	Blocked    int `json:"blocked"` // goroutines that sleep in a call
+	Unexpected      int `json:"unexpected"`
+	UnexpectedBytes int `json:"unexpected_bytes"`
+	Posted          int `json:"posted"`  // receives that wait for a message
+	Held            int `json:"held"`    // sends that wait for room in their receiver's budget
+	Blocked         int `json:"blocked"` // goroutines that sleep in a call
 	// MaxBypass is the most times that a message which still waits has been passed over, among
 	// each source's 16 oldest.
 	MaxBypass int `json:"max_bypass"`
@@ -28,7 +28,7 @@ func (ep *Endpoint) Counters() Counters {
 	notNil(ep, errNilEndpoint).lock()
 	defer ep.unlock()
 	n := Counters{Sent: ep.sight.sent}
-	n.Unexpected, n.Bytes = ep.stored()
+	n.Unexpected, n.UnexpectedBytes = ep.stored()
 	n.Received = ep.sight.arrived - uint64(n.Unexpected)
 	for _, cause := range ep.departed {
 		if cause != nil {

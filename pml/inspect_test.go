@@ -67,7 +67,7 @@ func TestInspectFindsADeadlockInEachKindOfWait(t *testing.T) {
 		}
 	}))
 	assert.Equal(t, []int{0, 1, 2, 3, 4}, report.Findings[0].Ranks)
-	assert.Regexp(t, `^deadlock: ranks 0-4 wait for each other
+	assert.Regexp(t, `^deadlock: ranks 0-4 wait for each other, and only a timer or a signal could end that
   rank 0 in synchronous send of 0 bytes to rank 1, tag 1, .*
   rank 1 in recv from rank 2, tag 2, .* or recv from rank 2, tag 3, .*
   rank 2 in recv from rank 3, tag 4, .*
@@ -208,7 +208,7 @@ func TestAMessageOnItsWayIsNoDeadlock(t *testing.T) {
 	look := func() (l inspect.Look) {
 		for rank := range c {
 			require.Eventually(t, func() bool { return c[rank].Endpoint().Counters().Blocked == 1 }, time.Minute, time.Millisecond)
-			v := inspect.EndpointOf(c[rank].Endpoint()).View()
+			v := inspect.EndpointOf(c[rank].Endpoint()).View(time.Time{})
 			v.Goroutines, l.Views = &inspect.Goroutines{Blocked: 1}, append(l.Views, v)
 		}
 		return l

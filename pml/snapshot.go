@@ -137,7 +137,7 @@ func (ep *Endpoint) operationSnapshots() (all []Operation) {
 			all = append(all, Operation{o.Call, string(o.Stage), o.Comm, o.Peer, o.Tag, o.Size, o.Moved, blocked, waited})
 		}
 	}
-	l := ep.listOperations(now)
+	l := ep.listOperations(now, time.Time{})
 	for _, call := range l.blocked {
 		add(call.Ops, true, call.Waited)
 	}

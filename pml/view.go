@@ -66,7 +66,7 @@ func (ep *Endpoint) stamp(now time.Time) {
 	stored, _ := ep.stored()
 	activity := s.sent + 2*s.arrived - uint64(stored) + uint64(ep.fragments)
 	for _, c := range ep.allComms() {
-		activity += c.collectives.entered
+		activity += c.collectives.entered + uint64(c.collectives.shrinks.entered)
 		c.stampOldest(now)
 	}
 	if activity != s.activity || s.movedAt.IsZero() {
@@ -90,7 +90,7 @@ func (c *Comm) stampOldest(now time.Time) {
 	}
 }
 
-func (in *inside) View() *inspect.View {
+func (in *inside) View(limit time.Time) *inspect.View {
 	ep := (*Endpoint)(in)
 	ep.lock()
 	defer ep.unlock()
@@ -103,7 +103,7 @@ func (in *inside) View() *inspect.View {
 	v.Polling = ep.loop.Polling()
 	ep.loop.Progress() // so that the next view shows only later polls
 
-	ops := ep.listOperations(now)
+	ops := ep.listOperations(now, limit)
 	v.Blocked, v.Sleepers, v.Pending = ops.blocked, ops.sleepers, ops.pending
 	for _, c := range ep.allComms() {
 		if missed := c.sight.missed; missed != (pattern{}) {
@@ -117,16 +117,19 @@ func (in *inside) View() *inspect.View {
 }
 
 func (c *Comm) view(now time.Time, withMembers bool) inspect.Comm {
-	v := inspect.Comm{ID: c.identity(), Name: c.sight.name, Size: c.size, Entered: c.collectives.entered, Active: c.activeCollectives()}
-	if c.ofLibrary() {
-		v.Maker = c.sight.maker.String()
+	v := inspect.Comm{ID: c.identity(), Name: c.sight.name, Size: c.size, Entered: c.collectives.entered, Shrinks: uint64(c.collectives.shrinks.entered)}
+	for _, o := range c.collectiveOps() {
+		v.Active = append(v.Active, o.describeCollective())
+	}
+	if maker := c.sight.maker; maker >= schedule.ActiveRun && maker <= schedule.NewWindow {
+		v.Maker = maker.String()
 	}
 	if withMembers {
 		v.Members = c.members()
 	}
 	for b := range engines.Of(c.engine).Backlogs() {
 		backlog := inspect.Backlog{
-			Source: c.worldRank(b.Source), PassedOver: b.Bypass, Overtaken: b.Wait, Waited: now.Sub(c.sight.oldest[b.Source].seen),
+			Source: c.worldRank(b.Source), PassedOver: b.Bypass, Waited: now.Sub(c.sight.oldest[b.Source].seen),
 		}
 		for env := range c.engine.Unexpected(b.Source) {
 			if backlog.More = backlog.Count == sampledMessages; backlog.More {
@@ -145,11 +148,6 @@ func (c *Comm) view(now time.Time, withMembers bool) inspect.Comm {
 		v.Lanes = r.view()
 	}
 	return v
-}
-
-// ofLibrary reports whether package active or rma keeps c for itself.
-func (c *Comm) ofLibrary() bool {
-	return c.sight.maker >= schedule.ActiveRun && c.sight.maker <= schedule.NewWindow
 }
 
 func (c *Comm) policyName() string {

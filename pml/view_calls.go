@@ -18,17 +18,11 @@ func (c *Comm) collectiveOps() (ops []*op) {
 	return ops
 }
 
-func (c *Comm) activeCollectives() (active []inspect.Op) {
-	for _, o := range c.collectiveOps() {
-		active = append(active, o.describeCollective())
-	}
-	return active
-}
-
 func (o *op) describeCollective() inspect.Op {
 	c, s := o.comm, &o.comm.collectives
 	d := inspect.Op{Call: o.kind.String(), Stage: inspect.Collective, Comm: c.identity(), Peer: inspect.Any}
 	if o.kind == collectiveOp(schedule.Shrink) {
+		d.Number, d.Shrink = uint64(o.number), true
 		return d
 	}
 	d.Number = s.widen(o.number) + 1

@@ -56,14 +56,14 @@ type operations struct {
 	comms  map[*Comm]bool // that they are on
 }
 
-func (ep *Endpoint) listOperations(now time.Time) *operations {
+func (ep *Endpoint) listOperations(now, limit time.Time) *operations {
 	l := &operations{listed: map[*op]bool{}, comms: map[*Comm]bool{}}
 	for w := range ep.sight.sleepers.All() {
 		if w.Woken() || w.sleep.ctx.Err() != nil {
 			continue
 		}
 		if l.sleepers++; len(l.listed) < mostBlockedOps {
-			l.blocked = append(l.blocked, l.call(ep, w, now))
+			l.blocked = append(l.blocked, l.call(ep, w, now, limit))
 		}
 	}
 	for o := range ep.somePending {
@@ -77,9 +77,9 @@ func (ep *Endpoint) listOperations(now time.Time) *operations {
 	return l
 }
 
-func (l *operations) call(ep *Endpoint, w *waiter, now time.Time) inspect.Call {
+func (l *operations) call(ep *Endpoint, w *waiter, now, limit time.Time) inspect.Call {
 	call := inspect.Call{Serial: w.sleep.serial, Waited: now.Sub(w.sleep.seen)}
-	if deadline, ok := w.sleep.ctx.Deadline(); ok {
+	if deadline, ok := w.sleep.ctx.Deadline(); ok && !deadline.Equal(limit) {
 		call.Deadline = max(1, deadline.Sub(now))
 	}
 	for o := range w.awaited(ep) {

@@ -27,7 +27,7 @@ func hungJob(ctx context.Context, t *testing.T) (id string) {
 	t.Cleanup(ranks.Wait)
 	for rank, c := range comms {
 		c.SetName("<img src=x>\x1b\u202e")
-		a, err := agent.Start(inspect.EndpointOf(c.Endpoint()), id, rank, c.Size())
+		a, err := agent.Start(inspect.EndpointOf(c.Endpoint()), id, rank, c.Size(), time.Time{})
 		require.NoError(t, err)
 		ranks.Go(func() {
 			defer a.Close()

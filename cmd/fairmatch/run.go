@@ -130,7 +130,7 @@ func runJob(cmd *cobra.Command, job supervise.Job, natsURL string, stall time.Du
 	}
 	if stall > 0 {
 		job.Watch = func(ctx context.Context, say func(string)) {
-			agent.WatchStalls(ctx, agent.JobID(jobSecret), stall, func(r inspect.Report) {
+			agent.WatchStalls(ctx, agent.JobID(bootstrap.Addr().String()), stall, func(r inspect.Report) {
 				say(fmt.Sprintf("no message has moved for %v; the job goes on\n%s", stall, strings.TrimSpace(r.String())))
 			})
 		}

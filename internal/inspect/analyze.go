@@ -25,6 +25,7 @@ type comm struct {
 type collective struct {
 	comm   string
 	number uint64
+	shrink bool
 }
 
 type rank struct {
@@ -37,6 +38,8 @@ type rank struct {
 	// waits are the calls that were blocked at both looks. If nothing moved and no goroutine is
 	// blocked, there may be one that stands for all that the rank polls or selects for.
 	waits []Call
+	// servers counts the goroutines of packages active and rma that wait for work, which no rank owes them.
+	servers int
 }
 
 // Analyze joins two looks, of which the second began after the first had ended. What was true
@@ -44,7 +47,7 @@ type rank struct {
 func Analyze(first, second Look) Report {
 	j := join(first, second)
 	r := Report{Findings: slices.Concat(j.explainWaits(), j.absences(), j.undelivered(), j.mismatches(), j.passedOver(), j.flowControl())}
-	order := []string{Deadlock, Cycle, Silent, Gone, Undelivered, Mismatch, PassedOver, FlowControl, Awaited, Waiting}
+	order := []Kind{Deadlock, Cycle, Silent, Gone, Undelivered, Mismatch, PassedOver, FlowControl, Awaited, Waiting}
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
 	r.Findings = abridge(r.Findings)
 	for i := range r.Findings {
@@ -74,7 +77,7 @@ func join(first, second Look) *job {
 		case first.Left[i] != "" || second.Left[i] != "":
 			r.state, r.reason = Departed, howLeft(i, cmp.Or(first.Left[i], second.Left[i]))
 		case v == nil || before == nil:
-			r.state, r.reason = Unreachable, cmp.Or(second.Reasons[i], first.Reasons[i])
+			r.state, r.reason = Unreachable, cmp.Or(second.Reasons[i], first.Reasons[i], "no answer came")
 		default:
 			r.observe(before, v)
 			j.learnComms(v)
@@ -124,7 +127,9 @@ func (r *rank) observe(before, v *View) {
 	for i, c := range v.Comms {
 		r.comms[c.ID] = &v.Comms[i]
 	}
-	for _, call := range v.Blocked {
+	blocked := slices.DeleteFunc(slices.Clone(v.Blocked), r.isServer)
+	r.servers = len(v.Blocked) - len(blocked)
+	for _, call := range blocked {
 		if slices.ContainsFunc(before.Blocked, func(c Call) bool { return c.Serial == call.Serial }) {
 			r.waits = append(r.waits, call)
 		}
@@ -135,10 +140,10 @@ func (r *rank) observe(before, v *View) {
 		r.state = Active
 	case len(r.waits) > 0:
 		r.state = Blocked
-	case len(v.Blocked) > 0: // it keeps timing out
-		r.state, r.waits = Polling, slices.Clone(v.Blocked)
+	case len(blocked) > 0: // it keeps timing out
+		r.state, r.waits = Polling, blocked
 		for i := range r.waits {
-			r.waits[i].Waited, r.waits[i].Deadline = v.Quiet, 0
+			r.waits[i].Waited = v.Quiet
 		}
 	case v.Polling && len(v.Probed)+len(v.Pending) > 0:
 		r.state, r.waits = Polling, []Call{{Ops: slices.Concat(v.Probed, v.Pending), Waited: v.Quiet}}
@@ -151,6 +156,13 @@ func (r *rank) observe(before, v *View) {
 	}
 }
 
+func (r *rank) isServer(call Call) bool {
+	return slices.ContainsFunc(call.Ops, func(o Op) bool {
+		c := r.comms[o.Comm]
+		return o.Stage == Posted && o.Peer == Any && c != nil && c.Maker != ""
+	})
+}
+
 // quiet reports whether r answered, and nothing moved there.
 func (r *rank) quiet() bool { return r.View != nil && r.state != Active }
 
@@ -161,18 +173,21 @@ func (r *rank) frozen() bool {
 
 // doubt says why a quiet rank that waits might yet act, or is empty.
 func (r *rank) doubt() string {
+	timed := slices.IndexFunc(r.waits, func(call Call) bool { return call.Deadline > 0 })
 	switch g := r.Goroutines; {
 	case r.state == Polling || r.Polling:
 		return "polls, and may give up"
 	case r.state == Outside:
 		return "waits on a channel, and may do something else"
+	case timed >= 0:
+		return "has a call whose deadline is in " + age(r.waits[timed].Deadline)
 	case g == nil:
 		return "has too many goroutines to look at"
 	case g.Others > 0 && g.Shared:
 		return "could be used by another goroutine of the process: " + g.Doing[0]
 	case g.Others > 0:
 		return "has another goroutine, which may yet send or receive: " + g.Doing[0]
-	case len(r.waits) < r.Sleepers || g.Blocked > r.Sleepers:
+	case len(r.waits)+r.servers < r.Sleepers || g.Blocked > r.Sleepers:
 		return "has other goroutines in the library"
 	}
 	return ""
@@ -246,7 +261,7 @@ func (s State) Words() string {
 const mostOfAKind = 4
 
 func abridge(all []Finding) []Finding {
-	kept, seen := []Finding{}, map[string]int{}
+	kept, seen := []Finding{}, map[Kind]int{}
 	for _, f := range all {
 		switch seen[f.Kind]++; {
 		case seen[f.Kind] <= mostOfAKind:

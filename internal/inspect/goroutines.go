@@ -15,11 +15,13 @@ const (
 )
 
 // Goroutines sorts a program's goroutines by whether they could end a wait in the library.
-// It leaves out the library's own, and those that only another goroutine can wake.
+// It leaves out those of pml and the transports.
 type Goroutines struct {
 	// Blocked counts those that sleep in the library, and Sites has where a few called it.
 	Blocked int      `json:"blocked,omitempty"`
 	Sites   []string `json:"sites,omitempty"`
+	// Parked describes a few that only another goroutine can wake.
+	Parked []string `json:"parked,omitempty"`
 	// Others counts the rest, and Doing describes a few. One that waits on a channel
 	// is among them, since that may be a timer's.
 	Others int      `json:"others,omitempty"`
@@ -51,7 +53,8 @@ var module = strings.TrimSuffix(reflect.TypeFor[frame]().PkgPath(), "internal/in
 var plumbing = []string{
 	"bufio", "context", "crypto", "encoding", "fmt", "internal", "io", "log", "net", "os", "runtime", "sync", "syscall",
 	"testing", "time", "unique", "golang.org/x/sys", "golang.org/x/sync", "github.com/nats-io/nats%2ego",
-	module + "coll", module + "internal", module + "launch", module + "match", module + "pml", module + "policies", module + "transport",
+	module + "active", module + "coll", module + "internal", module + "launch", module + "match", module + "pml", module + "policies",
+	module + "rma", module + "transport",
 }
 
 func (f frame) inProgram() bool {
@@ -65,33 +68,43 @@ func (f frame) inProgram() bool {
 // inLibrary tells a wait for a rank's lock, which ends by itself, from one for the program's own.
 func (f frame) inLibrary() bool { return strings.HasPrefix(f.function, module) }
 
+// inService reports whether f is in a package whose own goroutines send and receive.
+func (f frame) inService() bool {
+	return !f.inProgram() && (strings.HasPrefix(f.function, module+"active.") || strings.HasPrefix(f.function, module+"rma."))
+}
+
 func parseGoroutines(dump string) *Goroutines {
 	g := new(Goroutines)
 	for stack := range strings.SplitSeq(dump, "\n\n") {
 		state, frames := parseStack(stack)
 		first := slices.IndexFunc(frames, frame.inProgram)
-		onChannel := strings.HasPrefix(state, "chan ") || state == "select"
-		switch {
-		case first < 0:
+		programs := first >= 0
+		if !programs {
+			if first = slices.IndexFunc(frames, frame.inService); first < 0 {
+				continue
+			}
+		}
+		var places *[]string
+		place := doing(state) + " in " + path.Base(frames[first].function) + " at " + frames[first].place
+		switch onChannel := state == "chan receive" || state == "chan send" || state == "select"; {
 		case onChannel && frames[0].function == module+"internal/park.(*Waiter).Sleep":
 			g.Blocked++
-			g.Sites = addPlace(g.Sites, frames[first].place)
-		case strings.HasPrefix(state, "sync.") && !slices.ContainsFunc(frames[:first], frame.inLibrary):
-		case strings.HasSuffix(state, "(nil chan)"), state == "select (no cases)":
-		case onChannel && strings.HasPrefix(frames[0].function, "testing."): // a test waits for its subtests
+			places, place = &g.Sites, frames[first].place
+		case onChannel && frames[0].inService(): // it waits for that package's other goroutines
+			places, place = &g.Sites, frames[first].place
+		case strings.HasPrefix(state, "sync.") && !slices.ContainsFunc(frames[:first], frame.inLibrary),
+			strings.HasSuffix(state, "(nil chan)"), state == "select (no cases)",
+			onChannel && strings.HasPrefix(frames[0].function, "testing."): // a test waits for its subtests
+			places = &g.Parked
 		default:
 			g.Others++
-			g.Doing = addPlace(g.Doing, doing(state)+" in "+path.Base(frames[first].function)+" at "+frames[first].place)
+			places, programs = &g.Doing, true
+		}
+		if programs && len(*places) < mostPlaces && !slices.Contains(*places, place) {
+			*places = append(*places, place)
 		}
 	}
 	return g
-}
-
-func addPlace(places []string, place string) []string {
-	if len(places) == mostPlaces || slices.Contains(places, place) {
-		return places
-	}
-	return append(places, place)
 }
 
 func doing(state string) string {
@@ -108,6 +121,7 @@ func parseStack(stack string) (state string, frames []frame) {
 		state = state[:strings.IndexAny(state, ",]")]
 	}
 	state, _, _ = strings.Cut(state, " labels:")
+	rest, _, _ = strings.Cut(rest, "\n[originating from") // under GODEBUG=tracebackancestors
 	function := ""
 	for line := range strings.SplitSeq(rest, "\n") {
 		if place, ok := strings.CutPrefix(line, "\t"); ok {

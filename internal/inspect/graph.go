@@ -49,12 +49,17 @@ func (j *job) members(id string) []int {
 
 // absentFrom returns the ranks that a collective call waits for and that have not entered it, or may not have.
 func (j *job) absentFrom(o Op) []int {
-	if o.Number == 0 {
-		return nil
-	}
 	isAbsent := func(m int) bool {
-		c := j.ranks[m].comms[o.Comm]
-		return j.ranks[m].View == nil || c != nil && c.Entered < o.Number
+		switch r, c := &j.ranks[m], j.ranks[m].comms[o.Comm]; {
+		case r.View == nil:
+			return !o.Shrink || r.state != Departed
+		case c == nil:
+			return false
+		case o.Shrink:
+			return c.Shrinks < o.Number
+		default:
+			return c.Entered < o.Number
+		}
 	}
 	// The word that this one needs comes down a chain, which is no longer than the job.
 	for range j.ranks {
@@ -68,7 +73,7 @@ func (j *job) absentFrom(o Op) []int {
 		if c == nil {
 			return nil
 		}
-		i := slices.IndexFunc(c.Active, func(other Op) bool { return other.Number == o.Number })
+		i := slices.IndexFunc(c.Active, func(other Op) bool { return other.Number == o.Number && !other.Shrink })
 		if i < 0 {
 			return nil
 		}
@@ -77,7 +82,7 @@ func (j *job) absentFrom(o Op) []int {
 	if o.Peer != Any {
 		return nil
 	}
-	key := collective{o.Comm, o.Number}
+	key := collective{o.Comm, o.Number, o.Shrink}
 	if _, known := j.absent[key]; !known {
 		j.absent[key] = slices.DeleteFunc(slices.Sorted(slices.Values(j.members(o.Comm))), func(m int) bool { return !isAbsent(m) })
 	}
@@ -134,6 +139,20 @@ func (j *job) graph() graph {
 		}
 		slices.Sort(g.edges[i])
 		g.edges[i] = slices.Compact(g.edges[i])
+	}
+	return g
+}
+
+// withHandlers adds that any rank of an active.Run can set another going, by a message for a handler.
+// That is no edge, since nobody waits for it.
+func (j *job) withHandlers(g graph) graph {
+	g.needs = slices.Clone(g.needs)
+	for i, r := range j.ranks {
+		for id, c := range r.comms {
+			if c.Maker == ActiveRun {
+				g.needs[i] = append(slices.Clip(g.needs[i]), j.needsAnyone(i, id))
+			}
+		}
 	}
 	return g
 }

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,21 +13,12 @@ func BypassLimit(size int) int { return 10 * size }
 
 // absences tells of the ranks that did not answer.
 func (j *job) absences() (found []Finding) {
-	for _, g := range groupBy(j.everyone, func(i int) string {
-		if r := &j.ranks[i]; r.state == Unreachable {
-			return cmp.Or(r.reason, "no answer came")
+	for _, g := range groupBy(j.everyone, func(i int) string { return j.ranks[i].reason }) {
+		f := Finding{Kind: Silent, Ranks: g.ranks, Text: ranks(g.ranks) + ": " + g.text}
+		if j.ranks[g.ranks[0]].state == Departed {
+			f.Kind, f.Text = Gone, ranks(g.ranks)+verb(g.ranks, " has ", " have ")+g.text
 		}
-		return ""
-	}) {
-		found = append(found, Finding{Kind: Silent, Ranks: g.ranks, Text: ranks(g.ranks) + ": " + g.text})
-	}
-	for _, g := range groupBy(j.everyone, func(i int) string {
-		if r := &j.ranks[i]; r.state == Departed {
-			return r.reason
-		}
-		return ""
-	}) {
-		found = append(found, Finding{Kind: Gone, Ranks: g.ranks, Text: ranks(g.ranks) + verb(g.ranks, " has ", " have ") + g.text})
+		found = append(found, f)
 	}
 	return found
 }
@@ -57,18 +47,34 @@ func (j *job) undelivered() (found []Finding) {
 // mismatches finds receives that wait beside a message that nearly fits.
 func (j *job) mismatches() (found []Finding) {
 	for i, r := range j.ranks {
+		if !r.quiet() {
+			continue
+		}
+		var ops []Op
 		for _, call := range r.waits {
-			if text := j.nearMiss(i, call); r.quiet() && text != "" {
-				found = append(found, Finding{Kind: Mismatch, Ranks: []int{i}, Text: text})
-				break
+			ops = append(ops, call.Ops...)
+		}
+		// A receive that nobody waits for yet, as that of a Sendrecv, counts if its source is stuck sending here.
+		for _, o := range r.Pending {
+			if o.Stage == Posted && o.Peer != Any && j.ranks[o.Peer].waitsToSend(i) {
+				ops = append(ops, o)
 			}
+		}
+		if text := j.nearMiss(i, ops); text != "" {
+			found = append(found, Finding{Kind: Mismatch, Ranks: []int{i}, Text: text})
 		}
 	}
 	return found
 }
 
-func (j *job) nearMiss(self int, call Call) string {
-	for _, o := range call.Ops {
+func (r *rank) waitsToSend(dst int) bool {
+	return slices.ContainsFunc(r.waits, func(call Call) bool {
+		return slices.ContainsFunc(call.Ops, func(o Op) bool { return o.Stage == Announced && o.Peer == dst })
+	})
+}
+
+func (j *job) nearMiss(self int, ops []Op) string {
+	for _, o := range ops {
 		if o.Stage != Posted {
 			continue
 		}

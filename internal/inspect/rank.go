@@ -1,12 +1,14 @@
 package inspect
 
+import "time"
+
 // EndpointOf returns the inside of a *pml.Endpoint, which this package cannot name. Package pml sets it, once.
 var EndpointOf func(endpoint any) Endpoint
 
 // An Endpoint is a rank, as the agent in its process sees it. It is safe for goroutines.
 type Endpoint interface {
-	// View takes no message and asks no policy.
-	View() *View
+	// View takes no message and asks no policy. A call whose deadline is limit, the whole job's, is shown with none.
+	View(limit time.Time) *View
 	// Stamp notes the time for whatever has begun to wait, and returns [View.Activity].
 	Stamp() uint64
 

@@ -14,23 +14,26 @@ type Report struct {
 	Ranks    []Rank    `json:"ranks"`
 }
 
-// The kinds of finding.
+// A Kind is the word that a finding begins with.
+type Kind string
+
+// The kinds, from the gravest.
 const (
-	Deadlock    = "deadlock"
-	Cycle       = "cycle"
-	Silent      = "silent"
-	Gone        = "left"
-	Undelivered = "undelivered"
-	Mismatch    = "mismatch"
-	PassedOver  = "passed over"
-	FlowControl = "flow control"
-	Awaited     = "awaited"
-	Waiting     = "waiting"
+	Deadlock    Kind = "deadlock"
+	Cycle       Kind = "cycle"
+	Silent      Kind = "silent"
+	Gone        Kind = "left"
+	Undelivered Kind = "undelivered"
+	Mismatch    Kind = "mismatch"
+	PassedOver  Kind = "passed over"
+	FlowControl Kind = "flow control"
+	Awaited     Kind = "awaited"
+	Waiting     Kind = "waiting"
 )
 
 // A Finding is one thing that is wrong, or may be. Its Ranks are those to look at first.
 type Finding struct {
-	Kind    string   `json:"kind"`
+	Kind    Kind     `json:"kind"`
 	Ranks   []int    `json:"ranks"`
 	Text    string   `json:"text"`
 	Details []string `json:"details,omitempty"`
@@ -83,7 +86,7 @@ func Run(ctx context.Context, look func(first *Look) Look) (Report, error) {
 func (r Report) String() string {
 	var b strings.Builder
 	for _, f := range r.Findings {
-		b.WriteString(f.Kind + ": " + f.Text + "\n")
+		b.WriteString(string(f.Kind) + ": " + f.Text + "\n")
 		for _, detail := range f.Details {
 			b.WriteString("  " + detail + "\n")
 		}

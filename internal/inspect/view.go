@@ -14,6 +14,9 @@ const Any = -1
 // World is the ID of the world communicator.
 const World = "world"
 
+// ActiveRun is the [Comm].Maker whose messages start handlers, which are the program's code.
+const ActiveRun = "active.Run"
+
 // A View is one rank at one moment. It has no payloads, and all ranks in it are the world's.
 // Its size does not depend on the depth of any queue. Its JSON travels between releases.
 //
@@ -53,7 +56,7 @@ type Call struct {
 	// Partial says that it may also wait for something that is not listed.
 	Partial  bool          `json:"partial,omitempty"`
 	Waited   time.Duration `json:"waited,omitempty"`
-	Deadline time.Duration `json:"deadline,omitempty"` // until its context ends, or 0
+	Deadline time.Duration `json:"deadline,omitempty"` // until it gives up, or 0
 }
 
 // A Stage is what an operation waits for.
@@ -79,8 +82,9 @@ type Op struct {
 	Tag   int `json:"tag"`
 	Size  int `json:"size,omitempty"`
 	Moved int `json:"moved,omitempty"`
-	// Number counts a communicator's collective calls from 1. It is 0 for one outside that order.
+	// Number counts a communicator's collective calls from 1. Shrinks have a count of their own.
 	Number uint64 `json:"number,omitempty"`
+	Shrink bool   `json:"shrink,omitempty"`
 	// Selected says that the program has asked for a channel that tells of its completion.
 	Selected bool `json:"selected,omitempty"`
 }
@@ -96,7 +100,8 @@ type Comm struct {
 	Members []int     `json:"members,omitempty"`
 	Policy  string    `json:"policy,omitempty"`
 	Entered uint64    `json:"entered,omitempty"` // collective calls
-	Active  []Op      `json:"active,omitempty"`  // those of them that have not ended
+	Shrinks uint64    `json:"shrinks,omitempty"`
+	Active  []Op      `json:"active,omitempty"` // those of either that have not ended
 	Waiting []Backlog `json:"waiting,omitempty"`
 	Lanes   []Lane    `json:"lanes,omitempty"` // of its own reserve
 }
@@ -108,10 +113,8 @@ type Backlog struct {
 	More   bool  `json:"more,omitempty"`
 	Tags   []int `json:"tags"`
 	// PassedOver is the most choices that have gone against one of them.
-	PassedOver int `json:"passed_over,omitempty"`
-	// Overtaken counts the messages received since the oldest became so, and Waited the time.
-	Overtaken int           `json:"overtaken,omitempty"`
-	Waited    time.Duration `json:"waited,omitempty"`
+	PassedOver int           `json:"passed_over,omitempty"`
+	Waited     time.Duration `json:"waited,omitempty"` // since the oldest became so
 }
 
 // A Lane is both directions of flow control with a peer. One end's Spent equals the other's

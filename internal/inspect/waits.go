@@ -1,25 +1,30 @@
 package inspect
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 )
 
 // explainWaits finds the cycles, the ranks at the ends of the chains, and who waits behind them.
 func (j *job) explainWaits() (found []Finding) {
 	g, told := j.graph(), make([]bool, len(j.ranks))
-	for _, knot := range g.knots(g.stuck(func(i int) bool { return j.ranks[i].frozen() })) {
-		found = append(found, j.deadlock(knot))
-		mark(told, knot)
-	}
-	for _, knot := range g.knots(g.stuck(func(i int) bool { return j.ranks[i].quiet() })) {
-		if !slices.ContainsFunc(knot, func(i int) bool { return told[i] }) {
-			found = append(found, j.cycle(knot))
-			mark(told, knot)
+	// A knot that also waits for another shows only once that one is taken for mended.
+	tell := func(g graph, candidate func(*rank) bool, finding func(knot []int) Finding) {
+		for more := true; more; {
+			knots := g.knots(g.stuck(func(i int) bool { return !told[i] && candidate(&j.ranks[i]) }))
+			for _, knot := range knots {
+				found = append(found, finding(knot))
+				for _, i := range knot {
+					told[i] = true
+				}
+			}
+			more = len(knots) > 0
 		}
 	}
+	tell(j.withHandlers(g), (*rank).frozen, j.deadlock)
+	tell(g, (*rank).quiet, j.cycle)
 	found = append(found, j.awaited(g)...)
 
 	rest := slices.DeleteFunc(slices.Clone(j.everyone), func(i int) bool { return told[i] || len(g.needs[i]) == 0 })
@@ -29,13 +34,7 @@ func (j *job) explainWaits() (found []Finding) {
 	return found
 }
 
-func mark(set []bool, ranks []int) {
-	for _, i := range ranks {
-		set[i] = true
-	}
-}
-
-func (j *job) knot(kind string, knot []int) Finding {
+func (j *job) knot(kind Kind, knot []int) Finding {
 	f := Finding{Kind: kind, Ranks: knot, Text: ranks(knot) + verb(knot, " waits for itself", " wait for each other")}
 	for _, line := range j.waitLines(knot) {
 		f.Details = append(f.Details, line.text)
@@ -43,20 +42,10 @@ func (j *job) knot(kind string, knot []int) Finding {
 	return f
 }
 
+// deadlock owns up to what cannot be seen: Go lists neither its timers nor who will hear of a signal.
 func (j *job) deadlock(knot []int) Finding {
 	f := j.knot(Deadlock, knot)
-	var soonest time.Duration
-	var whose int
-	for _, i := range knot {
-		for _, call := range j.ranks[i].waits {
-			if call.Deadline > 0 && (soonest == 0 || call.Deadline < soonest) {
-				soonest, whose = call.Deadline, i
-			}
-		}
-	}
-	if soonest > 0 {
-		f.Text += fmt.Sprintf(", until the deadline of rank %d's call in %s", whose, age(soonest))
-	}
+	f.Text += ", and only a timer or a signal could end that"
 	return f
 }
 
@@ -68,7 +57,7 @@ func (j *job) cycle(knot []int) Finding {
 		f.Details = append(f.Details, verb(d.ranks, "", "each of ")+ranks(d.ranks)+" "+d.text)
 	}
 	if len(doubts) == 0 {
-		f.Details = append(f.Details, "a rank that they depend on may yet act")
+		f.Details = append(f.Details, "another rank may yet start one of their handlers")
 	}
 	return f
 }
@@ -110,7 +99,7 @@ func (j *job) awaited(g graph) (found []Finding) {
 
 func (j *job) whereabouts(i int) string {
 	if r := &j.ranks[i]; r.View != nil && r.Goroutines != nil && !r.Goroutines.Shared {
-		return strings.Join(r.Goroutines.Doing, "; ")
+		return cmp.Or(strings.Join(r.Goroutines.Doing, "; "), strings.Join(r.Goroutines.Parked, "; "))
 	}
 	return ""
 }
@@ -121,15 +110,15 @@ func (j *job) waitLines(which []int) []group {
 		r := &j.ranks[i]
 		var calls []string
 		for _, call := range r.waits {
-			if text := j.describeCall(i, call); !slices.Contains(calls, text) {
-				calls = append(calls, text)
-			}
+			calls = append(calls, j.describeCall(i, call))
 		}
+		slices.Sort(calls)
+		calls = slices.Compact(calls)
 		text := "in " + some(calls, "; and in ")
 		if r.state == Polling {
 			text = "polling " + some(calls, "; and ")
 		}
-		if g := r.Goroutines; g != nil && len(g.Sites) == 1 && g.Blocked == 1 && r.Sleepers == 1 {
+		if g := r.Goroutines; g != nil && len(g.Sites) == 1 {
 			text += ", at " + g.Sites[0]
 		}
 		return text
@@ -147,8 +136,16 @@ func (j *job) waitLines(which []int) []group {
 
 func (j *job) describeCall(self int, call Call) string {
 	var ops []string
+	sources := map[Op][]int{} // of the receives that differ in nothing else
 	for _, o := range call.Ops {
-		ops = append(ops, j.describeOp(self, o))
+		sources[o.pattern()] = append(sources[o.pattern()], o.Peer)
+	}
+	for _, o := range call.Ops {
+		if peers, untold := sources[o.pattern()]; untold {
+			slices.Sort(peers)
+			ops = append(ops, j.describeOp(self, o, slices.Compact(peers)))
+			delete(sources, o.pattern())
+		}
 	}
 	if call.Partial || len(ops) == 0 {
 		ops = append(ops, "requests that cannot be listed")
@@ -156,12 +153,20 @@ func (j *job) describeCall(self int, call Call) string {
 	return some(ops, " or ")
 }
 
-func (j *job) describeOp(self int, o Op) string {
+// pattern leaves out a named source.
+func (o Op) pattern() Op {
+	if o.Stage == Posted && o.Peer != Any {
+		o.Peer, o.Size = 0, 0
+	}
+	return o
+}
+
+func (j *job) describeOp(self int, o Op, peers []int) string {
 	on := " on " + j.commName(o.Comm)
 	send := fmt.Sprintf("%s of %s to rank %d, tag %d,%s", o.Call, count(o.Size, "byte"), o.Peer, o.Tag, on)
 	switch o.Stage {
 	case Posted:
-		return fmt.Sprintf("%s from %s, %s,%s", o.Call, source(o.Peer), tag(o.Tag), on)
+		return fmt.Sprintf("%s from %s, %s,%s", o.Call, verb(peers, source(o.Peer), "one of "+ranks(peers)), tag(o.Tag), on)
 	case Held:
 		return send + ", held by flow control"
 	case Announced:
@@ -169,10 +174,10 @@ func (j *job) describeOp(self int, o Op) string {
 	case Moving:
 		return fmt.Sprintf("%s with rank %d, tag %d,%s, of which %d of %s have moved", o.Call, o.Peer, o.Tag, on, o.Moved, count(o.Size, "byte"))
 	}
-	if o.Number == 0 {
-		return o.Call + on
-	}
 	text := fmt.Sprintf("%s, collective call %d%s", o.Call, o.Number, on)
+	if o.Shrink {
+		text = o.Call + on
+	}
 	switch absent := j.needs(self, o).ranks; {
 	case len(absent) == 0:
 		return text

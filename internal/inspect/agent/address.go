@@ -18,7 +18,7 @@ import (
 )
 
 // JobID names a job by something that all its ranks know, and other jobs do not have. Other
-// users of the host can see the result.
+// users of the host can see the result and try guesses against it, so that must not be a secret.
 func JobID(shared string) string {
 	sum := sha256.Sum256([]byte("fairmatch inspect " + shared))
 	return fmt.Sprintf("%x", sum[:4])

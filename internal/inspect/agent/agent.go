@@ -40,6 +40,7 @@ type answer struct {
 type Agent struct {
 	endpoint   inspect.Endpoint
 	rank, size int
+	limit      time.Time
 	listener   net.Listener
 
 	life       context.Context
@@ -52,9 +53,9 @@ type Agent struct {
 }
 
 // Start makes a rank of a job open to its owner. If the error is not nil, this host cannot ask the
-// agent, but other ranks still can. Either way it must be closed.
-func Start(endpoint inspect.Endpoint, job string, rank, size int) (*Agent, error) {
-	a := &Agent{endpoint: endpoint, rank: rank, size: size, rounds: map[uint32]*round{}}
+// agent, but other ranks still can. Either way it must be closed. The limit is the job's deadline, or zero.
+func Start(endpoint inspect.Endpoint, job string, rank, size int, limit time.Time) (*Agent, error) {
+	a := &Agent{endpoint: endpoint, rank: rank, size: size, limit: limit, rounds: map[uint32]*round{}}
 	a.life, a.end = context.WithCancel(context.Background())
 	endpoint.OnNote(a.hear)
 	a.goroutines.Go(a.stamp)
@@ -131,7 +132,7 @@ func (a *Agent) answer(q question) []byte {
 	if before, second := q.Before[a.rank]; second && before == a.endpoint.Stamp() {
 		goroutines = inspect.ReadGoroutines(1)
 	}
-	v := a.endpoint.View()
+	v := a.endpoint.View(a.limit)
 	v.Host, _ = os.Hostname()
 	v.PID, v.Goroutines = os.Getpid(), goroutines
 	return encode(answer{Rank: a.rank, View: v})

@@ -18,7 +18,7 @@ import (
 func startJob(t *testing.T, comms []*pml.Comm) Job {
 	id := JobID(rand.Text())
 	for rank, c := range comms {
-		a, err := Start(inspect.EndpointOf(c.Endpoint()), id, rank, len(comms))
+		a, err := Start(inspect.EndpointOf(c.Endpoint()), id, rank, len(comms), time.Time{})
 		require.NoError(t, err)
 		t.Cleanup(a.Close)
 	}

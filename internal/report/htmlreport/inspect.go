@@ -18,10 +18,11 @@ func WriteInspection(w io.Writer, r inspect.Report, name, command string) error 
 		About: []string{r.Summary}, Graph: waitGraph(r), Tables: []table{rankTable(r)},
 	}
 	for i, f := range r.Findings {
+		kind := string(f.Kind)
 		if i == 0 {
-			p.Headline = strings.ToUpper(f.Kind[:1]) + f.Kind[1:] + ": " + describeRanks(slices.Sorted(slices.Values(f.Ranks)))
+			p.Headline = strings.ToUpper(kind[:1]) + kind[1:] + ": " + describeRanks(slices.Sorted(slices.Values(f.Ranks)))
 		}
-		p.Findings = append(p.Findings, finding{gravity(f.Kind), f.Kind + ":", f.Text})
+		p.Findings = append(p.Findings, finding{gravity(f.Kind), kind + ":", f.Text})
 		for _, detail := range f.Details {
 			p.Findings = append(p.Findings, finding{Class: gravity(f.Kind) + " detail", Text: detail})
 		}
@@ -29,7 +30,7 @@ func WriteInspection(w io.Writer, r inspect.Report, name, command string) error 
 	return p.write(w)
 }
 
-func gravity(kind string) string {
+func gravity(kind inspect.Kind) string {
 	switch kind {
 	case inspect.Deadlock, inspect.Silent, inspect.PassedOver:
 		return "starves"
