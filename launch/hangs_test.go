@@ -11,9 +11,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fairmatch/fairmatch/active"
 	"github.com/fairmatch/fairmatch/launch"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/policies"
+	"github.com/fairmatch/fairmatch/rma"
 )
 
 const payload = "confidential"
@@ -40,6 +42,18 @@ func recv(ctx context.Context, c *pml.Comm, source, tag int) error {
 func compute() error {
 	time.Sleep(time.Hour)
 	return nil
+}
+
+// crossInARun has ranks 0 and 1 wait for each other, and rank 2 do the work, if there is any.
+func crossInARun(ctx context.Context, c *pml.Comm, work func() error) error {
+	return active.Run(ctx, c, func(ctx context.Context) error {
+		if c.Rank() < 2 {
+			return recv(ctx, c, 1-c.Rank(), 0)
+		} else if c.Rank() == 2 && work != nil {
+			return work()
+		}
+		return nil
+	})
 }
 
 var hangs = map[string]func(ctx context.Context, c *pml.Comm) error{
@@ -118,6 +132,56 @@ var hangs = map[string]func(ctx context.Context, c *pml.Comm) error{
 		both.Wait()
 		return nil
 	},
+	"deadline": func(ctx context.Context, c *pml.Comm) error {
+		if c.Rank()%2 == 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, time.Hour)
+			defer cancel()
+		}
+		return recv(ctx, c, c.Rank()^1, 0)
+	},
+	// Ranks 0 and 2 wait for each other, and rank 2 also for the two others, which do too.
+	"two deadlocks": func(ctx context.Context, c *pml.Comm) error {
+		if c.Rank() == 2 {
+			return c.Barrier(ctx)
+		}
+		return recv(ctx, c, c.Rank()^2, 0)
+	},
+	"sendrecv": func(ctx context.Context, c *pml.Comm) error {
+		_, err := c.Sendrecv(ctx, c.Rank()^1, 1, make([]byte, 1<<20), c.Rank()^1, 2, nil)
+		return err
+	},
+	"request set": func(ctx context.Context, c *pml.Comm) error {
+		var requests []*pml.Request
+		for step := 1; step < c.Size(); step++ {
+			r, err := c.Irecv(c.Rank()^step, 2, nil)
+			if err != nil {
+				return err
+			}
+			requests = append(requests, r)
+		}
+		_, _, err := pml.NewRequestSet(requests...).Wait(ctx)
+		return err
+	},
+	"skipped shrink": func(ctx context.Context, c *pml.Comm) error {
+		switch err := c.Barrier(ctx); {
+		case err != nil || c.Rank() == 3:
+			return err
+		case c.Rank() == 2:
+			select {}
+		}
+		_, err := c.Shrink(ctx)
+		return err
+	},
+	"skipped fence": func(ctx context.Context, c *pml.Comm) error {
+		w, err := rma.New(ctx, c, make([]int, 1))
+		if err != nil || c.Rank() == 2 {
+			return errors.Join(err, compute())
+		}
+		return w.Fence(ctx)
+	},
+	"active":  func(ctx context.Context, c *pml.Comm) error { return crossInARun(ctx, c, nil) },
+	"handler": func(ctx context.Context, c *pml.Comm) error { return crossInARun(ctx, c, compute) },
 	"polling": func(_ context.Context, c *pml.Comm) error {
 		request, err := c.Irecv(c.Rank()^1, 4, nil)
 		for ; err == nil; time.Sleep(time.Millisecond) {

@@ -72,9 +72,9 @@ func startHang(t *testing.T, name string, flags ...string) *transcript {
 	return new(transcript).start(t, slices.Concat([]string{program(t, "fairmatch"), "run", "-n", "4"}, flags, []string{os.Args[0], "hang", name})...)
 }
 
-// awaitFinding inspects a job until its gravest finding is this one. No report on the way may
+// awaitFinding inspects a job until its gravest finding is this one, and its report has the text. No report on the way may
 // show a payload, or a deadlock that was not asked for.
-func awaitFinding(t *testing.T, command []string, kind inspect.Kind, ranks ...int) (report inspect.Report) {
+func awaitFinding(t *testing.T, command []string, kind inspect.Kind, text string, ranks ...int) (report inspect.Report) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
 		r := run(t, append(command, "--json")...)
@@ -85,11 +85,12 @@ func awaitFinding(t *testing.T, command []string, kind inspect.Kind, ranks ...in
 		if kind != inspect.Deadlock {
 			require.NotContains(t, report.String(), "deadlock")
 		}
-		if len(report.Findings) > 0 && report.Findings[0].Kind == kind && slices.Equal(report.Findings[0].Ranks, ranks) {
+		if len(report.Findings) > 0 && report.Findings[0].Kind == kind && slices.Equal(report.Findings[0].Ranks, ranks) &&
+			strings.Contains(report.String(), text) {
 			return report
 		}
 	}
-	require.Failf(t, "wrong culprit", "want %s of %v first, in:\n%s", kind, ranks, report)
+	require.Failf(t, "wrong culprit", "want %s of %v first, and %q, in:\n%s", kind, ranks, text, report)
 	return report
 }
 
@@ -114,12 +115,20 @@ func TestInspectNamesTheCulprit(t *testing.T) {
 		"chain":             {inspect.Awaited, []int{3}, "rank 3: sleep in launch_test.compute"},
 		"wildcard":          {inspect.Awaited, []int{3}, "rank 0 in recv from any source"},
 		"second goroutine":  {inspect.Cycle, []int{0, 1}, "rank 0 has another goroutine"},
+		"deadline":          {inspect.Cycle, []int{0, 1}, "rank 0 has a call whose deadline is in 59m"},
+		"two deadlocks":     {inspect.Deadlock, []int{1, 3}, "deadlock: ranks 0, 2 wait"},
+		"sendrecv":          {inspect.Deadlock, []int{0, 1}, "mismatch: rank 0 waits for tag 2 from rank 1"},
+		"request set":       {inspect.Deadlock, []int{0, 1, 2, 3}, "rank 1 in recv from one of ranks 0, 2, 3, tag 2, on the world communicator, at"},
+		"skipped shrink":    {inspect.Gone, []int{3}, "rank 2: select (no cases) in launch_test."},
+		"skipped fence":     {inspect.Awaited, []int{2}, "of rma.New, which rank 2 has not entered, at hangs_test.go:"},
+		"active":            {inspect.Deadlock, []int{0, 1}, "of active.Run, which ranks 0, 1 have not entered, at hangs_test.go:"},
+		"handler":           {inspect.Cycle, []int{0, 1}, "another rank may yet start one of their handlers"},
 		"polling":           {inspect.Cycle, []int{0, 1}, "rank 0 polling probe from rank 1, tag 5"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			pid := startHang(t, name).pids(t, 4)[2]
-			assert.Contains(t, awaitFinding(t, inspectCommand(t, pid), want.kind, want.ranks...).String(), want.text)
+			awaitFinding(t, inspectCommand(t, pid), want.kind, want.text, want.ranks...)
 		})
 	}
 }
@@ -136,7 +145,7 @@ func TestAStoppedRankIsAFinding(t *testing.T) {
 	t.Parallel()
 	pids := startHang(t, "chain").pids(t, 4)
 	stop(t, pids[2])
-	report := awaitFinding(t, inspectCommand(t, pids[2]), inspect.Silent, 2)
+	report := awaitFinding(t, inspectCommand(t, pids[2]), inspect.Silent, "", 2)
 	if runtime.GOOS == "linux" {
 		assert.Equal(t, "rank 2: its process, "+pids[2]+", is stopped", report.Findings[0].Text)
 	}
@@ -149,7 +158,7 @@ func TestRunReportsAStallAndGoesOn(t *testing.T) {
 	slow := startHang(t, "chain", "--stall", "200ms", "--nats", natstest.Start(t).URL())
 	slow.await(t, "fairmatch: no message has moved for 200ms; the job goes on\nawaited: all other ranks wait for rank 3")
 	assert.NotContains(t, slow.String(), "deadlock")
-	awaitFinding(t, inspectCommand(t, slow.pids(t, 4)[0]), inspect.Awaited, 3)
+	awaitFinding(t, inspectCommand(t, slow.pids(t, 4)[0]), inspect.Awaited, "", 3)
 }
 
 func TestInspectAcrossThreeNetworkNamespaces(t *testing.T) {
@@ -166,12 +175,12 @@ func TestInspectAcrossThreeNetworkNamespaces(t *testing.T) {
 	from := func(machine int) []string {
 		return slices.Concat(machines[machine], []string{program(t, "fairmatch"), "inspect"})
 	}
-	awaitFinding(t, from(0), inspect.Deadlock, 1, 2)
-	awaitFinding(t, from(2), inspect.Deadlock, 1, 2)
+	awaitFinding(t, from(0), inspect.Deadlock, "", 1, 2)
+	awaitFinding(t, from(2), inspect.Deadlock, "", 1, 2)
 	assert.Contains(t, run(t, program(t, "fairmatch"), "inspect").Stderr, "you have no job on this host")
 
 	stop(t, pids[1])
-	report := awaitFinding(t, append(from(0), "--timeout=500ms"), inspect.Silent, 1)
+	report := awaitFinding(t, append(from(0), "--timeout=500ms"), inspect.Silent, "", 1)
 	assert.Equal(t, "rank 1: no answer to rank 0 within 500ms", report.Findings[0].Text)
 }
 
@@ -188,7 +197,7 @@ func TestInspectOverNATSUnderMPICH(t *testing.T) {
 		command = slices.Concat(command, []string{"-n", "1"}, enter, []string{os.Args[0], "hang", "large sends", ":"})
 	}
 	pids := new(transcript).start(t, command[:len(command)-1]...).pids(t, 3)
-	awaitFinding(t, slices.Concat(machines[2], inspectCommand(t, pids[2])), inspect.Deadlock, 0, 1)
+	awaitFinding(t, slices.Concat(machines[2], inspectCommand(t, pids[2])), inspect.Deadlock, "", 0, 1)
 }
 
 func TestALostServerIsLogged(t *testing.T) {

@@ -50,3 +50,7 @@ func TestTheSeriesAreRightAndPassTheLinter(t *testing.T) {
 		"unexpected_bytes": 123 * 32, "posted_receives": 1, "held_sends": 0, "blocked_goroutines": 0, "max_bypass": 3,
 	}, values)
 }
+
+func TestANilEndpointIsRefusedBeforeAnyScrape(t *testing.T) {
+	assert.PanicsWithValue(t, "metrics: an endpoint is nil", func() { metrics.NewCollector(nil) })
+}

@@ -87,6 +87,42 @@ func TestInspectOnlySuspectsWhatAnotherGoroutineCouldEnd(t *testing.T) {
 	assert.NotContains(t, report.String(), "deadlock")
 }
 
+func TestOnlyTheDeadlineOfTheWholeJobLeavesACycleADeadlock(t *testing.T) {
+	job, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	w := hungWorld(t, 2, 2, func(_ context.Context, c *pml.Comm) { _, _ = c.Recv(job, 1-c.Rank(), 0, nil) })
+	assert.Equal(t, "cycle", inspectWorld(t, w).Findings[0].Kind)
+	report, err := w.Inspect(job)
+	require.NoError(t, err)
+	assert.Contains(t, report.String(), "deadlock:")
+}
+
+func TestCountersSeeEveryKindOfMessageOnce(t *testing.T) {
+	for name, c := range map[string][]*pml.Comm{"local": jobtest.Local(t, 2), "tcp": jobtest.TCP(t, 2)} {
+		var want uint64
+		for _, size := range []int{0, 100, 1 << 20} {
+			for src := range c {
+				for _, send := range []func(int, int, []byte) (*pml.Request, error){c[src].Isend, c[src].Issend} {
+					early, err := c[0].Irecv(src, 0, make([]byte, size))
+					require.NoError(t, err)
+					first, err := send(0, 0, make([]byte, size))
+					require.NoError(t, err)
+					second, err := send(0, 0, make([]byte, size))
+					require.NoError(t, err)
+					late, err := c[0].Mprobe(t.Context(), src, 0)
+					require.NoError(t, err)
+					_, err = late.Recv(t.Context(), make([]byte, size))
+					require.NoError(t, err)
+					require.NoError(t, pml.WaitAll(t.Context(), early, first, second))
+					want += 2
+				}
+			}
+		}
+		assert.Equal(t, pml.Counters{Sent: want / 2, Received: want}, c[0].Endpoint().Counters(), name)
+		assert.Equal(t, pml.Counters{Sent: want / 2}, c[1].Endpoint().Counters(), name)
+	}
+}
+
 func TestInspectChangesNoAnswer(t *testing.T) {
 	order := func(inspected bool) (sources []int) {
 		synctest.Test(t, func(t *testing.T) {

@@ -102,7 +102,7 @@ func TestARankThatChangedBetweenTheLooksIsInNoDeadlock(t *testing.T) {
 func TestOnlyTheProgramsOwnLocksMakeAGoroutinePassive(t *testing.T) {
 	const lock = "goroutine 7 [sync.Mutex.Lock, 2 minutes]:\nsync.(*Mutex).Lock(...)\n\t/go/src/sync/mutex.go:46\n"
 	const caller = "myapp/solver.step({0xc0ffee, 0x8})\n\t/home/my app/step.go:12 +0x1d\n"
-	assert.Equal(t, new(Goroutines), parseGoroutines(lock+caller))
+	assert.Equal(t, &Goroutines{Parked: []string{"sync.Mutex.Lock in solver.step at step.go:12"}}, parseGoroutines(lock+caller))
 	assert.Equal(t, &Goroutines{Others: 1, Doing: []string{"sync.Mutex.Lock in solver.step at step.go:12"}},
 		parseGoroutines(lock+module+"pml.(*Endpoint).lock(0x1)\n\t/m/pml/inbox.go:14\n"+caller))
 }
