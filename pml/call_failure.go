@@ -23,7 +23,7 @@ type faults struct {
 	brokenFrom   uint64
 	watch        chan struct{}   // see Watch; or nil
 	voided       *schedule.Fault // see void
-	silent       map[int]bool    // ranks told of that, and whether each has yet to say so too
+	told         map[int]telling // of that, by rank
 }
 
 // longestText keeps a fault within one packet, however its text is escaped.

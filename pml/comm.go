@@ -16,7 +16,8 @@ import (
 // safe for goroutines.
 type Comm struct {
 	ep         *Endpoint
-	unusable   error // nil once it is created, until it is freed or closed
+	unusable   error // nil once it is created, until it is revoked, freed or closed
+	revoked    error // see Revoke; or nil
 	engine     *engine
 	id         contextid.ID
 	reserved   bool // its sends have lanes of their own
@@ -85,12 +86,16 @@ func (c *Comm) rankOf(worldRank int) (rank int, member bool) {
 	return c.group.rankOf(worldRank)
 }
 
-// comm returns the communicator with this id, or nil.
+// comm returns the communicator that takes messages with this id, or nil.
 func (ep *Endpoint) comm(id contextid.ID) *Comm {
-	if id == contextid.World {
-		return ep.world
+	c := ep.world
+	if id != contextid.World {
+		c = ep.comms[id]
 	}
-	return ep.comms[id]
+	if c == nil || c.revoked != nil {
+		return nil
+	}
+	return c
 }
 
 // allComms returns the rank's communicators, oldest first.

@@ -9,7 +9,8 @@ import (
 	"github.com/fairmatch/fairmatch/pml/internal/contextid"
 )
 
-// A communicator is void if its creation has failed at some member. The news goes through its own tree.
+// A communicator is void if its creation has failed at some member, or if it has been revoked.
+// The news goes through its own tree.
 
 // tellMembers is for a rank whose call has failed in its last barrier, which others may have passed.
 func (m *creation) tellMembers() {
@@ -28,47 +29,66 @@ func (m *creation) tellMembers() {
 		}
 	}
 	f.Void = true
-	stub.void(stub.errorOf(f))
+	stub.void(f)
 }
 
 func (c *Comm) hearVoid(from int, f *schedule.Fault) {
 	relay := f.Relay
 	f.Relay = nil
-	c.void(c.errorOf(f))
-	if c.collectives.silent[from] = false; relay != nil && *relay != c.rank {
+	if c.void(f); revokes(f) != revokes(c.collectives.voided) {
+		return
+	}
+	if c.collectives.told[from] = max(c.collectives.told[from], echoed); relay != nil && *relay != c.rank {
 		c.sendFault(*relay, 0, f)
 	}
 }
 
-// void ends a communicator that some member does not have, and passes the news on.
-func (c *Comm) void(e *schedule.Error) {
+// void passes the news on, and ends c. That of a failed creation replaces a revocation, since
+// a Shrink would wait for the member that does not have c.
+func (c *Comm) void(f *schedule.Fault) {
 	s := &c.collectives
-	if s.silent != nil {
+	if s.voided != nil && (revokes(f) || !revokes(s.voided)) {
 		return
 	}
-	if s.silent = (map[int]bool{c.rank: false}); c.unusable == nil {
-		c.release(fmt.Errorf("communicator is unusable: %w", e.Err))
-	}
-	s.voided = e.Fault
+	s.voided, s.told = f, map[int]telling{c.rank: passed}
 	c.retire()
-	c.tellVoid(c.tree().Neighbours)
+	switch c.tellVoid(c.tree().Neighbours); {
+	case !c.exists():
+	case revokes(f):
+		c.revoke(f)
+	default:
+		c.release(fmt.Errorf("communicator is unusable: %w", c.errorOf(f).Err))
+	}
 }
 
 // tellVoid goes round the ranks that are gone, since nobody beyond them waits in a call and would notice.
 func (c *Comm) tellVoid(members []int) {
 	s := &c.collectives
 	for _, rank := range members {
-		if _, told := s.silent[rank]; !told {
-			s.silent[rank] = true
+		if s.told[rank] == 0 {
+			s.told[rank] = sent
 			c.sendFault(rank, 0, s.voided)
 			c.passVoid(rank)
 		}
 	}
 }
 
+// A telling is how far the news has got with one rank.
+type telling uint8
+
+const (
+	sent   telling = iota + 1
+	echoed         // it has passed the news on, but those packets are lost if it fails
+	passed         // this rank has gone round it
+)
+
 func (c *Comm) passVoid(rank int) {
-	if s := &c.collectives; s.silent[rank] && c.peer(rank).gone {
-		s.silent[rank] = false
+	s := &c.collectives
+	if s.told[rank] != sent && s.told[rank] != echoed || !c.peer(rank).gone {
+		return
+	}
+	if _, cause := c.ep.departure(c.worldRank(rank)); cause != nil || s.told[rank] == sent {
+		s.told[rank] = passed
 		beyond, relay := schedule.NewTree(rank, c.size).Neighbours, *s.voided
 		c.tellVoid(beyond)
 		relay.Relay = &rank // in case only the link has failed

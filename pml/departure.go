@@ -18,7 +18,7 @@ func (c *Comm) Departed() (gone []*PeerError, changed <-chan struct{}) {
 		c.departure = make(chan struct{})
 	}
 	changed = c.departure
-	if c.unusable != nil && c.unusable != errCommNotReady { //nolint:errorlint // a state, never wrapped
+	if !c.exists() && c.unusable != errCommNotReady { //nolint:errorlint // a state, never wrapped
 		c.signalDeparture()
 	} else if t := c.ep.local; t != nil {
 		t.subscribe(toDepartures)
@@ -62,6 +62,15 @@ func (c *Comm) departures() (gone []*PeerError) {
 	}
 	slices.SortFunc(gone, func(a, b *PeerError) int { return cmp.Compare(a.Rank, b.Rank) })
 	return slices.CompactFunc(gone, func(a, b *PeerError) bool { return a.Rank == b.Rank })
+}
+
+// firstDeparture returns the lowest rank that has failed, or else the lowest that has closed, or nil.
+func (c *Comm) firstDeparture() *PeerError {
+	gone := c.departures()
+	if len(gone) == 0 {
+		return nil
+	}
+	return gone[max(0, slices.IndexFunc(gone, func(e *PeerError) bool { return e.Err != nil }))]
 }
 
 func (c *Comm) signalDeparture() {

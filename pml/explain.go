@@ -14,6 +14,9 @@ import (
 // failure puts a cause in the context of the call that met it. Ranks are c's, so on any
 // communicator but the world it says which that is, and who they are in the world.
 func (c *Comm) failure(kind opKind, rank, tag int, cause error) error {
+	if cause == errRejected && c.revoked != nil { //nolint:errorlint // it is never wrapped
+		cause = c.revoked
+	}
 	call, named := kind.String(), AnySource
 	switch {
 	case kind >= barrierOp:

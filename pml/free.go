@@ -30,7 +30,7 @@ func (c *Comm) Free() (left []Status, err error) {
 	case c.unusable == errCommNotReady: //nolint:errorlint // a state, never wrapped
 		c.unusable = errCommFreed
 		return nil, nil
-	case c.unusable != nil:
+	case !c.exists():
 		return nil, fmt.Errorf("free: %w", c.unusable)
 	case c.inCollective():
 		return nil, errors.New("free: a collective call is in progress on the communicator; wait for it first")
@@ -46,6 +46,17 @@ func (c *Comm) release(why error) (left []Status) {
 	ep := c.ep
 	c.shutDown(why)
 	delete(ep.comms, c.id)
+	left = append(c.waitingUnfinished(), c.discardWaiting()...)
+	if engines.Of(c.engine).UseCache(nil); c.probes != nil {
+		engines.Of(c.probes).UseCache(nil)
+	}
+	c.engine, c.probes = nil, nil
+	ep.recorder.Forget(c.number)
+	return left
+}
+
+// discardWaiting is for a communicator that takes no more messages.
+func (c *Comm) discardWaiting() (left []Status) {
 	for env, m := range c.engine.Unexpected(AnySource) {
 		left = append(left, statusOf(env, env.Size))
 		m.discard(env.Size)
@@ -54,12 +65,6 @@ func (c *Comm) release(why error) (left []Status) {
 		// An op's old ticket may keep the engine alive, but must not keep these.
 		_, _, _, _ = c.engine.Take(st.Source, st.Tag)
 	}
-	left = append(c.waitingUnfinished(), left...)
-	if engines.Of(c.engine).UseCache(nil); c.probes != nil {
-		engines.Of(c.probes).UseCache(nil)
-	}
-	c.engine, c.probes = nil, nil
-	ep.closeLanes(c.id)
-	ep.recorder.Forget(c.number)
+	c.ep.closeLanes(c.id)
 	return left
 }

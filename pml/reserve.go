@@ -123,7 +123,7 @@ func (ep *Endpoint) closeLanes(context contextid.ID) {
 
 // drop discards a message for a context that has ended here.
 func (a *account) drop(h wire.Header, payload []byte) {
-	if a.reserve != nil {
+	if a.peer.tellRevoked(h.Context()); a.reserve != nil {
 		a.ep.pool.Refund(&a.Account)
 		a.ep.pool.Close(&a.Account)
 		a.ep.closeLanes(h.Context())

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fairmatch/fairmatch/internal/schedule"
 	"github.com/fairmatch/fairmatch/pml/internal/agreement"
+	"github.com/fairmatch/fairmatch/pml/internal/contextid"
 	"github.com/fairmatch/fairmatch/pml/internal/ranks"
 	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
@@ -16,14 +17,16 @@ import (
 // Shrink returns a new communicator of the ranks of c that remain, in their old order. It
 // inherits c's policy as that of a [Comm.Split] does. Every rank that remains must call it, but
 // they need not have got equally far: it fails the collective calls on c that they are in.
+// It does not end their sends and receives; [Comm.Revoke] does.
 //
 // All get the same ranks, also if some die meanwhile. One that dies too late to be left out
 // fails the first call that needs it, so shrink again. If two ranks live but have lost each
-// other, one of them is left out, and gets an error. A rank that has lost all the others
-// cannot tell that from their death, and gets a communicator of its own.
+// other, one of them is left out: it gets an error, from Shrink or from its first call on the
+// result. If the network has split, each side takes the other for dead and gets a communicator.
+// Where only one may go on, stop unless the result has more than half of c's ranks.
 //
-// The lowest rank that remains talks to all the others. If ctx ends first, this rank has
-// entered all the same.
+// The lowest rank that remains talks to all the others. If ctx ends first, this rank has entered
+// all the same, and the others may count on it, so it should close. To wait again, use [Comm.Ishrink].
 func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 	child, r, err := c.Ishrink()
 	return awaitCreation(ctx, child, r, err)
@@ -37,7 +40,7 @@ func (c *Comm) Ishrink() (*Comm, *Request, error) {
 	ep, all := c.ep, &c.collectives
 	ep.lock()
 	defer ep.unlock()
-	if c.unusable != nil {
+	if !c.exists() {
 		return nil, nil, c.failure(collectiveOp(schedule.Shrink), 0, 0, c.unusable)
 	}
 	ep.listen(+1)
@@ -48,9 +51,8 @@ func (c *Comm) Ishrink() (*Comm, *Request, error) {
 	all.shrinks.pending = append(all.shrinks.pending, s)
 	child, request := s.creation.child, ep.newRequest(s.op)
 
-	if gone := c.departures(); len(gone) > 0 {
-		firstFailed := max(0, slices.IndexFunc(gone, func(e *PeerError) bool { return e.Err != nil }))
-		c.breakFrom(all.entered, c.lossOf(gone[firstFailed].Rank))
+	if gone := c.firstDeparture(); gone != nil {
+		c.breakFrom(all.entered, c.lossOf(gone.Rank))
 	} else {
 		text := fmt.Sprintf("the ranks made different collective calls: rank %d called Shrink in place of this one", c.rank)
 		c.breakFrom(all.entered, c.errorOf(&schedule.Fault{Witness: c.rank, Text: text, Lasting: true, Shrink: int(s.number)}))
@@ -75,6 +77,7 @@ type shrink struct {
 	op       *op // while it is pending
 	creation *creation
 	awaited  int
+	child    contextid.ID // World until it is known
 }
 
 func (c *Comm) shrink(number uint32) *shrink {
@@ -117,6 +120,9 @@ func (c *Comm) hearShrink(rank int, step wire.Step, payload []byte) error {
 	s := c.shrink(step.Number)
 	s.Hear(s.Send, rank, m)
 	s.advance()
+	if child := c.ep.comms[s.child]; child != nil && s.Overruled() {
+		child.void(&schedule.Fault{Witness: child.rank, Text: leftOutText, Void: true})
+	}
 	return nil
 }
 
@@ -136,22 +142,27 @@ func (s *shrink) advance() {
 		}
 	}
 	members := ranks.Without(c.size, d.Ranks)
-	if s.creation.id = d.ID; !members.Meets(c.rank, c.rank+1) {
+	if s.creation.id, s.child = d.ID, d.ID; !members.Meets(c.rank, c.rank+1) {
 		s.end(c.leftOut(members))
 		return
 	}
-	s.creation.members = members
+	if s.creation.members = members; s.Overruled() {
+		s.creation.fault = &schedule.Fault{Witness: c.rank, Text: leftOutText} // for others that have this decision
+		s.end(errors.New(leftOutText))
+		return
+	}
 	s.end(nil)
 }
 
+const leftOutText = "the others have gone on without this rank, as it is cut off from one of them"
+
 func (c *Comm) leftOut(members ranks.List) error {
-	const text = "the others have gone on without this rank, as it is cut off from one of them"
 	for _, gone := range c.departures() {
 		if members.Meets(gone.Rank, gone.Rank+1) {
-			return fmt.Errorf("%s: %w", text, gone)
+			return fmt.Errorf("%s: %w", leftOutText, gone)
 		}
 	}
-	return errors.New(text)
+	return errors.New(leftOutText)
 }
 
 func (s *shrink) end(err error) {

@@ -8,6 +8,9 @@
 // ULFM takes a lost rank to be dead. Here only the link may be, so nobody believes hearsay.
 // A leader probes each rank that another has lost. If that answers, both live, and one of
 // the two is left out.
+//
+// A new leader cannot ask a rank that it is cut off from, and that rank may have returned with the
+// old leader's decision. So those left out of a new leader's decision are told, by everyone.
 package agreement
 
 import (
@@ -24,7 +27,8 @@ const (
 	Query                // from a leader, for the decision if there is one
 	Probe                // likewise, or else for an Alive
 	Alive                // answers a Probe
-	Decision             // answers any of the others
+	Decision             // answers any of those
+	Notice               // the sender has the decision with this ID
 )
 
 // A Message is what ranks send each other.
@@ -50,8 +54,11 @@ type Host interface {
 // it, and must go on hearing them after it has ended. The zero Round has heard nothing.
 type Round struct {
 	decision *Message
-	asking   []int
-	reports  map[int]*Message
+	returned bool
+	rivals   map[int]uint64 // the IDs of other ranks' decisions, which may differ from that here
+
+	asking  []int
+	reports map[int]*Message
 
 	leader   int
 	reported bool
@@ -62,6 +69,11 @@ type Round struct {
 // Hear takes a message, and answers it if it can. Advance must follow, if the rank has entered.
 func (r *Round) Hear(send func(to int, m *Message), from int, m *Message) {
 	switch {
+	case m.Kind == Notice:
+		r.noteRival(from, m.ID)
+	case m.Kind == Decision && r.decision != nil && m.ID != r.decision.ID:
+		r.noteRival(from, m.ID)
+		send(from, &Message{Kind: Notice, ID: r.decision.ID})
 	case m.Kind == Decision:
 		r.decide(send, m)
 	case r.decision != nil:
@@ -79,6 +91,13 @@ func (r *Round) Hear(send func(to int, m *Message), from int, m *Message) {
 	}
 }
 
+func (r *Round) noteRival(rank int, id uint64) {
+	if r.rivals == nil {
+		r.rivals = map[int]uint64{}
+	}
+	r.rivals[rank] = id
+}
+
 func (r *Round) keep(from int, report *Message) {
 	if r.reports == nil {
 		r.reports = map[int]*Message{}
@@ -91,12 +110,36 @@ func (r *Round) decide(send func(to int, m *Message), decision *Message) {
 		for _, rank := range r.asking {
 			send(rank, decision)
 		}
-		*r = Round{decision: decision}
+		*r = Round{decision: decision, rivals: r.rivals}
 	}
+}
+
+// Overruled reports whether a rank that remains, by the decision here, is known to have another.
+func (r *Round) Overruled() bool {
+	for rank, id := range r.rivals {
+		if r.decision != nil && id != r.decision.ID && !slices.Contains(r.decision.Ranks, rank) {
+			return true
+		}
+	}
+	return false
 }
 
 // Advance goes as far as it can. It returns the decision, or else a rank that it waits for.
 func (r *Round) Advance(h Host, rank, size int) (decision *Message, awaited int) {
+	if decision, awaited = r.advance(h, rank, size); decision == nil || r.returned {
+		return decision, awaited
+	}
+	if r.returned = true; slices.Contains(decision.Ranks, 0) {
+		for _, other := range decision.Ranks {
+			if other != rank {
+				h.Send(other, &Message{Kind: Notice, ID: decision.ID})
+			}
+		}
+	}
+	return decision, 0
+}
+
+func (r *Round) advance(h Host, rank, size int) (decision *Message, awaited int) {
 	if r.decision != nil {
 		return r.decision, 0
 	}

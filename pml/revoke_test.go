@@ -1,0 +1,226 @@
+package pml_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
+	"github.com/fairmatch/fairmatch/pml"
+)
+
+func TestRevokeEndsEveryCallButShrink(t *testing.T) {
+	for name, from := range map[string]func(testing.TB, []*pml.Comm) []*pml.Comm{
+		"world": func(_ testing.TB, c []*pml.Comm) []*pml.Comm { return c }, "reserved": reservedDup,
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothJobs(t, func(t *testing.T, job newJob) {
+				c := from(t, job(t, 8, pml.WithLimits(tinyLimits)))
+				child := dupAll(t, c)
+				flood(child[3], 50, 8) // which a send on the world waits behind
+				waiting := []*pml.Request{
+					must(c[1].Irecv(2, 0, nil)), must(c[7].Irecv(pml.AnySource, 0, nil)), must(c[6].Ibarrier()),
+					must(c[7].Issend(2, 1, nil)), must(c[2].Isend(7, 1, make([]byte, large))), flood(c[3], 50, 8)[49],
+				}
+				matchedSend := must(c[4].Isend(5, 0, numbered(3, large)))
+				matched := must(c[5].Mprobe(t.Context(), 4, 0))
+				quiesce()
+				_, _, _ = c[2].Iprobe(pml.AnySource, 9)
+
+				require.NoError(t, c[2].Revoke())
+				waiting = append(waiting, orFailure(c[6].Issend(2, 0, nil))...) // perhaps before the news
+				for _, r := range waiting {
+					_, err := r.Wait(briefly(t))
+					require.ErrorIs(t, err, pml.ErrRevoked)
+					require.ErrorContains(t, err, "the communicator was revoked by rank 2")
+				}
+				quiesce()
+				buf := make([]byte, large)
+				must(matched.Recv(t.Context(), buf))
+				must(matchedSend.Wait(t.Context()))
+				require.Equal(t, 3, numberOf(buf))
+				requireNumbered(t, child[0], 3, 50)
+				eachRank(t, c, func(c *pml.Comm) error {
+					eachCall(t.Context(), c, func(name string, err error) { assert.ErrorIs(t, err, pml.ErrRevoked, name) })
+					assert.ErrorIs(t, errOf3(c.Iprobe(pml.AnySource, 9)), pml.ErrRevoked)
+					assert.Zero(t, c.Endpoint().Snapshot().Envelopes)
+					_, changed := c.Departed()
+					select {
+					case <-changed:
+						t.Error("a loop round Departed would spin")
+					default:
+					}
+					ranks, err := members(t, must(c.Shrink(t.Context())))
+					assert.Len(t, ranks, 8)
+					return errors.Join(err, c.Revoke())
+				})
+				if name != "world" {
+					require.Empty(t, must(c[0].Free()))
+					require.ErrorIs(t, c[0].Revoke(), pml.ErrClosed)
+					require.ErrorIs(t, errOf(c[0].Shrink(t.Context())), pml.ErrClosed)
+				}
+			})
+		})
+	}
+}
+
+func orFailure(r *pml.Request, err error) []*pml.Request {
+	if errors.Is(err, pml.ErrRevoked) {
+		return nil
+	}
+	return []*pml.Request{must(r, err)}
+}
+
+func errOf3[A, B any](_ A, _ B, err error) error { return err }
+
+func TestASendThatARevokedRankRefusesSaysWhy(t *testing.T) {
+	for _, early := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			n := jobtest.NewNetwork(t, 4, jobtest.Fixed(time.Millisecond))
+			n.HoldLink(1, 0) // the way through the tree
+			send := must(n.Comms[3].Issend(1, 0, nil))
+			if early {
+				quiesce()
+			}
+			require.NoError(t, n.Comms[1].Revoke())
+			require.ErrorIs(t, errOf(send.Wait(briefly(t))), pml.ErrRevoked)
+		})
+	}
+}
+
+func TestTheNewsOfARevocationGoesRoundEveryFault(t *testing.T) {
+	const size, revoker = 8, 7
+	jobtest.EveryFault(t, size, func(t *testing.T, n *jobtest.Network, f jobtest.Fault) func(*pml.Comm) error {
+		return func(c *pml.Comm) error {
+			if c.Rank() == revoker {
+				return c.Revoke()
+			}
+			// The revoker's death, or its only link's, may lose the news; then its parent must notice.
+			source := c.Rank()
+			if c.Rank() == 4 {
+				source = revoker
+			}
+			_, err := c.Recv(t.Context(), source, 0, nil)
+			if errors.Is(err, pml.ErrRevoked) {
+				return nil
+			}
+			return errors.Join(f.Explains(c.Rank(), err), c.Revoke())
+		}
+	})
+}
+
+// Without Revoke, a rank would wait for ever for a neighbour that has gone on to Shrink.
+func TestARingOutlivesEveryFault(t *testing.T) {
+	const size, laps = 5, 2
+	jobtest.EveryFault(t, size, func(t *testing.T, n *jobtest.Network, f jobtest.Fault) func(*pml.Comm) error {
+		return func(c *pml.Comm) error {
+			for {
+				var err error
+				for lap := 0; lap < laps && err == nil; lap++ {
+					_, err = c.Sendrecv(t.Context(), (c.Rank()+1)%c.Size(), 0, make([]byte, 100), (c.Rank()+c.Size()-1)%c.Size(), 0, make([]byte, 100))
+				}
+				if err == nil {
+					time.Sleep(time.Minute)
+					n.Disarm()
+					err = c.Barrier(t.Context())
+				}
+				if err == nil || errors.Is(err, pml.ErrClosed) {
+					return err
+				}
+				if c.Size() < size || !errors.Is(err, pml.ErrRevoked) && f.Explains(c.Rank(), err) != nil {
+					return fmt.Errorf("on %d ranks: %w", c.Size(), err)
+				}
+				rank, err := c.Rank(), c.Revoke()
+				if err == nil {
+					c, err = c.Shrink(t.Context())
+				}
+				if err != nil {
+					return f.Explains(rank, err)
+				}
+				assert.True(t, c.Size() == size-1 || f.Kills(rank), "%d ranks remain", c.Size())
+			}
+		}
+	}, pml.WithLimits(pml.Limits{EagerBytes: 64}))
+}
+
+func TestADupThatARevocationCutsShortLeavesNoHalfMadeCommunicator(t *testing.T) {
+	outcomes := map[int]bool{}
+	for hops := range 10 {
+		synctest.Test(t, func(t *testing.T) {
+			n := jobtest.NewNetwork(t, 4, jobtest.Fixed(time.Millisecond))
+			time.AfterFunc(time.Duration(hops)*time.Millisecond+time.Microsecond, func() { _ = n.Comms[3].Revoke() })
+			children := make([]*pml.Comm, 4)
+			errs := jobtest.Each(n.Comms, func(c *pml.Comm) (err error) {
+				children[c.Rank()], err = c.Dup(t.Context(), nil)
+				return err
+			})
+			quiesce()
+			children = slices.DeleteFunc(children, func(c *pml.Comm) bool { return c == nil })
+			outcomes[len(children)] = true
+			for _, err := range jobtest.Each(children, func(c *pml.Comm) error { return c.Barrier(t.Context()) }) {
+				if errors.Join(errs...) == nil {
+					require.NoError(t, err)
+				} else {
+					require.ErrorContains(t, err, "on the parent communicator, the communicator was revoked by rank 3")
+				}
+			}
+		})
+	}
+	require.Greater(t, len(outcomes), 2, "it was made at none, at some and at all")
+}
+
+// Rank 0's decision reaches only rank 3. Rank 1 takes over, and finds that it cannot ask rank 3.
+func TestARankThatHasADeadLeadersDecisionLearnsThatItIsLeftOut(t *testing.T) {
+	for _, revoking := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			n := jobtest.NewNetwork(t, 4, jobtest.Fixed(time.Millisecond))
+			n.Cut(1, 3)
+			n.Hold(func(src, dst int, _ []byte) bool { return src == 0 && dst != 3 && time.Now().Second() > 0 })
+			jobtest.Succeed(t, n.Comms, func(world *pml.Comm) error {
+				if world.Rank() == 3 {
+					time.Sleep(2 * time.Second)
+				}
+				c, err := world.Shrink(t.Context())
+				switch world.Rank() {
+				case 0:
+					time.Sleep(time.Second)
+					n.Crash(0)
+				case 3:
+					assert.Equal(t, 4, must(c, err).Size())
+					if revoking {
+						assert.NoError(t, c.Revoke())
+						_, err = c.Shrink(t.Context())
+					} else {
+						err = c.Barrier(t.Context())
+					}
+					assert.ErrorContains(t, err, "the others have gone on without this rank")
+				default:
+					assert.Equal(t, []int{1, 2}, must(members(t, must(c, err))))
+				}
+				return nil
+			})
+		})
+	}
+}
+
+func TestEachSideOfASplitNetworkGetsACommunicator(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n, sides := jobtest.NewNetwork(t, 5, jobtest.Erratic(1)), [][]int{{0, 2, 4}, {1, 3}}
+		for _, a := range sides[0] {
+			for _, b := range sides[1] {
+				n.Cut(a, b)
+			}
+		}
+		jobtest.Succeed(t, n.Comms, func(c *pml.Comm) error {
+			ranks, err := members(t, must(c.Shrink(t.Context())))
+			assert.Equal(t, sides[c.Rank()%2], ranks)
+			return err
+		})
+	})
+}
