@@ -146,6 +146,28 @@ func TestARankThatIsLeftOutHearsSoThoughTheOthersHaveFreedTheParent(t *testing.T
 	})
 }
 
+func TestManyDeathsCostEachSurvivorNoTableOfAllRanks(t *testing.T) {
+	const size = 600
+	var alive []int
+	c := slices.DeleteFunc(jobtest.Local(t, size), func(c *pml.Comm) bool {
+		if c.Rank()%50 != 7 && c.Rank()%200 != 9 {
+			alive = append(alive, c.Rank())
+			return false
+		}
+		return assert.NoError(t, c.Endpoint().Close())
+	})
+	before := memory().HeapAlloc
+	c = createAll(t, c, (*pml.Comm).Ishrink)
+	require.Less(t, memory().HeapAlloc, before+size*10<<10)
+
+	for rank, sender := range c {
+		to := (rank + 1) % len(c)
+		require.NoError(t, sender.Send(t.Context(), to, 0, nil))
+		require.Equal(t, rank, must(c[to].Recv(t.Context(), pml.AnySource, 0, nil)).Source)
+		require.Equal(t, alive[rank], sender.Endpoint().Comm().Rank())
+	}
+}
+
 func TestShrinkKeepsWeightsWithTheirProcesses(t *testing.T) {
 	world := jobtest.Local(t, 4, pml.WithPolicy(policies.Weighted(policies.Shares{Weights: map[int]int{3: 3}})))
 	require.NoError(t, world[1].Endpoint().Close())

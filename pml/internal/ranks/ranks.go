@@ -40,6 +40,18 @@ func Without(size int, out []int) (l List) {
 // IsAll reports whether l is the ranks below size, in order.
 func (l List) IsAll(size int) bool { return len(l) == 1 && l[0] == Run{0, 1, size} }
 
+// Ascends reports whether each rank is higher than the one before.
+func (l List) Ascends() bool {
+	last := -1
+	for _, r := range l {
+		if r.First <= last || r.Stride < 0 && r.Len > 1 {
+			return false
+		}
+		last = r.First + (r.Len-1)*r.Stride
+	}
+	return true
+}
+
 // Len counts the ranks.
 func (l List) Len() (n int) {
 	for _, r := range l {

@@ -42,6 +42,7 @@ func requireSame(t *testing.T, want []int, l ranks.List) {
 	require.True(t, slices.Equal(want, slices.Collect(l.All)), "%v is not %v", l, want)
 	require.Equal(t, len(want), l.Len())
 	require.Equal(t, slices.Equal(want, below(size)), l.IsAll(size))
+	require.Equal(t, slices.IsSorted(want), l.Ascends())
 	for i, rank := range want {
 		require.Equal(t, rank, l.At(i))
 	}
