@@ -3,6 +3,7 @@ package pml
 import (
 	"slices"
 
+	"github.com/fairmatch/fairmatch/internal/container/cacheline"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
@@ -72,7 +73,7 @@ func (c *Comm) arrive(a *account, source int, h wire.Header, payload []byte) {
 	c.waits.match(o, source)
 	if o.kind == recvOp && h.Kind() == wire.KindEager {
 		c.ep.pool.Release(&a.Account, storage(len(payload)))
-		o.received(env, copy(o.buf, payload))
+		o.received(env, cacheline.Copy(o.buf, payload))
 	} else {
 		o.take(env, a.keep(h, payload))
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/fairmatch/fairmatch/internal/container/cacheline"
 	"github.com/fairmatch/fairmatch/internal/container/freelist"
 	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
@@ -45,7 +46,7 @@ func (a *account) keep(h wire.Header, payload []byte) message {
 		}
 	case n > inlineBytes:
 		m.kept = a.ep.free.buffers.get(n)
-		copy(*m.kept, payload)
+		cacheline.Copy(*m.kept, payload)
 	case n >= 8:
 		m.head, m.tail = binary.LittleEndian.Uint64(payload), binary.LittleEndian.Uint64(payload[n-8:])
 	default:

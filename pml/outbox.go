@@ -3,6 +3,7 @@ package pml
 import (
 	"io"
 
+	"github.com/fairmatch/fairmatch/internal/container/cacheline"
 	"github.com/fairmatch/fairmatch/internal/container/list"
 	"github.com/fairmatch/fairmatch/internal/inbox"
 	"github.com/fairmatch/fairmatch/pml/internal/wire"
@@ -155,7 +156,7 @@ func (ep *Endpoint) perform(a *action) (err error) {
 	case a.reader != nil:
 		_, err = io.ReadFull(a.reader, a.to)
 	default:
-		copy(a.to, a.from)
+		cacheline.Copy(a.to, a.from)
 	}
 	return err
 }

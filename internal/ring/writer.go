@@ -3,6 +3,8 @@ package ring
 import (
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/fairmatch/fairmatch/internal/container/cacheline"
 )
 
 // A Writer is the writing end of a ring. It is for one goroutine at a time.
@@ -31,7 +33,7 @@ func (w *Writer[H]) Put(label int, head H, payload []byte) bool {
 	body := unsafe.Slice((*byte)(unsafe.Add(at, overhead)), len(payload))
 	description := uint64(label)<<labelShift | uint64(len(payload))
 	if len(payload) > first {
-		copy(body[first:], payload[first:])
+		cacheline.Copy(body[first:], payload[first:])
 		*(*[first]byte)(body) = [first]byte(payload)
 	} else {
 		copy(body, payload)

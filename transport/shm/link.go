@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fairmatch/fairmatch/internal/container/cacheline"
 	"github.com/fairmatch/fairmatch/internal/container/fifo"
 	"github.com/fairmatch/fairmatch/internal/ring"
 	"github.com/fairmatch/fairmatch/pml"
@@ -109,7 +110,7 @@ func (l *link) write(kind label, h pml.Header, payload []byte) (rest []byte, don
 		}
 		piece, in := payload[:n], kind
 		if block != noBlock {
-			n, l.lastBlock = copy(peer.block(block), payload), block
+			n, l.lastBlock = cacheline.Copy(peer.block(block), payload), block
 			piece, in = nil, inBlock(block, n)
 		}
 		if done = n == len(payload); !done {
