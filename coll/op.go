@@ -26,12 +26,8 @@ type ordered interface{ integer | ~float32 | ~float64 }
 // Sum is the [Op] that adds.
 func Sum[T pml.Element](left, right []T) {
 	right = right[:len(left)]
-	// The compiler neither unrolls a loop nor uses vector instructions.
-	for ; len(left) >= 4 && len(right) >= 4; left, right = left[4:], right[4:] {
-		left[0], left[1], left[2], left[3] = left[0]+right[0], left[1]+right[1], left[2]+right[2], left[3]+right[3]
-	}
-	for i, v := range right {
-		left[i] += v
+	for i := sumLines(left, right); i < len(left); i++ {
+		left[i] += right[i]
 	}
 }
 
