@@ -39,8 +39,7 @@ func buildBcast(p *schedule.Plan) {
 			p.Send(rank, p.In)
 		}
 	}
-	p.RunAhead()
-	p.Barrier()
+	p.BarrierUnlessAhead()
 }
 
 // bcastBinomial doubles the ranks that have the values in each round.

@@ -40,7 +40,7 @@ func watch(t pml.Transport, launcher *exchange.Presence) pml.Transport {
 }
 
 func (w *watched) Start(r pml.Receiver) error {
-	through := &witness{r, w.launcher, make([]source, w.Size())}
+	through := &witness{Receiver: r, launcher: w.launcher, sources: make([]source, w.Size())}
 	if err := w.Transport.Start(through); err != nil {
 		return err
 	}
@@ -75,6 +75,7 @@ type witness struct {
 	pml.Receiver
 	launcher *exchange.Presence
 	sources  []source
+	shared   inbox.Shared[pml.Header] // or nil
 }
 
 type source struct {
@@ -87,7 +88,7 @@ type source struct {
 func (w *witness) hearOf(ctx context.Context, rank int, cause error) {
 	settling, cancel := awake.WithTimeout(ctx, settleTime)
 	defer cancel()
-	if <-settling.Done(); ctx.Err() == nil && !w.sources[rank].heard.Load() {
+	if <-settling.Done(); ctx.Err() == nil && !w.sources[rank].heard.Load() && (w.shared == nil || !w.shared.Heard(rank)) {
 		w.Left(rank, cause)
 	}
 }
@@ -118,29 +119,9 @@ func (w *witness) DeliverFrom(src int, h pml.Header, n int, r io.Reader) error {
 
 // Adopt is that of pml's receiver, which drains shared memory without a call of Deliver.
 func (w *witness) Adopt(s inbox.Shared[pml.Header], others inbox.Poller) (drain func()) {
-	return w.Receiver.(inbox.Host[pml.Header]).Adopt(&inboxWitness{Shared: s, witness: w}, others)
-}
-
-// An inboxWitness stands between shared memory and the sink that it is drained into.
-type inboxWitness struct {
-	inbox.Shared[pml.Header]
-	witness *witness
-	sink    inbox.Sink[pml.Header]
-}
-
-func (w *inboxWitness) Drain(to inbox.Sink[pml.Header], all bool) {
-	w.sink = to
-	w.Shared.Drain(w, all)
-}
-
-func (w *inboxWitness) Deliver(src int, h pml.Header, payload []byte) error {
-	w.witness.hear(src)
-	return w.sink.Deliver(src, h, payload)
-}
-
-func (w *inboxWitness) Left(peer int, cause error) {
-	w.witness.launcher.Saw(peer)
-	w.sink.Left(peer, cause)
+	w.shared = s
+	s.BeforeLeft(w.launcher.Saw)
+	return w.Receiver.(inbox.Host[pml.Header]).Adopt(s, others)
 }
 
 // A payloadWitness sees a source die in the middle of a packet.

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/internal/bootstrap/exchange"
+	"github.com/fairmatch/fairmatch/internal/inbox"
 	"github.com/fairmatch/fairmatch/internal/traits"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/transport/tcp"
@@ -23,12 +24,20 @@ type departures struct {
 func (*departures) Deliver(int, pml.Header, []byte) error { return nil }
 func (d *departures) Left(peer int, _ error)              { d.left = append(d.left, peer) }
 
+// A heardOnce is shared memory that has had a packet from one rank.
+type heardOnce struct {
+	inbox.Shared[pml.Header]
+	from int
+}
+
+func (m heardOnce) Heard(rank int) bool { return rank == m.from }
+
 func TestTheLaunchersNewsNeverOvertakesARanksPackets(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		launcher, got := new(exchange.Presence), new(departures)
 		launcher.Leave() // so that it needs no connection
-		w := &witness{got, launcher, make([]source, 3)}
-		for rank := range 3 {
+		w := &witness{Receiver: got, launcher: launcher, sources: make([]source, 4), shared: heardOnce{from: 3}}
+		for rank := range 4 {
 			go w.hearOf(t.Context(), rank, errors.New("it exited"))
 		}
 		assert.NoError(t, w.Deliver(0, pml.Header{}, nil))

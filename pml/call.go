@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fairmatch/fairmatch/internal/container/cacheline"
 	"github.com/fairmatch/fairmatch/internal/schedule"
 	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
@@ -106,28 +107,27 @@ func (k *call) await(ctx context.Context) {
 		w := ep.newWaiter()
 		if k.waiter = w; len(k.transfers) > 0 {
 			k.transfers[0].attach(&w.one, w) // so that the wait helps to move it
+			w.attends = true
 		} else {
 			k.standIn.attach(&w.one, w)
 		}
 		if k.mustAsk() {
 			k.spinBeforeAsking(ctx, w)
 		}
-		ep.park(ctx, w)
+		if !w.Woken() {
+			ep.park(ctx, w)
+		}
 		w.one.detach()
 		k.waiter = nil
-		ep.recycleWaiter(w)
+		if ep.recycleWaiter(w); !k.ended {
+			k.advance()
+		}
 	}
 }
 
 // spinBeforeAsking saves a packet if the answer is on its way.
 func (k *call) spinBeforeAsking(ctx context.Context, w *waiter) {
-	ep := k.comm.ep
-	ep.drain()
-	if ep.settle(); !w.Woken() && w.StartSpin(false) {
-		ep.spin(ctx, w)
-		w.EndSpin()
-	}
-	if k.mustAsk() {
+	if k.comm.ep.spin(ctx, w); k.mustAsk() && !w.Woken() {
 		k.ask()
 	}
 }
@@ -181,13 +181,13 @@ func (k *call) extend() bool {
 func (k *call) local(s *schedule.Step) {
 	switch all := &k.comm.collectives; {
 	case s.Action == schedule.Copy:
-		copy(s.Buf, s.Src)
+		cacheline.Copy(s.Buf, s.Src)
 	case s.Action == schedule.Combine:
 		k.combine(s)
 	case k.header.Form == wire.FormAhead:
 		all.ahead += max(len(k.In), leastAhead)
-		k.next = len(k.Steps)
 	default:
+		k.Barrier()
 		all.ahead, all.led = 0, all.led || k.Root == k.Rank
 	}
 }
@@ -204,8 +204,12 @@ func (k *call) combine(s *schedule.Step) {
 
 func (k *call) end() {
 	c, s := k.comm, &k.comm.collectives
-	_, i := s.find(k.number)
-	s.active, k.ended = slices.Delete(s.active, i, i+1), true
+	if k.ended = true; len(s.active) == 1 {
+		s.active[0], s.active = nil, s.active[:0]
+	} else {
+		_, i := s.find(k.number)
+		s.active = slices.Delete(s.active, i, i+1)
+	}
 	if k.creation != nil {
 		k.err = k.creation.finish(k.err)
 	}

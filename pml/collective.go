@@ -63,7 +63,7 @@ func (r *runner) Run(ctx context.Context, spec schedule.Call) error {
 	if hasBuffers && spec.Err == nil {
 		spec.Err = ctx.Err()
 	}
-	ep.lockToStart()
+	ep.lockLazily()
 	defer ep.unlock()
 	k, err := c.newCall(&spec)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 )
 
 // A rank may have an inbox: memory in which senders leave packets without taking its lock.
-// A call drains it as it takes the lock, unless it has no use for what has come; see lockToStart.
+// A call drains it as it takes the lock, unless it has no use for what has come; see lockLazily.
 // When a goroutine sleeps instead of calling, the inbox sees to it that someone else drains.
 
 // lock begins a call.
@@ -19,9 +19,10 @@ func (ep *Endpoint) lock() {
 	}
 }
 
-// lockToStart is lock for a call that starts a send or a collective. Only a World promises
-// what has arrived by then, and packets are cheaper to take several at a time.
-func (ep *Endpoint) lockToStart() {
+// lockLazily is lock for a call that starts a send or a collective, or that drains anyway if it must
+// wait. Only a World promises what has arrived by then. Packets are cheaper to take several at a
+// time, and a long message streams only if its RTS is met by a call that waits.
+func (ep *Endpoint) lockLazily() {
 	ep.mu.Lock()
 	if in := ep.inbox.Load(); in != nil && ep.local != nil && (*in).Ready() {
 		ep.drainOrUnlock(*in, false)

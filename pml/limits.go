@@ -26,7 +26,7 @@ import (
 // on which it sends with a reserve of its own; see [Comm.Reserve].
 //
 // An envelope's e is 80 to 104 bytes if messages share their tags, and a few
-// hundred if each has its own; docs/messaging.md has the figures for each policy.
+// hundred if each has its own; docs/flow-control.md has the figures for each policy.
 //
 // All ranks of a job must agree on EagerBytes and on the reserves.
 type Limits struct {

@@ -9,6 +9,7 @@ type rankLock struct {
 	// ordering is set if completions are to be compared, so that the ranks must share
 	// a [clock].
 	ordering bool
+	lazy     bool // see [Endpoint.lockLazily]
 }
 
 func (l *rankLock) hold(ep *Endpoint) {
@@ -23,7 +24,11 @@ func (l *rankLock) switchTo(ep *Endpoint) {
 		counter = l.ep.sharedClock().counter()
 	}
 	l.release()
-	ep.lock()
+	if l.lazy {
+		ep.lockLazily()
+	} else {
+		ep.lock()
+	}
 	if l.ep = ep; counter != nil {
 		ep.sharedClock().join(counter)
 	}

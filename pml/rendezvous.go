@@ -3,6 +3,7 @@ package pml
 import (
 	"io"
 
+	"github.com/fairmatch/fairmatch/internal/container/cacheline"
 	"github.com/fairmatch/fairmatch/internal/inbox"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/pml/internal/rendezvous"
@@ -62,7 +63,7 @@ func (o *op) fetch(env match.Envelope, rts message) {
 // once, through shared memory, are then faster than the kernel's single one.
 func (p *peer) canStream(o *op) bool {
 	ep := p.ep
-	return (!o.requested || o.hooks.Front() != nil || ep.spinning > 0) && ep.shared.Attended(p.rank)
+	return (!o.requested || o.hooks.Front() != nil || ep.spinning > 0) && ep.shared.Attended(p.rank, o.wanted)
 }
 
 func (p *peer) askForFragments(o *op, id uint32) {
@@ -134,7 +135,7 @@ func (p *peer) storeNow(id uint32, payload []byte) error {
 	f, err := p.transfers().in.Place(id, len(payload))
 	if o := f.Of; err == nil {
 		to := o.buf[f.From:f.To]
-		copy(to, payload)
+		cacheline.Copy(to, payload)
 		p.stored(&action{op: o, to: to, last: f.Last}, nil)
 	}
 	return err

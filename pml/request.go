@@ -53,7 +53,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	if r == nil {
 		return emptyStatus(), errNilRequest
 	}
-	r.ep.lock()
+	r.ep.lockLazily()
 	defer r.ep.unlock()
 	if !r.pending() {
 		return r.collect()

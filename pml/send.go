@@ -59,7 +59,7 @@ func (c *Comm) isend(r *Request, kind opKind, dst, tag int, buf []byte) (*Reques
 		return nil, errNilComm
 	}
 	ep := c.ep
-	ep.lockToStart()
+	ep.lockLazily()
 	if kind != sendOp || len(buf) > ep.limits.EagerBytes || !c.canSend(dst, tag) {
 		return c.isendWithOp(r, kind, dst, tag, buf)
 	}
@@ -94,7 +94,9 @@ func (c *Comm) isendWithOp(r *Request, kind opKind, dst, tag int, buf []byte) (*
 	if err := c.checkArguments(kind, dst, tag); err != nil {
 		return nil, err
 	}
-	ep.drain() // which may bring credit
+	if dst != ProcNull && !c.lane(c.peer(dst)).credit.Covers(ep.pool.LargestEager()) {
+		ep.drain() // which may bring credit
+	}
 	r.begin(ep, c.newOp(kind, dst, tag, buf)).op.startSend()
 	return r, nil
 }
@@ -180,7 +182,7 @@ func (o *op) finishSend(ctx context.Context, buf []byte) error {
 // free. It is not if o needs dataCopy, and that is nil.
 func (o *op) settleSend(ctx context.Context, dataCopy []byte) (settled bool, err error) {
 	ep := o.comm.ep
-	ep.lock()
+	ep.lockLazily()
 	defer ep.unlock()
 	for ep.wait(ctx, o); o.pinned; {
 		ep.performed.Wait()

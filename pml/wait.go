@@ -13,6 +13,9 @@ type waiter struct {
 	one     hook
 	several []hook
 	sleep   sleep
+	// attends is set if its call cannot return before some long send has been taken. A receiver
+	// can then count on it to stream; see [peer.canStream].
+	attends bool
 }
 
 const (
@@ -26,10 +29,13 @@ func (ep *Endpoint) newWaiter() *waiter {
 	if w := ep.free.waiters.Get(); w != nil {
 		return w
 	}
-	return cacheline.New[waiter]()
+	w := cacheline.New[waiter]()
+	w.ShareWith(&ep.loop)
+	return w
 }
 
 func (ep *Endpoint) recycleWaiter(w *waiter) {
+	w.attends = false
 	if w.Reset(); cap(w.several) > keptHooks {
 		w.several = nil
 	}
@@ -38,10 +44,15 @@ func (ep *Endpoint) recycleWaiter(w *waiter) {
 
 // wait returns when o has completed or ctx has ended. It lets go of the lock meanwhile.
 func (ep *Endpoint) wait(ctx context.Context, o *op) (r result, completed bool) {
+	return ep.waitAttending(ctx, o, o.state == awaitingCTS)
+}
+
+func (ep *Endpoint) waitAttending(ctx context.Context, o *op, attends bool) (r result, completed bool) {
 	if !o.pending() {
 		return result{o.status, o.err, o.order}, true
 	}
 	w := ep.newWaiter()
+	w.attends = attends
 	o.attach(&w.one, w)
 	ep.park(ctx, w)
 	r, completed = w.one.result, w.one.op == nil
@@ -52,14 +63,9 @@ func (ep *Endpoint) wait(ctx context.Context, o *op) (r result, completed bool) 
 
 // park returns when w has been woken or ctx has ended. It lets go of the lock meanwhile.
 func (ep *Endpoint) park(ctx context.Context, w *waiter) {
-	ep.drain()
-	for ep.settle(); !w.Woken() && ctx.Err() == nil; {
-		if w.StartSpin(w.partner() != nil) {
+	for ep.spin(ctx, w); !w.Woken() && ctx.Err() == nil; {
+		if ep.sleep(ctx, w); !w.Woken() {
 			ep.spin(ctx, w)
-			w.EndSpin()
-		}
-		if !w.Woken() {
-			ep.sleep(ctx, w)
 		}
 	}
 	if ep.shared != nil && ep.listeners > 0 {
@@ -77,11 +83,20 @@ func (w *waiter) partner() *peer {
 
 // spin drives the rank until w is woken, or has spun for long enough with no data moving.
 func (ep *Endpoint) spin(ctx context.Context, w *waiter) {
-	if o := w.one.op; ep.shared != nil && o != nil && o.state == awaitingCTS && !w.Crowded() {
+	if w.attends && ep.shared != nil && !w.Crowded() {
 		ep.shared.Attend(+1)
 		defer ep.shared.Attend(-1)
 	}
 	ep.spinning++
+	ep.drain()
+	if ep.settle(); !w.Woken() && ctx.Err() == nil && w.StartSpin(w.partner() != nil) {
+		ep.spinOn(ctx, w)
+		w.EndSpin()
+	}
+	ep.spinning--
+}
+
+func (ep *Endpoint) spinOn(ctx context.Context, w *waiter) {
 	for fragments, more := ep.fragments, true; more && !w.Woken(); {
 		more = ep.watch(w)
 		ep.drain()
@@ -90,7 +105,6 @@ func (ep *Endpoint) spin(ctx context.Context, w *waiter) {
 			w.RenewSpin()
 		}
 	}
-	ep.spinning--
 }
 
 // rouse has the goroutines that are blocked on o spin, since they move its fragments faster than

@@ -14,19 +14,28 @@ import (
 //
 // Nil and inactive requests are skipped, but a freed one gives [ErrClosed].
 func WaitAll(ctx context.Context, requests ...*Request) error {
-	var lock rankLock
+	lock := rankLock{lazy: true}
 	defer lock.release()
-	for _, r := range requests {
+	lastSend := len(requests) - 1 // none after it waits for a CTS
+	for i, r := range requests {
 		if r == nil {
 			continue
 		}
 		if lock.hold(r.ep); r.pending() {
-			if _, completed := r.ep.wait(ctx, r.op); !completed {
+			for lastSend >= i && !requests[lastSend].awaitsCTS(r.ep) {
+				lastSend--
+			}
+			if _, completed := r.ep.waitAttending(ctx, r.op, lastSend >= i); !completed {
 				return stalledAll(ctx, &lock, requests)
 			}
 		}
 	}
 	return collectAll(&lock, requests)
+}
+
+// awaitsCTS knows only of the requests of ep, whose lock is held.
+func (r *Request) awaitsCTS(ep *Endpoint) bool {
+	return r != nil && r.ep == ep && r.op != nil && r.op.state == awaitingCTS
 }
 
 // mostExplained bounds the pending requests whose delay an error explains, since each costs

@@ -41,6 +41,10 @@ type Shared[H any] interface {
 
 	// Reaches reports whether a rank's packets come by this inbox.
 	Reaches(rank int) bool
+	// Heard reports whether any have.
+	Heard(rank int) bool
+	// BeforeLeft has Drain call f before each Left. It must come before the first Drain.
+	BeforeLeft(f func(peer int))
 
 	// Watch says that a goroutine is calling Ready, so that senders need wake nobody.
 	Watch()
@@ -51,9 +55,10 @@ type Shared[H any] interface {
 	Nudge(rank int)
 
 	// Attend counts the goroutines that spin for a send, each on a core of its own. Attended
-	// reports whether a peer has any, so that it would stream a message at once.
+	// reports whether a peer has any, so that it would stream a message of this size at once. It
+	// allows a moment for one that has only just sent the RTS.
 	Attend(change int)
-	Attended(rank int) bool
+	Attended(rank, size int) bool
 
 	// Offer fills offer, which has OfferSize bytes, with what lets a peer fetch data. That
 	// holds until Recall, which ends every offer made so far.

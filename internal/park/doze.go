@@ -30,12 +30,21 @@ type dozer struct {
 }
 
 // Share tells a new Loop how many ranks its host has, on how many cores. Rest must arrange for
-// the next packet to bring a call of [Loop.Rouse]. A rank that has one core is probably pinned,
-// and so knows nothing of the others'.
+// the next packet to bring a call of [Loop.Rouse].
 func (l *Loop) Share(ranks, cores int, rest func()) {
-	if cores > 1 && ranks >= crowdedRanks*cores {
+	if n := RanksPerCore(ranks, cores); n > 1 && ranks >= crowdedRanks*cores {
 		l.dozer = &dozer{rest: rest, longest: time.Duration(ranks/cores) * dozePerRank, alarm: make(chan struct{}, 1)}
+	} else {
+		l.rivals = n - 1
 	}
+}
+
+// RanksPerCore is at least 1. A rank that has one core is probably pinned, and so knows nothing of the others'.
+func RanksPerCore(ranks, cores int) int {
+	if cores == 1 {
+		return 1
+	}
+	return (ranks + cores - 1) / cores
 }
 
 // Rouse ends a doze.

@@ -19,6 +19,7 @@ type Loop struct {
 	// Unpolled is for a rank whose packets are brought by goroutines that may wait for the network.
 	Unpolled bool
 	dozer    *dozer // or nil
+	rivals   int    // other ranks for each core; see Share
 
 	mu       sync.Mutex
 	spins    backoff
@@ -83,5 +84,6 @@ func (l *Loop) restart() (polls int32) {
 	if l.yielded, l.shortcut = false, !l.spins.try(); l.shortcut {
 		return l.gap()
 	}
+
 	return max(l.gap(), fullSpin)
 }

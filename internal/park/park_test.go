@@ -85,3 +85,32 @@ func TestABackoffDiesOutAndComesBack(t *testing.T) {
 	tries(longestGap, true)
 	require.Equal(t, 100, tries(100, true))
 }
+
+func TestOnlyAShortSleepAmongRivalsMakesTheNextSpinsLonger(t *testing.T) {
+	for _, c := range []struct {
+		ranks, cores int
+		slept, want  time.Duration
+	}{
+		{4, 2, time.Millisecond, rivalsTurn},
+		{3, 2, time.Millisecond, rivalsTurn},
+		{24, 2, time.Millisecond, mostPatience},
+		{4, 2, rivalsTurn, 0},
+		{2, 2, 0, 0},
+		{64, 1, 0, 0},
+		{64, 2, 0, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var l Loop
+			var w Waiter
+			l.Share(c.ranks, c.cores, nil)
+			w.ShareWith(&l)
+			for _, slept := range []time.Duration{0, c.slept} {
+				time.AfterFunc(slept, w.Wake)
+				w.Sleep(t.Context())
+				synctest.Wait()
+				w.Reset()
+			}
+			require.Equal(t, c.want, w.patience, "%+v", c)
+		})
+	}
+}

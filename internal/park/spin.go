@@ -2,8 +2,14 @@ package park
 
 import "time"
 
-// spinTime bounds a wait's spinning. It is several times what a sleep and its waking cost.
-const spinTime = 500 * time.Microsecond
+const (
+	// spinTime bounds a wait's spinning. It is about twice what a sleep costs, counting the dozens of
+	// times that Go's monitor thread then wakes.
+	spinTime = 500 * time.Microsecond
+	// Where ranks share a core, most of a wait is spent in yields, while the others work. So after
+	// a short sleep, the next spins last longer by a turn for each of those.
+	rivalsTurn, mostPatience = 2 * time.Millisecond, 8 * time.Millisecond
+)
 
 // A spin is how a [Waiter] spends the first moments of a wait: it polls, and yields its
 // core to other processes now and then. To other goroutines it gives way by sleeping.
@@ -15,8 +21,19 @@ type spin struct {
 	over     bool
 
 	// These last from one wait to the next.
-	yielder      yielder
-	awake, spins backoff // whether it pays to stay awake at all, and to spin in full
+	yielder           yielder
+	patience, mayWait time.Duration // beyond spinTime: now, and at most
+	awake, spins      backoff       // whether it pays to stay awake at all, and to spin in full
+}
+
+// ShareWith tells a new Waiter what [Loop.Share] has told l.
+func (s *spin) ShareWith(l *Loop) { s.mayWait = min(time.Duration(l.rivals)*rivalsTurn, mostPatience) }
+
+// slept learns whether a longer spin would have saved a sleep.
+func (s *spin) slept(began time.Duration) {
+	if s.patience = 0; time.Since(epoch)-began < s.mayWait {
+		s.patience, s.awake = s.mayWait, backoff{}
+	}
 }
 
 // StartSpin reports whether the wait that is beginning should spin. If so, EndSpin must
@@ -61,7 +78,7 @@ func (s *spin) giveWay() bool {
 	s.yielder.yield(d, fresh)
 	s.left = s.yielder.gap()
 	spun := time.Since(epoch) - s.began
-	s.over = spun > spinTime || spun == 0 // the clock stands still, as under synctest
+	s.over = spun > spinTime+s.patience || spun == 0 // the clock stands still, as under synctest
 	return !s.over
 }
 

@@ -6,6 +6,7 @@ package park
 import (
 	"context"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -61,6 +62,9 @@ func (w *Waiter) Sleep(ctx context.Context) {
 	}
 	if !w.state.CompareAndSwap(awake, asleep) {
 		return
+	}
+	if w.mayWait > 0 {
+		defer w.slept(time.Since(epoch))
 	}
 	ended := ctx.Done()
 	if ended == nil {

@@ -87,9 +87,9 @@ func (p *Plan) Copy(dst, src []byte) { p.add(Copy, p.Rank, dst, src) }
 // Combine applies the call's Op.
 func (p *Plan) Combine(left, right []byte) { p.add(Combine, p.Rank, left, right) }
 
-// RunAhead ends the call here if the root has chosen not to wait for the others. Before it,
-// every rank must have sent to each neighbour, or asked it, and no message may be long.
-func (p *Plan) RunAhead() { p.add(RunAhead, p.Rank, nil, nil) }
+// BarrierUnlessAhead ends a schedule with a Barrier, unless the root has chosen not to wait for the
+// others. Before it, every rank must have sent to each neighbour, or asked it, and no message may be long.
+func (p *Plan) BarrierUnlessAhead() { p.add(RunAhead, p.Rank, nil, nil) }
 
 // Barrier waits until every rank has come this far.
 func (p *Plan) Barrier() {

@@ -119,6 +119,7 @@ func (l *link) report(to sink, cause error) {
 	if inOrder {
 		cause = nil
 	}
+	l.t.beforeLeft(l.rank)
 	to.Left(l.rank, cause)
 }
 

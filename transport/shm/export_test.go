@@ -3,6 +3,9 @@ package shm
 import (
 	"fmt"
 	"time"
+
+	"github.com/fairmatch/fairmatch/internal/inbox"
+	"github.com/fairmatch/fairmatch/pml"
 )
 
 // WithoutTicks keeps the tick from making up for a lost wake-up, and so hiding it.
@@ -40,8 +43,8 @@ func (t *Transport) CanFetch(rank int) bool {
 	return !isForbidden(err)
 }
 
-// Attended reports whether a peer would stream a message.
-func (t *Transport) Attended(rank int) bool { return (*shared)(t).Attended(rank) }
+// Shared is t as pml sees it.
+func (t *Transport) Shared() inbox.Shared[pml.Header] { return (*shared)(t) }
 
 // TakenBlocks has a bit for each of t's blocks that is in use.
 func (t *Transport) TakenBlocks() uint32 { return t.own.taken.Load() }

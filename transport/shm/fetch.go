@@ -2,6 +2,7 @@ package shm
 
 import (
 	"encoding/binary"
+	"time"
 	"unsafe"
 
 	"github.com/fairmatch/fairmatch/internal/inbox"
@@ -36,8 +37,21 @@ func (s *shared) Fetch(rank int, offer [inbox.OfferSize]byte, offset int, buf []
 // Attend is part of [inbox.Shared].
 func (s *shared) Attend(change int) { s.own.attending.Add(int64(change)) }
 
+// A sender has from leastGrace to mostGrace to get from its Isend to its Wait: a nanosecond more
+// for each bytesOfGrace, which is about a tenth of what streaming saves.
+const leastGrace, mostGrace, bytesOfGrace = time.Microsecond, 10 * time.Microsecond, 128
+
 // Attended is part of [inbox.Shared].
-func (s *shared) Attended(rank int) bool {
+func (s *shared) Attended(rank, size int) bool {
 	peer := s.byRank[rank].peer.Load()
-	return peer != nil && peer.attending.Load() > 0
+	if peer == nil {
+		return false
+	}
+	grace := min(leastGrace+time.Duration(size/bytesOfGrace), mostGrace)
+	for began := time.Now(); peer.attending.Load() <= 0; {
+		if s.crowded || time.Since(began) > grace {
+			return false
+		}
+	}
+	return true
 }

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/fairmatch/fairmatch/internal/inbox"
+	"github.com/fairmatch/fairmatch/internal/park"
 	"github.com/fairmatch/fairmatch/internal/traits"
 	"github.com/fairmatch/fairmatch/pml"
 )
@@ -24,19 +27,21 @@ type Transport struct {
 	address address
 
 	// SetPeers sets these.
-	byRank []*link // nil for this rank, and for those on other hosts
-	links  []link  // of the host's ranks, this one among them
-	index  int
-	active []atomic.Uint64 // as much of own.active as those need
-	others pml.Transport
-	poller pml.Poller // others, if it can be polled
+	byRank  []*link // nil for this rank, and for those on other hosts
+	links   []link  // of the host's ranks, this one among them
+	index   int
+	crowded bool            // the host has more ranks than cores
+	active  []atomic.Uint64 // as much of own.active as those need
+	others  pml.Transport
+	poller  pml.Poller // others, if it can be polled
 
 	// drain takes a lock and calls Drain. Start sets it.
-	drain    func()
-	cursor   int // the source that had the last turn; under that lock
-	chores   atomic.Bool
-	auditDue atomic.Bool
-	watcher  watcher
+	drain      func()
+	beforeLeft func(peer int)
+	cursor     int // the source that had the last turn; under that lock
+	chores     atomic.Bool
+	auditDue   atomic.Bool
+	watcher    watcher
 
 	epoch       atomic.Uint32
 	cannotFetch atomic.Bool
@@ -70,7 +75,7 @@ func Open(rank, size int, options ...Option) (*Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Transport{hiddenTraits: traits.New(c.timeout, false), config: c, stop: func() {}}
+	t := &Transport{hiddenTraits: traits.New(c.timeout, false), config: c, stop: func() {}, beforeLeft: func(int) {}}
 	if t.home, t.own, t.address, err = openHome(segmentBytes(size)); err != nil {
 		return nil, fmt.Errorf("open shared memory: %w", err)
 	}
@@ -134,6 +139,9 @@ func (t *Transport) SetPeers(addresses []string, others pml.Transport) error {
 func (t *Transport) link(near []int, addresses []string) {
 	t.byRank, t.links = make([]*link, t.size), make([]link, len(near))
 	t.active = t.own.active[:(len(near)+63)/64]
+	ranksPerCore := park.RanksPerCore(len(near), runtime.NumCPU())
+	t.crowded = ranksPerCore > 1
+	t.tick *= time.Duration(min(ranksPerCore, mostTicks))
 	shortest := t.timeout
 	for i, rank := range near {
 		l := &t.links[i]
@@ -191,6 +199,15 @@ func (t *Transport) Start(r pml.Receiver) error {
 
 // Reaches is part of [inbox.Shared].
 func (s *shared) Reaches(rank int) bool { return s.byRank[rank] != nil }
+
+// Heard is part of [inbox.Shared].
+func (s *shared) Heard(rank int) bool {
+	l := s.byRank[rank]
+	return l != nil && l.source.reader.Position() > 0
+}
+
+// BeforeLeft is part of [inbox.Shared].
+func (s *shared) BeforeLeft(f func(peer int)) { s.beforeLeft = f }
 
 // Send passes a packet to dst. It never waits, and is done with payload when it returns.
 func (t *Transport) Send(dst int, h pml.Header, payload []byte) error {

@@ -141,6 +141,20 @@ func TestPacketsMoveOnceNobodyPollsAnyMore(t *testing.T) {
 	}
 }
 
+func TestALauncherCanTellWhoWasHeardAndWhoLeft(t *testing.T) {
+	job := closeAll(t, jobtest.SharedTransports(t, 3, 1, quiet))
+	s, left := job[0].Shared(), make(chan int, 3)
+	s.BeforeLeft(func(peer int) { left <- peer })
+	var r recorder
+	require.NoError(t, job[0].Start(&r))
+	require.NoError(t, job[1].Send(0, pml.Header{}, nil))
+	require.Eventually(t, func() bool { return s.Heard(1) }, patience, time.Millisecond)
+	assert.False(t, s.Heard(0) || s.Heard(2))
+	job[1].Kill()
+	require.Eventually(t, func() bool { return len(left) > 0 }, patience, time.Millisecond)
+	assert.Equal(t, 1, <-left)
+}
+
 // The sender is stopped, so only the kernel can have made the copy.
 func TestALargeMessageIsCopiedWithNoHelpFromItsSender(t *testing.T) {
 	transport, processes := spawn(t, time.Hour, "echo")
@@ -150,7 +164,7 @@ func TestALargeMessageIsCopiedWithNoHelpFromItsSender(t *testing.T) {
 	if !transport.CanFetch(1) {
 		t.Skip("the kernel allows no single copy")
 	}
-	require.Eventually(t, func() bool { return !transport.Attended(1) }, patience, time.Millisecond)
+	require.Eventually(t, func() bool { return !transport.Shared().Attended(1, 0) }, patience, time.Millisecond)
 	require.NoError(t, processes[1].Process.Signal(syscall.SIGSTOP))
 	in := make([]byte, len(out))
 	must(must(c.Irecv(1, 0, in)).Wait(bounded(t)))

@@ -19,8 +19,9 @@ type watcher struct {
 	armings uint64
 }
 
-// defaultTick is long, since each takes the core from a rank that is polling.
-const defaultTick = 4 * time.Millisecond
+// defaultTick is long, since each takes the core from a rank that is polling. Where ranks share
+// a core, it is as many times longer, up to mostTicks.
+const defaultTick, mostTicks = 4 * time.Millisecond, 4
 
 // Why a bell is rung.
 const (
