@@ -124,7 +124,6 @@ func catalogue(sizes []int) (all []entry) {
 			add(name, variant(fmt.Sprint(ranks, "ranks")), 1, 8, 1<<20)
 		}
 	}
-	// Ten times the ranks may take twenty times as long.
 	ranks, columns = 1, []column{goroutines}
 	for _, name := range []string{"allreduce", "bcast", "split"} {
 		add(name+"/ranks", "", 0, 1000, 10000)

@@ -15,6 +15,9 @@ func (r *results) limits() (limits []limit) {
 	for _, name := range []string{"unexpected", "anysource", "anytag", "probemiss", "posted"} {
 		limits = append(limits, limit{"`" + name + "`, depth 60,000 over depth 0", we(name, 60000).Over(we(name, 0)), 1.5})
 	}
+	for _, name := range []string{"allreduce", "bcast"} {
+		limits = append(limits, limit{"`" + name + "`, 10,000 ranks over 1,000", we(name+"/ranks", 10000).Over(we(name+"/ranks", 1000)), 20})
+	}
 	const roundRobin = "backlog/round-robin"
 	return append(limits,
 		limit{"`engine` over the best single-threaded `unexpected`", we("engine", 0).Over(r.best(row{name: "unexpected"}, openMPISingle, mpichSingle)), 0.5},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fairmatch/fairmatch/internal/container/cacheline"
 	"github.com/fairmatch/fairmatch/internal/inbox"
 	"github.com/fairmatch/fairmatch/internal/schedule"
 	"github.com/fairmatch/fairmatch/match"
@@ -14,13 +15,14 @@ import (
 // A keptStep is a packet of a collective call that has come before its turn.
 type keptStep struct {
 	wire.Step
-	buffer *[]byte // from the free list, or nil
+	buffer *[]byte // from the free list, unless the payload fits in short
 	size   int
+	short  [inlineBytes]byte
 }
 
 func (s *keptStep) payload() []byte {
 	if s.buffer == nil {
-		return nil
+		return s.short[:s.size]
 	}
 	return (*s.buffer)[:s.size]
 }
@@ -39,16 +41,24 @@ func (ep *Endpoint) copyOf(payload []byte) *[]byte {
 		return nil
 	}
 	b := ep.free.buffers.get(len(payload))
-	copy(*b, payload)
+	cacheline.Copy(*b, payload)
 	return b
 }
 
 func (c *Comm) keepStep(rank int, s wire.Step, payload []byte) {
-	mail, key, kept := &c.collectives.mail, mailKey(s.Number, rank), keptStep{s, c.ep.copyOf(payload), len(payload)}
+	var kept *keptStep
+	mail, key := &c.collectives.mail, mailKey(s.Number, rank)
 	if q := mail.Get(key); q != nil {
-		q.behind = append(q.behind, kept)
+		q.behind = append(q.behind, keptStep{})
+		kept = &q.behind[len(q.behind)-1]
 	} else {
-		*mail.Insert(key) = queue{first: kept, rank: rank}
+		q = mail.Insert(key)
+		kept, q.rank = &q.first, rank
+	}
+	if kept.Step, kept.size = s, len(payload); len(payload) > inlineBytes {
+		kept.buffer = c.ep.copyOf(payload)
+	} else {
+		copy(kept.short[:], payload)
 	}
 }
 
@@ -126,6 +136,10 @@ func (c *Comm) hear(rank int, s wire.Step, payload []byte) {
 	case k == nil || k.err != nil:
 		c.hearLate(rank, number, s, payload)
 	case s.Form == wire.FormAsk:
+	case s.Form == wire.FormAhead && k.waiter != nil && c.ep.local != nil:
+		// The root's goroutine would carry each broadcast through the whole tree, and never get ahead.
+		c.keepStep(rank, s, payload)
+		k.waiter.Wake()
 	case !k.running && k.next < len(k.Steps) && k.Steps[k.next].Peer == rank && k.Steps[k.next].Action != schedule.Send &&
 		all.mail.Get(mailKey(s.Number, rank)) == nil:
 		k.running = true
@@ -290,7 +304,7 @@ func (k *call) take(s wire.Step, payload []byte) (taken bool) {
 		if k.next++; step.Action == schedule.Ask {
 			k.header.Form = s.Form
 		}
-		copy(buf, payload)
+		cacheline.Copy(buf, payload)
 		return true
 	}
 	p := k.comm.peer(step.Peer)

@@ -39,10 +39,11 @@ func (r *rank) bcastFrom(root int) {
 	check(coll.Bcast(ctx, r.c, root, r.in))
 }
 
-// manyRankCases have a goroutine for each of n ranks. A step is one call at all of them.
+// manyRankCases have a goroutine for each of n ranks. A step is so many calls at all of them, and a barrier.
+// So a root gets as far ahead in a short round as in a long one.
 func manyRankCases() suite {
-	of := func(step func(c *pml.Comm, values []float64)) measurement {
-		return timed(1, func(n int) (runner, func()) {
+	of := func(calls int, call func(c *pml.Comm, values []float64)) measurement {
+		return timed(calls, func(n int) (runner, func()) {
 			world := must(pml.NewLocal(n))
 			return func(steps int) (spent time.Duration) {
 				var ranks sync.WaitGroup
@@ -51,8 +52,11 @@ func manyRankCases() suite {
 						c, values := world.Comm(rank), make([]float64, 1)
 						for range 2 { // the first warms up
 							began := time.Now()
-							loop(func() { step(c, values) }, steps)
-							if check(c.Barrier(ctx)); rank == 0 {
+							for range steps {
+								loop(func() { call(c, values) }, calls)
+								check(c.Barrier(ctx))
+							}
+							if rank == 0 {
 								spent = time.Since(began)
 							}
 						}
@@ -64,8 +68,8 @@ func manyRankCases() suite {
 		})
 	}
 	return suite{
-		"allreduce/ranks": of(func(c *pml.Comm, values []float64) { check(coll.Allreduce(ctx, c, values, coll.Sum)) }),
-		"bcast/ranks":     of(func(c *pml.Comm, values []float64) { check(coll.Bcast(ctx, c, 0, values)) }),
-		"split/ranks":     of(func(c *pml.Comm, _ []float64) { must(must(c.Split(ctx, c.Rank()/2, 0, nil)).Free()) }),
+		"allreduce/ranks": of(16, func(c *pml.Comm, values []float64) { check(coll.Allreduce(ctx, c, values, coll.Sum)) }),
+		"bcast/ranks":     of(16, func(c *pml.Comm, values []float64) { check(coll.Bcast(ctx, c, 0, values)) }),
+		"split/ranks":     of(1, func(c *pml.Comm, _ []float64) { must(must(c.Split(ctx, c.Rank()/2, 0, nil)).Free()) }),
 	}
 }
