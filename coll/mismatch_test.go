@@ -119,6 +119,19 @@ func TestVaryingCountsThatDifferAreAnErrorAtTheReceiver(t *testing.T) {
 	}
 }
 
+// Every message would have the length that its receiver expects.
+func TestCountsThatDifferOnlyInOrderAreAnError(t *testing.T) {
+	for _, err := range jobtest.Each(jobtest.Local(t, 4), func(c *pml.Comm) error {
+		counts := []int{1, 2, 1, 1}
+		if c.Rank() == 3 {
+			counts = []int{2, 1, 1, 1}
+		}
+		return coll.Allgatherv(t.Context(), c, make([]int, counts[c.Rank()]), make([]int, 5), counts)
+	}) {
+		require.ErrorContains(t, err, "with other counts")
+	}
+}
+
 func TestAMismatchSaysWhatDiffers(t *testing.T) {
 	one := func() []int32 { return []int32{1} }
 	for want, call := range map[string]func(ctx ctx, c *pml.Comm, rank int) error{
@@ -157,6 +170,11 @@ func TestAMismatchSaysWhatDiffers(t *testing.T) {
 		"the two buffers overlap": func(ctx ctx, c *pml.Comm, _ int) error {
 			both := make([]int, 3)
 			return coll.Alltoall(ctx, c, both[:2], both[1:])
+		},
+		"in has 1 elements: want 2": func(ctx ctx, c *pml.Comm, _ int) error { return coll.Alltoall(ctx, c, make([]int32, 2), one()) },
+		"buffers overlap": func(ctx ctx, c *pml.Comm, _ int) error {
+			all := make([]int, 2)
+			return coll.ReduceScatter(ctx, c, all, all[1:], coll.Sum)
 		},
 		"the operation is nil": func(ctx ctx, c *pml.Comm, _ int) error { return coll.Allreduce(ctx, c, one(), nil) },
 		"the operation panicked: oops": func(ctx ctx, c *pml.Comm, _ int) error {

@@ -129,6 +129,19 @@ func TestAShrinkThatFindsNothingWrongLeavesTheParentWorking(t *testing.T) {
 	})
 }
 
+func TestAShrinkInPlaceOfAnotherCallLeavesTheParentBroken(t *testing.T) {
+	onBothJobs(t, func(t *testing.T, job newJob) {
+		eachRank(t, job(t, 3), func(c *pml.Comm) error {
+			if c.Rank() == 1 {
+				assert.ErrorContains(t, c.Barrier(t.Context()), "called Shrink in place of this one")
+			}
+			survivors := must(c.Shrink(t.Context()))
+			assert.ErrorContains(t, c.Barrier(t.Context()), "called Shrink in place of this one")
+			return survivors.Barrier(t.Context())
+		})
+	})
+}
+
 func TestARankThatIsLeftOutHearsSoThoughTheOthersHaveFreedTheParent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := jobtest.NewNetwork(t, 4, jobtest.Fixed(time.Millisecond))
@@ -142,6 +155,69 @@ func TestARankThatIsLeftOutHearsSoThoughTheOthersHaveFreedTheParent(t *testing.T
 			}
 			assert.Equal(t, 3, must(c.Shrink(t.Context())).Size())
 			return errOf(c.Free())
+		})
+	})
+}
+
+// Rank 0's decision reaches only rank 3. Rank 1 takes over, and finds that it cannot ask rank 3.
+func TestARankThatHasADeadLeadersDecisionLearnsThatItIsLeftOut(t *testing.T) {
+	for _, revoking := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			n := jobtest.NewNetwork(t, 4, jobtest.Fixed(time.Millisecond))
+			n.Cut(1, 3)
+			n.Hold(func(src, dst int, _ []byte) bool { return src == 0 && dst != 3 && time.Now().Second() > 0 })
+			jobtest.Succeed(t, n.Comms, func(world *pml.Comm) error {
+				if world.Rank() == 3 {
+					time.Sleep(2 * time.Second)
+				}
+				c, err := world.Shrink(t.Context())
+				switch world.Rank() {
+				case 0:
+					time.Sleep(time.Second)
+					n.Crash(0)
+				case 3:
+					assert.Equal(t, 4, must(c, err).Size())
+					if revoking {
+						assert.NoError(t, c.Revoke())
+						_, err = c.Shrink(t.Context())
+					} else {
+						err = c.Barrier(t.Context())
+					}
+					assert.ErrorContains(t, err, "the others have gone on without this rank")
+				default:
+					assert.Equal(t, []int{1, 2}, must(members(t, must(c, err))))
+				}
+				return nil
+			})
+		})
+	}
+}
+
+func TestADecisionThatComesAfterItHasBeenOverruledIsAnError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := jobtest.NewNetwork(t, 4, jobtest.Fixed(time.Millisecond))
+		n.Cut(1, 3)
+		n.Hold(func(src, _ int, _ []byte) bool { return src == 0 })
+		time.AfterFunc(time.Second, func() { n.Cut(0, 1); n.Cut(0, 2) })
+		time.AfterFunc(time.Minute, func() { n.Hold(nil) })
+		errs := jobtest.Each(n.Comms, func(c *pml.Comm) error { return errOf(c.Shrink(t.Context())) })
+		require.NoError(t, errors.Join(errs[:3]...))
+		require.ErrorContains(t, errs[3], "the others have gone on without this rank")
+	})
+}
+
+func TestEachSideOfASplitNetworkGetsACommunicator(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n, sides := jobtest.NewNetwork(t, 5, jobtest.Erratic(1)), [][]int{{0, 2, 4}, {1, 3}}
+		for _, a := range sides[0] {
+			for _, b := range sides[1] {
+				n.Cut(a, b)
+			}
+		}
+		jobtest.Succeed(t, n.Comms, func(c *pml.Comm) error {
+			ranks, err := members(t, must(c.Shrink(t.Context())))
+			assert.Equal(t, sides[c.Rank()%2], ranks)
+			return err
 		})
 	})
 }

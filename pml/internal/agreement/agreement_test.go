@@ -217,7 +217,7 @@ func TestWhoIsLeftOutOfCutsThatAreKnown(t *testing.T) {
 
 // A leader that took rank 2's word would keep a dead rank, and leave out a live one.
 func TestARankThatDiesAfterItsReportIsLeftOutIfAnotherKnows(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(1000) { // in a few, the leader has every report before it has the news
 		j := newJob()
 		j.ranks[1].entered = true
 		j.ranks[1].advance()
