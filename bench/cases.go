@@ -50,7 +50,7 @@ type entry struct {
 	target  float64 // the least speed-up, or 0
 }
 
-const largest = 16 << 20
+const largest, deepest = 16 << 20, 60000
 
 // sweepSizes have both neighbours of the sizes at which a library may change its
 // protocol, and some that are near no power of two.
@@ -143,7 +143,7 @@ func catalogue(sizes []int) (all []entry) {
 		{"anytag", [5]float64{}, []column{goroutines}},
 	} {
 		columns = c.columns
-		for i, depth := range []int{0, 16, 256, 4096, 60000} {
+		for i, depth := range []int{0, 16, 256, 4096, deepest} {
 			add(c.name, "", c.targets[i], depth)
 			columns = slices.DeleteFunc(with(columns), func(c column) bool { return c == channel }) // it has no depth
 		}

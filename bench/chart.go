@@ -48,8 +48,14 @@ func (r *results) drawCharts(folder string) (err error) {
 	} {
 		err = errors.Join(err, r.draw(c, filepath.Join(folder, c.file)))
 	}
-	return err
+	return errors.Join(err, r.drawSpeedUps(filepath.Join(folder, "speedups.png")))
 }
+
+var (
+	vermilion = color.RGBA{R: 213, G: 94, A: 255}
+	green     = color.RGBA{G: 158, B: 115, A: 255}
+	blue      = color.RGBA{G: 114, B: 178, A: 255}
+)
 
 // zero is where 0 is drawn, since a logarithmic axis has no place for it.
 const zero = 0.25
@@ -80,11 +86,11 @@ func (r *results) draw(c chart, file string) error {
 		color  color.Color
 		shape  draw.GlyphDrawer
 	}{
-		{openMPI, "Open MPI", color.RGBA{R: 213, G: 94, A: 255}, draw.BoxGlyph{}},
+		{openMPI, "Open MPI", vermilion, draw.BoxGlyph{}},
 		{mpich, "MPICH", color.RGBA{R: 230, G: 159, A: 255}, draw.PyramidGlyph{}},
 		{mutexSlice, "a slice under a mutex", color.Gray{Y: 140}, draw.RingGlyph{}},
-		{goroutines, c.local, color.RGBA{G: 158, B: 115, A: 255}, draw.RingGlyph{}},
-		{processes, "fairmatch, processes", color.RGBA{G: 114, B: 178, A: 255}, draw.CircleGlyph{}},
+		{goroutines, c.local, green, draw.RingGlyph{}},
+		{processes, "fairmatch, processes", blue, draw.CircleGlyph{}},
 	} {
 		var points plotter.XYs
 		for _, at := range r.rows(c.name) {

@@ -10,7 +10,7 @@ import (
 	"github.com/fairmatch/fairmatch/bench/internal/figures"
 )
 
-// writeCSV writes a line for each contender in each row.
+// writeCSV writes a line for each contender in each row, and then one for each figure that has a limit.
 func (r *results) writeCSV(file string) error {
 	records := [][]string{{"case", "n", "contender", "unit", "turns", "median", "min", "max", "speedup", "speedup_min", "speedup_max", "target"}}
 	for _, e := range r.entries {
@@ -29,6 +29,12 @@ func (r *results) writeCSV(file string) error {
 			records = append(records, slices.Concat(
 				[]string{e.label(), strconv.Itoa(e.n), string(c), unit, strconv.Itoa(len(measured))},
 				summary(measured, 1), summary(speedUp, 3), []string{target}))
+		}
+	}
+	for _, l := range r.limits() {
+		if l.measured != nil && l.most > 0 {
+			records = append(records, slices.Concat([]string{l.what, "", string(goroutines), "at most", strconv.Itoa(len(l.measured))},
+				summary(l.measured, 2), summary(nil, 0), []string{strconv.FormatFloat(l.most, 'f', -1, 64)}))
 		}
 	}
 	var text bytes.Buffer

@@ -1,6 +1,6 @@
 // Bench times fairmatch beside Open MPI, MPICH and what a Go programmer would use
-// instead, and prints the tables of docs/performance.md. Run it from a checkout,
-// on an idle Linux machine:
+// instead, and makes the table and charts of docs/performance.md. Run it from a
+// checkout, on an idle Linux machine:
 //
 //	go run ./bench -openmpi PREFIX -mpich PREFIX -csv docs/data/speed.csv -charts docs/img
 //

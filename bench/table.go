@@ -38,6 +38,28 @@ func (r *results) writeTables(w io.Writer, everyRow bool) {
 		}
 	}
 	writeSection(w, "Growth and memory", cells, "Figure", "Measured", "At most")
+	if !everyRow {
+		writeSection(w, "In brief", r.brief(), "Case", "Bytes or depth", "Faster peer", "fairmatch", "Speed-up", "Target")
+	}
+}
+
+// brief has the loops between processes, and matching alone at its shallowest and deepest.
+func (r *results) brief() (cells [][]string) {
+	for _, e := range r.entries {
+		c := processes
+		if e.section == matching && (e.n == 0 || e.name == "anysource" && e.n == deepest) {
+			c = goroutines
+		} else if e.section != loops {
+			continue
+		}
+		if s := r.speedUp(e.row, c); s != nil {
+			cells = append(cells, []string{
+				"`" + e.label() + "`", whole(e.n), r.best(e.row, openMPI, mpich).String(), r.best(e.row, c).String(),
+				s.Spread(), figures.Verdict(e.target, s.Median() < e.target),
+			})
+		}
+	}
+	return cells
 }
 
 func writeSection(w io.Writer, title string, cells [][]string, header ...string) {

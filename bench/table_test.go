@@ -40,6 +40,12 @@ func TestRatiosPairTheTimesOfOneTurn(t *testing.T) {
 | 'recv'     | 8     | 900      | 300   | 200       | 1.15 (1.1–3) **missed** | 115        | 2 (2–3)  | 1.2    |
 | 'rate/tcp' | 8     |          |       | 1,500     |                         |            |          |        |
 
+## In brief
+
+| Case   | Bytes or depth | Faster peer | fairmatch | Speed-up     | Target         |
+| ---    | --:            | --:         | --:       | --:          | --:            |
+| 'recv' | 8              | 230         | 200       | 1.15 (1.1–3) | 1.2 **missed** |
+
 `, tables(&r))
 
 	file := filepath.Join(t.TempDir(), "speed.csv")
@@ -51,6 +57,9 @@ recv,8,processes,ns,4,200.0,100.0,1000.0,1.150,1.100,3.000,1.2
 recv,8,openmpi,ns,3,900.0,110.0,4000.0,,,,
 rate/tcp,8,processes,ns,1,1500.2,1500.2,1500.2,,,,10
 `, string(text))
+
+	require.NoError(t, r.drawCharts(filepath.Dir(file)))
+	require.FileExists(t, filepath.Join(filepath.Dir(file), "speedups.png"))
 }
 
 func TestTheSweepNamesItsSlowSizesAndItsCliff(t *testing.T) {
