@@ -85,10 +85,10 @@ func (y *yielder) census() (d demand, fresh bool) {
 		}
 	}
 	metrics.Read(s[:])
-	switch running, runnable, threads := s[0].Value.Uint64(), s[1].Value.Uint64(), s[2].Value.Uint64(); {
+	running, runnable, threads := s[0].Value.Uint64(), s[1].Value.Uint64(), s[2].Value.Uint64()
+	switch y.rivals.Store(int32(runnable)); {
 	case running+runnable > threads+min(threads-1, 1): // a thread that is on its way to a goroutine counts as running
 		d = moreThreads
-		y.rivals.Store(int32(runnable))
 	case threads == 1:
 		d = onlyThread
 	case running >= threads:
@@ -100,11 +100,12 @@ func (y *yielder) census() (d demand, fresh bool) {
 }
 
 // yield gives way once. Gosched wakes a spare thread if there is one, which costs more than
-// a message does. If there is none, it is also what lets timers fire.
+// a message does. If there is none, it is also what lets timers fire. A thread that it has just
+// woken looks like none, so the next census must not come straight after a needless one.
 func (y *yielder) yield(d demand, fresh bool) {
 	if d == moreThreads {
 		y.yieldThread(fresh)
-	} else if y.offerCore(d); d != spareThread {
+	} else if y.offerCore(d); d == onlyThread || d == allThreads && (fresh || y.rivals.Load() > 0) {
 		runtime.Gosched()
 	}
 }
