@@ -12,6 +12,7 @@ import (
 
 	"github.com/fairmatch/fairmatch/internal/policyname"
 	"github.com/fairmatch/fairmatch/internal/trace/audit"
+	"github.com/fairmatch/fairmatch/internal/trace/replay"
 	"github.com/fairmatch/fairmatch/internal/trace/tracefile"
 	"github.com/fairmatch/fairmatch/pml"
 )
@@ -226,7 +227,28 @@ func TestRecvNewsThatGiveUpAtRandomKeepEachSourcesOrder(t *testing.T) {
 				left--
 			}
 			net.comms[0].Endpoint().Snapshot()
-			require.Empty(t, must(audit.Trace(tracefile.Read("trace", &trace))).Findings)
+			require.Empty(t, must(audit.Trace(tracefile.Read("trace", bytes.NewReader(trace.Bytes())))).Findings)
+			require.Zero(t, must(replay.Trace(tracefile.Read("trace", &trace), []policyname.Named{p})).Differences, p.Name)
 		})
 	}
+}
+
+// The policy chooses a source, and that source's unfinished message answers in the engine's stead.
+func TestAChoiceThatAnUnfinishedMessageAnswersIsTraced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var trace bytes.Buffer
+		net := newSteppedNetwork(t, 3, pml.WithTrace(0, &trace))
+		c, buf := net.comms[0], make([]byte, stalledSize)
+		stallRecvNew(t, net, false, func(after bool) {
+			if after {
+				must(net.comms[1].Isend(0, 7, numbered(2, 4)))
+			}
+		})
+		net.run(net.step)
+		require.Equal(t, stalledSize, must(c.Recv(t.Context(), pml.AnySource, 7, buf)).Count)
+		must(net.comms[2].Isend(0, 7, numbered(3, 4)))
+		net.run(net.step)
+		must(c.Recv(t.Context(), pml.AnySource, 7, buf))
+		requireTraceHolds(t, c, &trace)
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fairmatch/fairmatch/internal/engines"
+	"github.com/fairmatch/fairmatch/internal/trace"
 	"github.com/fairmatch/fairmatch/match"
 )
 
@@ -111,7 +112,11 @@ func (c *Comm) anyUnfinished(tag int) (best *unfinished, from int) {
 	}
 	if best != nil {
 		if _, env, found, _ := c.engine.Probe(AnySource, tag); found {
-			return c.nextUnfinished(env.Source, tag), env.Source
+			u := c.nextUnfinished(env.Source, tag)
+			if u != nil && c.ep.recorder != nil { // no other line will show that the policy chose
+				c.recordAnswer(trace.Probe, AnySource, tag, false, env, true)
+			}
+			return u, env.Source
 		}
 	}
 	return best, AnySource
