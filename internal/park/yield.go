@@ -21,7 +21,7 @@ const (
 	// A yield that took longer than this ran something else.
 	lonelyYield = 4 * time.Microsecond
 	// What ran then may be computing rather than polling, and keep the core for a whole time
-	// slice at each yield. So a yield earns a poll for each of these that it lasted.
+	// slice at each yield. So such a yield earns a poll for each of these that it lasted.
 	earnsPoll = 2 * time.Microsecond
 
 	// Goroutines can be counted, so the length of one's turn is known, and earns more: a poll for
@@ -157,6 +157,9 @@ func (y *yielder) learn(d demand, napped bool, took time.Duration) {
 		y.setGap(napSpin)
 	case took > lonelyYield || d == moreThreads:
 		y.wanted.Store(min(y.wanted.Load()+1, mostWanted))
+		if took < timeSlice {
+			took = 0 // the others poll too, and more polls each would only make every turn longer
+		}
 		y.setGap(int32(min(max(took/earnsPoll, leastSpin), mostSpin)))
 	default:
 		y.wanted.Store(max(y.wanted.Load()-1, 0))

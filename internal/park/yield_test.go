@@ -43,6 +43,7 @@ func TestTheGapFollowsWhatYieldsShow(t *testing.T) {
 	assert.EqualValues(t, 1024, after(1, spareThread, time.Microsecond), "nobody wants the core")
 	assert.EqualValues(t, 8, after(1, spareThread, 10*time.Microsecond), "others poll on it")
 	assert.False(t, y.crowded(), "after one yield")
+	assert.EqualValues(t, 8, after(1, spareThread, 300*time.Microsecond), "many others do")
 	assert.EqualValues(t, 1500, after(10, spareThread, 3*time.Millisecond), "something computes on it")
 	assert.True(t, y.crowded())
 	assert.EqualValues(t, 4096, after(1, spareThread, time.Hour), "the job was suspended")
