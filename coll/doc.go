@@ -16,8 +16,10 @@
 // get one and some the other. After an error, the buffers that it fills may hold anything.
 //
 //   - If a rank has left, or two have lost each other, the error is a [*pml.PeerError]. Later calls
-//     fail too, and [pml.Comm.Shrink] gives a communicator that works.
-//   - If ranks differ in their calls, types, counts or roots, the error names both sides.
+//     fail too, and [pml.Comm.Shrink] gives a communicator that works. If ranks also send to each
+//     other, call [pml.Comm.Revoke] first.
+//   - If ranks differ in their calls, types, counts or roots, the error names both sides. Different
+//     operations go unnoticed, as in MPI.
 //   - If a rank has bad arguments, or the context of a blocking call ends, the call counts as
 //     entered and given up. The ranks that needed it get an error.
 //
