@@ -48,25 +48,33 @@ func (t *tally) passed(times uint64) {
 func (t *tally) waited(messages uint64) { t.maxWait = max(t.maxWait, messages) }
 
 // Figures returns the engine's figures. Keeping them costs a few additions for
-// each message; this call may visit every one that waits.
+// each message; this call takes time in proportion to the sources and tags in use.
 func (e *Engine[M, R]) Figures() Figures {
+	// Lanes lie in memory much as their messages came. In the table's order each would miss the
+	// cache, so they are found through the messages, unless those are many more.
+	throughMessages := e.waiting <= 2*e.index.lanes.Len()
 	tallies := make(map[int]*tally, e.index.sources.Len())
 	for s := range e.index.sources.Values() {
 		t := s.tally
 		if s.head != nil {
 			t.passed(e.index.anyTag.choices - s.unpassed)
 			t.waited(e.received - s.oldestAt)
-			// Lanes lie in memory much as their messages came. In the table's order, each would miss the cache.
-			for m, lanes := s.head, s.lanes; m != nil && lanes > 0; m = m.newer {
+			for m := s.head; m != nil && throughMessages; m = m.newer {
 				if l := m.lane; l.head == m {
 					t.passed(l.pattern.choices - l.unpassed)
-					lanes--
 				}
 			}
 		} else if t.served == 0 {
 			continue
 		}
 		tallies[int(s.rank)] = &t
+	}
+	if !throughMessages {
+		for l := range e.index.lanes.Values() {
+			if l.head != nil {
+				tallies[int(l.source.rank)].passed(l.pattern.choices - l.unpassed)
+			}
+		}
 	}
 
 	f := Figures{
