@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
+	"github.com/fairmatch/fairmatch/internal/testkit/proctest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/transport/shm"
 )
@@ -55,7 +56,7 @@ func roundTrip(t *testing.T, c *pml.Comm, rank int) {
 }
 
 // takeFlood receives from rank 1 until that fails, and sends it a signal at some moment.
-func takeFlood(t *testing.T, c *pml.Comm, seed uint64, p process, signal os.Signal, afterSignal func()) *pml.PeerError {
+func takeFlood(t *testing.T, c *pml.Comm, seed uint64, p proctest.Rank, signal os.Signal, afterSignal func()) *pml.PeerError {
 	random, buf := rand.New(rand.NewPCG(seed, 0)), make([]byte, 1<<20)
 	for i, moment := 0, 1+random.IntN(50); ; i++ {
 		if i == moment {
@@ -100,7 +101,7 @@ func TestAStoppedRankHoldsUpNobodyAndIsNamed(t *testing.T) {
 	roundTrip(t, c, 2)
 
 	require.NoError(t, processes[1].Process.Signal(syscall.SIGCONT))
-	assert.Contains(t, must(processes[1].out.ReadString('\n')), `it has given this rank up, saying "it has been silent for 2s"`)
+	assert.Contains(t, must(processes[1].Out.ReadString('\n')), `it has given this rank up, saying "it has been silent for 2s"`)
 }
 
 func TestARankKilledBeforeAnyContactIsNamed(t *testing.T) {
@@ -162,7 +163,7 @@ func TestCloseOutlastsASuspension(t *testing.T) {
 	t.Parallel()
 	const timeout = 2 * time.Second
 	transport, processes := spawn(t, timeout, overfillRole)
-	require.Equal(t, "closing\n", must(processes[1].out.ReadString('\n')))
+	require.Equal(t, "closing\n", must(processes[1].Out.ReadString('\n')))
 	time.Sleep(timeout / 20)
 	require.NoError(t, processes[1].Process.Signal(syscall.SIGSTOP))
 	time.Sleep(timeout)

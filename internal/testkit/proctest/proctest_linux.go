@@ -1,5 +1,3 @@
-// Package proctest puts a test in a process of its own, which it may then stop,
-// or leave without file descriptors.
 package proctest
 
 import (
