@@ -4,18 +4,17 @@ package mpi_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/testkit/genome"
 	"github.com/fairmatch/fairmatch/internal/testkit/mpitest"
 )
 
@@ -47,36 +46,18 @@ func runCured(t *testing.T, ranks int, input, text string, program ...string) (f
 	return folder, output
 }
 
-func reverseComplement(bases string) string {
-	other := []byte(strings.NewReplacer("A", "T", "C", "G", "G", "C", "T", "A").Replace(bases))
-	slices.Reverse(other)
-	return string(other)
-}
-
 func TestRayAssemblesAGenome(t *testing.T) {
 	t.Parallel()
-	const length, readLength, coverage = 1000, 100, 30
-	random, bases := rand.New(rand.NewPCG(7, 0)), make([]byte, length)
-	for i := range bases {
-		bases[i] = "ACGT"[random.IntN(4)]
-	}
-	genome := string(bases)
-	var reads strings.Builder
-	for i := range length * coverage / readLength {
-		read := genome[random.IntN(length-readLength+1):][:readLength]
-		if random.IntN(2) == 0 {
-			read = reverseComplement(read)
-		}
-		fmt.Fprintf(&reads, ">r%d\n%s\n", i, read)
-	}
+	const length = 1000
+	bases, reads := genome.Random(length)
 
 	// Ray would spend most of so small a job going through its default hash table.
-	folder, _ := runCured(t, 2, "reads.fasta", reads.String(), debians(t, "ray", "/usr/bin/Ray"),
+	folder, _ := runCured(t, 2, "reads.fasta", reads, debians(t, "ray", "/usr/bin/Ray"),
 		"-disable-network-test", "-hash-table-buckets", "65536", "-k", "31", "-s", "reads.fasta", "-o", "out")
 	_, lines, _ := strings.Cut(readText(t, folder, "out/Contigs.fasta"), "\n")
 	contig := strings.ReplaceAll(lines, "\n", "")
-	assert.Greater(t, len(contig), length-readLength)
-	assert.True(t, strings.Contains(genome, contig) || strings.Contains(genome, reverseComplement(contig)), lines)
+	assert.Greater(t, len(contig), length-genome.ReadLength)
+	assert.True(t, strings.Contains(bases, contig) || strings.Contains(bases, genome.ReverseComplement(contig)), lines)
 }
 
 func TestHPCChallengePassesItsOwnChecks(t *testing.T) {

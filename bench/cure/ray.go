@@ -4,15 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/fairmatch/fairmatch/bench/internal/peer"
+	"github.com/fairmatch/fairmatch/internal/testkit/genome"
 )
 
 const (
@@ -28,22 +27,9 @@ func rayJobs() (jobs []job) {
 	return jobs
 }
 
-// writeReads writes error-free reads of both strands of a random genome.
 func (l library) writeReads() error {
-	const genomeLength, readLength, coverage = 10_000, 100, 30
-	random := rand.New(rand.NewPCG(7, 0))
-	forward, reverse := make([]byte, genomeLength), make([]byte, genomeLength)
-	for i := range forward {
-		base := random.IntN(4)
-		forward[i], reverse[i] = "ACGT"[base], "TGCA"[base]
-	}
-	slices.Reverse(reverse)
-	var reads strings.Builder
-	for i := range genomeLength * coverage / readLength {
-		strand := [][]byte{forward, reverse}[random.IntN(2)]
-		fmt.Fprintf(&reads, ">r%d\n%s\n", i, strand[random.IntN(genomeLength-readLength+1):][:readLength])
-	}
-	return os.WriteFile(filepath.Join(l.dir, readsFile), []byte(reads.String()), 0o600)
+	_, reads := genome.Random(10_000)
+	return os.WriteFile(filepath.Join(l.dir, readsFile), []byte(reads), 0o600)
 }
 
 func (l library) runRay(ctx context.Context, j job, w way, folder string) ([]figure, error) {
