@@ -11,6 +11,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,11 +66,14 @@ func build(t *testing.T, path string, command ...string) string {
 	return path
 }
 
-// ownPolicy builds the example of a user's policy.
-func ownPolicy(t *testing.T) string {
-	path := filepath.Join(builds, "line.so")
-	return build(t, path, "go", "build", "-buildvcs=false", "-buildmode=c-shared", "-o", path, "../examples/mpipolicy")
+// buildPolicy builds a user's policy, with the flags that the comment on Use gives.
+func buildPolicy(t *testing.T, pkg string) string {
+	path := filepath.Join(builds, filepath.Base(pkg)+".so")
+	flags := regexp.MustCompile(`go build (.*) -o mine.so`).FindStringSubmatch(readText(t, "use.go"))[1]
+	return build(t, path, slices.Concat([]string{"go", "build", "-buildvcs=false"}, strings.Fields(flags), []string{"-o", path, pkg})...)
 }
+
+func ownPolicy(t *testing.T) string { return buildPolicy(t, "../examples/mpipolicy") }
 
 type library struct{ mpitest.Installation }
 

@@ -27,6 +27,12 @@ func TestSignalsChildrenAndTrapsActAsTheyDoAlone(t *testing.T) {
 	})
 }
 
+func TestAUsersPolicySendsTheProgramNoSignal(t *testing.T) {
+	t.Parallel()
+	l := find(t, mpitest.OpenMPI)
+	assert.Contains(t, l.run(t, 1, l.under(t, "--policy", buildPolicy(t, "./testdata/slowpolicy")), l.host(t), "habits"), " URG 1,")
+}
+
 func TestAProgramEndsAsItDoesAlone(t *testing.T) {
 	onEachLibrary(t, func(t *testing.T, l library) {
 		for ending, state := range map[string]rankfile.State{

@@ -1,6 +1,6 @@
 // Mpipolicy puts a policy of your own under an MPI program:
 //
-//	go build -buildmode=c-shared -o mine.so ./examples/mpipolicy
+//	go build -buildmode=c-shared -ldflags=-X=runtime.godebugDefault=asyncpreemptoff=1 -o mine.so ./examples/mpipolicy
 //	mpirun -n 4 fairmatch mpi --policy ./mine.so ./app
 //
 // Any [match.Policy] will do. This one gives world rank 1 three turns in each round.
