@@ -37,8 +37,8 @@ func newRun() *cobra.Command {
 		Use:   "run -n N [flags] PROGRAM [ARGS...]",
 		Short: "Run a program as a job of N processes on this machine",
 		Long: `Run starts N copies of a program that calls launch.Join, as the ranks of one
-job. They talk over TCP on loopback, or through NATS. Everything after PROGRAM
-is passed to it.
+job. They share memory on Linux, and elsewhere talk over TCP on loopback, unless
+--nats is given. Everything after PROGRAM is passed to it.
 
 Each line of output is labelled with its rank, and rank 0 gets the standard
 input. Signals are passed on; a second Ctrl-C kills. What the ranks leave
@@ -66,7 +66,7 @@ For a job on several machines, see docs/cluster.md.`,
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.IntVarP(&job.Size, "ranks", "n", 0, "start `N` processes")
-	flags.StringVar(&natsURL, "nats", "", "talk through the NATS server at `URL` (default $"+jobenv.NATS+", or else TCP)")
+	flags.StringVar(&natsURL, "nats", "", "talk through the NATS server at `URL` (default $"+jobenv.NATS+")")
 	flags.DurationVar(&job.Grace, "grace", 5*time.Second, "the time that ranks get to finish after a failure or a signal, and their children after the job")
 	flags.DurationVar(&stall, "stall", 0, "print the report of inspect when no message has moved for this long, and go on")
 	flags.BoolVar(&job.KeepGoing, "keep-going", false, "let the other ranks run on for as long as they like after a failure")

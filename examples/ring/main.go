@@ -1,5 +1,5 @@
 // Ring passes a token once round the ranks of a job, and each adds its number.
-// The one binary runs alone or under any launcher, over TCP or NATS:
+// The one binary runs alone or under any launcher, over shared memory, TCP or NATS:
 //
 //	go build ./examples/ring
 //	fairmatch run -n 4 ./ring
