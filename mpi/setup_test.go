@@ -84,14 +84,16 @@ func TestBadSettingsAreRefused(t *testing.T) {
 	shim := l.installed(t, "lib/libfairmatch.so")
 
 	for name, bad := range map[string]struct{ flag, variable, value, cause string }{
-		"unknown policy":      {"--policy", "FAIRMATCH_POLICY", "round-robbin", `"round-robin"`},
-		"missing policy":      {"--policy", "FAIRMATCH_POLICY", missing, "such file"},
-		"text for a policy":   {"--policy", "FAIRMATCH_POLICY", notALibrary, ""},
-		"no policy in a file": {"--policy", "FAIRMATCH_POLICY", shim, ""},
-		"file for a folder":   {"--out", "FAIRMATCH_OUT", notALibrary, "not a directory"},
-		"unwritable folder":   {"--out", "FAIRMATCH_OUT", "/proc/self/fdinfo", ""}, // even to root
-		"missing library":     {"--library", "", missing, ""},
-		"text for a library":  {"--library", "", notALibrary, ""},
+		"unknown policy":       {"--policy", "FAIRMATCH_POLICY", "round-robbin", `"round-robin"`},
+		"missing policy":       {"--policy", "FAIRMATCH_POLICY", missing, "such file"},
+		"policy by its ending": {"--policy", "FAIRMATCH_POLICY", "missing.so", "such file"}, // in Go and in C alike
+		"policy by its slash":  {"--policy", "FAIRMATCH_POLICY", "no/policy", "such file"},
+		"text for a policy":    {"--policy", "FAIRMATCH_POLICY", notALibrary, ""},
+		"no policy in a file":  {"--policy", "FAIRMATCH_POLICY", shim, ""},
+		"file for a folder":    {"--out", "FAIRMATCH_OUT", notALibrary, "not a directory"},
+		"unwritable folder":    {"--out", "FAIRMATCH_OUT", "/proc/self/fdinfo", ""}, // even to root
+		"missing library":      {"--library", "", missing, ""},
+		"text for a library":   {"--library", "", notALibrary, ""},
 	} {
 		parallel(t, name, func(t *testing.T) {
 			l.assertRefused(t, l.under(t, bad.flag, bad.value), bad.value, bad.cause)

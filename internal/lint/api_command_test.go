@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/internal/mpijob/jobaudit"
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
 	"github.com/fairmatch/fairmatch/internal/report/simreport"
 	"github.com/fairmatch/fairmatch/internal/trace/audit"
 	"github.com/fairmatch/fairmatch/internal/trace/replay"
@@ -59,6 +60,7 @@ func outputAPI(t *testing.T) (lines []string) {
 		jsonFields("json: sim ", reflect.TypeFor[simreport.Report]()),
 		jsonFields("json: audit ", reflect.TypeFor[audit.Report]()),
 		jsonFields("json: audit FOLDER ", reflect.TypeFor[jobaudit.Report]()),
+		jsonFields("json: mpi --out ", reflect.TypeFor[rankfile.File]()),
 		jsonFields("json: replay ", reflect.TypeFor[replay.Report]()))
 
 	var table strings.Builder

@@ -19,7 +19,7 @@ var update = flag.Bool("update", false, "add what is new to api.txt")
 func TestTheAPIIsAsRecorded(t *testing.T) {
 	record := filepath.Join(root, "api.txt")
 	recorded := strings.FieldsFunc(files(t, "api.txt")["api.txt"], func(r rune) bool { return r == '\n' })
-	current := slices.Concat(libraryAPI(t), commandAPI(t), outputAPI(t), wordsAPI(t))
+	current := slices.Concat(libraryAPI(t), commandAPI(t), outputAPI(t), wordsAPI(t), literalsAPI(t))
 
 	gone := slices.DeleteFunc(slices.Clone(recorded), func(line string) bool { return slices.Contains(current, line) })
 	assert.Empty(t, gone, "programs may depend on these, so they cannot change or go")
