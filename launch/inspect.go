@@ -2,8 +2,8 @@ package launch
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
-	"time"
 
 	natsgo "github.com/nats-io/nats.go"
 
@@ -24,11 +24,12 @@ func (j *joiner) log() *slog.Logger {
 }
 
 // startAgent opens the rank to "fairmatch inspect". A job is worth running even if that fails.
-func (j *joiner) startAgent(endpoint *pml.Endpoint) *agent.Agent {
+func (j *joiner) startAgent(ctx context.Context, endpoint *pml.Endpoint) *agent.Agent {
+	limit, _ := ctx.Deadline()
 	if j.Hosted {
 		j.identity = j.Addr // by which the launcher finds its job
 	}
-	a, err := agent.Start(inspect.EndpointOf(endpoint), agent.JobID(j.identity), j.Rank, j.Size, time.Time{})
+	a, err := agent.Start(inspect.EndpointOf(endpoint), agent.JobID(j.identity), j.Rank, j.Size, limit)
 	if err != nil {
 		j.log().Warn("cannot be inspected from this host", "cause", err)
 	}

@@ -138,7 +138,7 @@ func (j *joiner) join(ctx context.Context) (*Job, error) {
 	if err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
-	agent := j.startAgent(endpoint)
+	agent := j.startAgent(ctx, endpoint)
 	return &Job{comm: endpoint.Comm(), close: func() error {
 		defer agent.Close()
 		if j.closed != nil {

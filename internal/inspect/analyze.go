@@ -208,7 +208,7 @@ func (j *job) row(i int) Rank {
 	}
 	row.Host, row.PID, row.Waited = Printable(r.Host), r.PID, r.waited()
 	for _, p := range r.Peers {
-		row.Unreceived, row.Held = row.Unreceived+p.Stored, row.Held+p.Held
+		row.Unexpected, row.Held = row.Unexpected+p.Stored, row.Held+p.Held
 	}
 	for _, call := range r.waits {
 		row.Waits = append(row.Waits, Printable(j.describeCall(i, call)))

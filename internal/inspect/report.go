@@ -63,7 +63,7 @@ type Rank struct {
 	// Waits describes what it waits in.
 	Waits      []string      `json:"waits"`
 	Waited     time.Duration `json:"waited_ns"`
-	Unreceived int           `json:"unreceived"`
+	Unexpected int           `json:"unexpected"`
 	Held       int           `json:"held"`
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/inspect"
 	"github.com/fairmatch/fairmatch/internal/mpijob/jobaudit"
 	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
 	"github.com/fairmatch/fairmatch/internal/report/simreport"
@@ -61,6 +62,7 @@ func outputAPI(t *testing.T) (lines []string) {
 		jsonFields("json: audit ", reflect.TypeFor[audit.Report]()),
 		jsonFields("json: audit FOLDER ", reflect.TypeFor[jobaudit.Report]()),
 		jsonFields("json: mpi --out ", reflect.TypeFor[rankfile.File]()),
+		jsonFields("json: inspect ", reflect.TypeFor[inspect.Report]()),
 		jsonFields("json: replay ", reflect.TypeFor[replay.Report]()))
 
 	var table strings.Builder

@@ -40,7 +40,7 @@ func libraryAPI(t *testing.T) (lines []string) {
 // its constant is internal.
 func wordsAPI(t *testing.T) (lines []string) {
 	t.Helper()
-	for _, pkg := range load(t, "internal/bootstrap/jobenv", "internal/mpijob/mpienv", "internal/trace/audit") {
+	for _, pkg := range load(t, "internal/bootstrap/jobenv", "internal/inspect", "internal/mpijob/mpienv", "internal/trace/audit") {
 		for _, name := range pkg.Scope().Names() {
 			c, ok := pkg.Scope().Lookup(name).(*types.Const)
 			if !ok || !c.Exported() || c.Val().Kind() != constant.String {
@@ -51,6 +51,10 @@ func wordsAPI(t *testing.T) (lines []string) {
 				lines = append(lines, "environment: "+word)
 			case strings.HasSuffix(c.Type().String(), "audit.Kind"):
 				lines = append(lines, fmt.Sprintf("json: audit .illegal_answers[].kind = %q", word))
+			case strings.HasSuffix(c.Type().String(), "inspect.Kind"):
+				lines = append(lines, fmt.Sprintf("json: inspect .findings[].kind = %q", word))
+			case strings.HasSuffix(c.Type().String(), "inspect.State"):
+				lines = append(lines, fmt.Sprintf("json: inspect .ranks[].state = %q", word))
 			}
 		}
 	}

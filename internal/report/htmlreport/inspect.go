@@ -63,13 +63,13 @@ func describeRanks(ranks []int) string {
 
 func rankTable(r inspect.Report) table {
 	t := table{
-		Title: "Every rank", Headings: []string{"Rank", "State", "Host", "Process", "Waited", "Unreceived", "Held", "Waits in"},
-		Note: "Unreceived counts the messages that have come to a rank, and held its sends that wait for flow control. A wait may be longer than shown.",
+		Title: "Every rank", Headings: []string{"Rank", "State", "Host", "Process", "Waited", "Unexpected", "Held", "Waits in"},
+		Note: "Unexpected counts the messages that have come to a rank and wait for a receive, and held its sends that wait for flow control. A wait may be longer than shown.",
 	}
 	classes := rankClasses(r)
 	for _, rank := range r.Ranks {
 		cells := []cell{{Text: rank.State.Words()}, {Text: rank.Host}, {}, {},
-			{Text: prose.Int(rank.Unreceived), Path: "unreceived", Value: float64(rank.Unreceived)},
+			{Text: prose.Int(rank.Unexpected), Path: "unexpected", Value: float64(rank.Unexpected)},
 			{Text: prose.Int(rank.Held), Path: "held", Value: float64(rank.Held)},
 			{Text: strings.Join(rank.Waits[:min(len(rank.Waits), 3)], "; "), Prose: true}}
 		if rank.PID != 0 {
