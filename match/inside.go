@@ -36,8 +36,7 @@ func (in *inside[M, R]) Backlogs() iter.Seq[engines.Backlog] {
 			for m, n := s.head, 0; m != nil && n < backlogDepth; m, n = m.newer, n+1 {
 				bypass = max(bypass, m.lane.pattern.choices-m.lane.unpassed)
 			}
-			b := engines.Backlog{Source: int(s.rank), Arrival: s.head.arrival, Wait: int(in.received - s.oldestAt), Bypass: int(bypass)}
-			if !yield(b) {
+			if !yield(engines.Backlog{Source: int(s.rank), Arrival: s.head.arrival, Bypass: int(bypass)}) {
 				return
 			}
 		}

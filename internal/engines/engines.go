@@ -23,8 +23,6 @@ type Backlog struct {
 	Source int
 	// Arrival numbers the oldest of them, as in a match.Candidate.
 	Arrival uint64
-	// Wait counts the messages received since that became the oldest.
-	Wait int
 	// Bypass is the most times that one of them has been passed over, for one pattern.
 	Bypass int
 }
