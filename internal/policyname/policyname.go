@@ -73,10 +73,7 @@ func standard() (c Catalog) {
 	return c
 }
 
-// Allowed is [Catalog.Allowed] for [All] and their former rules.
-func Allowed() string { return standard().Allowed() }
-
-// Parse is [Catalog.Parse] for the same.
+// Parse is [Catalog.Parse] for [All] and their former rules.
 func Parse(value string) ([]Named, error) { return standard().Parse(value) }
 
 // Names is [Catalog.Names] for the same.

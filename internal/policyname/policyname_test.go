@@ -45,6 +45,6 @@ func TestBadValueIsNamedWithWhatIsAllowed(t *testing.T) {
 		"round-robin,,other": `a policy's name is missing in "round-robin,,other"`,
 	} {
 		_, err := Parse(value)
-		assert.EqualError(t, err, want+": want "+Allowed())
+		assert.EqualError(t, err, want+": want "+standard().Allowed())
 	}
 }
