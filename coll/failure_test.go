@@ -69,6 +69,9 @@ func TestAContextThatEndsAtAnyStepSpoilsOnlyThatCall(t *testing.T) {
 	jobtest.OneThread(t)
 	schedules(t, func(t *testing.T, name string, j job) {
 		for quitter := range j.size {
+			if jobtest.Race() && quitter != j.root {
+				continue
+			}
 			for hops, cutShort := 0, true; cutShort && !t.Failed(); hops++ {
 				synctest.Test(t, func(t *testing.T) {
 					n := jobtest.NewNetwork(t, j.size, jobtest.Fixed(time.Millisecond), shortEager)

@@ -96,7 +96,7 @@ func TestASendThatARevokedRankRefusesSaysWhy(t *testing.T) {
 
 func TestTheNewsOfARevocationGoesRoundEveryFault(t *testing.T) {
 	const size, revoker = 8, 7
-	jobtest.EveryFault(t, size, func(t *testing.T, n *jobtest.Network, f jobtest.Fault) func(*pml.Comm) error {
+	jobtest.EveryFault(t, size, func(t *testing.T, _ *jobtest.Network, f jobtest.Fault) func(*pml.Comm) error {
 		return func(c *pml.Comm) error {
 			if c.Rank() == revoker {
 				return c.Revoke()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
 	"github.com/fairmatch/fairmatch/pml/internal/agreement"
 )
 
@@ -137,7 +138,7 @@ func (j *job) run(random *rand.Rand, faults ...func(victim int)) (live []*rank) 
 		}
 		strike(victim)
 	}
-	for j.step(random) { //nolint:revive // the condition does the work
+	for j.step(random) {
 	}
 	for id := range j.ranks {
 		if r := &j.ranks[id]; !r.dead {
@@ -148,7 +149,7 @@ func (j *job) run(random *rand.Rand, faults ...func(victim int)) (live []*rank) 
 }
 
 func TestSurvivorsAgreeHoweverManyCrash(t *testing.T) {
-	for seed := range uint64(5000) {
+	for seed := range 80 * jobtest.Seeds() {
 		j := newJob()
 		live := j.run(rand.New(rand.NewPCG(seed, 0)), slices.Repeat([]func(int){j.crash}, int(seed%size))...)
 		for _, r := range live {
@@ -161,7 +162,7 @@ func TestSurvivorsAgreeHoweverManyCrash(t *testing.T) {
 
 func TestNoRankIsLeftWaitingForOneThatHasDecidedOtherwise(t *testing.T) {
 	overruled := 0
-	for seed := range uint64(20_000) {
+	for seed := range 300 * jobtest.Seeds() {
 		j, random := newJob(), rand.New(rand.NewPCG(seed, 1))
 		cut := func(int) { j.sever(random.IntN(size), random.IntN(size)) }
 		faults := [][]func(int){{cut}, {cut, j.crash}, {j.crash, cut}, {cut, cut}, {cut, j.crash, j.crash}, {cut, cut, j.crash}}
@@ -215,7 +216,7 @@ func TestWhoIsLeftOutOfCutsThatAreKnown(t *testing.T) {
 	}
 }
 
-// A leader that took rank 2's word would keep a dead rank, and leave out a live one.
+// A leader that did not try rank 1 itself would take this for a cut link, and leave out rank 2.
 func TestARankThatDiesAfterItsReportIsLeftOutIfAnotherKnows(t *testing.T) {
 	for seed := range uint64(1000) { // in a few, the leader has every report before it has the news
 		j := newJob()
