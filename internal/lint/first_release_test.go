@@ -61,13 +61,14 @@ func TestTheFirstReleasesExamplesWork(t *testing.T) {
 		"bfs -edges 500 -ranks 3 -check":  "reached 56 of 59 vertices, the farthest at 3 .*\nequal to the sequential search",
 		"sssp -edges 500 -ranks 3 -check": "reached 56 of 59 vertices, the farthest at 95 .*\nequal to the sequential search",
 	}
-	build := []string{"build", "-C", dir, "-buildvcs=false", "-ldflags=-s -w", "-o", "bin/"}
+	build := []string{"build", "-C", dir, "-buildvcs=false", "-gcflags=-N -l -dwarf=false", "-ldflags=-s -w", "-o", "bin/"}
 	for command := range outputs {
 		build = append(build, "./examples/"+strings.Fields(command)[0])
 	}
 	goTool(t, "list", "-deps", module+"/launch") // which downloads what they link, if need be
 	t.Setenv("GOPROXY", "off")
 	t.Setenv("GOWORK", "off")
+	t.Setenv("GOGC", "400") // the tools are then quicker
 	goTool(t, build...)
 	for command, want := range outputs {
 		words := strings.Fields(command)
