@@ -24,6 +24,8 @@ func init() { programs["hang"] = hang }
 
 // hang joins, prints its rank's process ID, and runs the program that args[0] names, which never ends.
 func hang(ctx context.Context, args []string) error {
+	ctx, cancel := context.WithTimeout(ctx, 24*time.Hour) // which leaves a deadlock one
+	defer cancel()
 	job, err := launch.Join(ctx, launch.WithLogger(slog.Default()),
 		launch.WithPML(pml.WithPolicy(policies.LowestRank()), pml.WithLimits(pml.Limits{PoolEnvelopes: 1000})))
 	if err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/internal/inspect"
+	"github.com/fairmatch/fairmatch/internal/inspect/agent"
 	"github.com/fairmatch/fairmatch/internal/testkit/mpitest"
 	"github.com/fairmatch/fairmatch/internal/testkit/natstest"
 )
@@ -198,6 +199,26 @@ func TestInspectOverNATSUnderMPICH(t *testing.T) {
 	}
 	pids := new(transcript).start(t, command[:len(command)-1]...).pids(t, 3)
 	awaitFinding(t, slices.Concat(machines[2], inspectCommand(t, pids[2])), inspect.Deadlock, "", 0, 1)
+}
+
+// Other users can see the ID, and could try guesses at a weak secret against it.
+func TestAJobsIDOwesNothingToItsSecret(t *testing.T) {
+	t.Parallel()
+	url, ids := natstest.Start(t).URL(), map[string]bool{}
+	for _, name := range []string{"first", "second"} {
+		t.Run(name, func(t *testing.T) {
+			job := new(transcript)
+			for rank := range 2 {
+				job.start(t, fmt.Sprint("FAIRMATCH_RANK=", rank), "FAIRMATCH_SIZE=2", "FAIRMATCH_NATS="+url, "FAIRMATCH_SECRET=s", os.Args[0], "hang", "chain")
+			}
+			pid := job.pids(t, 2)[0]
+			awaitFinding(t, inspectCommand(t, pid), inspect.Awaited, "", 1)
+			jobs, err := agent.Jobs()
+			require.NoError(t, err)
+			ids[jobs[slices.IndexFunc(jobs, func(j agent.Job) bool { return j.Is(pid) })].ID] = true
+		})
+	}
+	assert.Len(t, ids, 2)
 }
 
 func TestALostServerIsLogged(t *testing.T) {

@@ -123,6 +123,35 @@ func TestCountersSeeEveryKindOfMessageOnce(t *testing.T) {
 	}
 }
 
+func TestAViewNamesSendersAsTheWorldDoes(t *testing.T) {
+	w := hungWorld(t, 3, 3, func(ctx context.Context, c *pml.Comm) {
+		reversed, err := c.Split(ctx, 0, -c.Rank(), nil)
+		if !assert.NoError(t, err) {
+			return
+		}
+		if c.Rank() == 0 {
+			assert.NoError(t, reversed.Send(ctx, 1, 8, nil))
+		}
+		_, _ = reversed.Recv(ctx, 2, 7, nil)
+	})
+	assert.Regexp(t, "mismatch: rank 1 waits for tag 7 from rank 0 .* tag 8 from rank 0 ", inspectWorld(t, w).String())
+}
+
+func TestALongTransferIsActivity(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := jobtest.NewNetwork(t, 2, jobtest.Fixed(time.Second)).Comms
+		send, err := c[0].Isend(1, 0, make([]byte, 16<<20))
+		require.NoError(t, err)
+		recv, err := c[1].Irecv(0, 0, make([]byte, 16<<20))
+		require.NoError(t, err)
+		time.Sleep(1500 * time.Millisecond) // the envelope has matched, and no data has come
+		receiver := inspect.EndpointOf(c[1].Endpoint())
+		before := receiver.Stamp()
+		require.NoError(t, pml.WaitAll(t.Context(), send, recv))
+		assert.NotEqual(t, before, receiver.Stamp())
+	})
+}
+
 func TestInspectChangesNoAnswer(t *testing.T) {
 	order := func(inspected bool) (sources []int) {
 		synctest.Test(t, func(t *testing.T) {

@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"context"
 	"crypto/rand"
 	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,9 +18,17 @@ import (
 )
 
 func startJob(t *testing.T, comms []*pml.Comm) Job {
+	var ranks []inspect.Endpoint
+	for _, c := range comms {
+		ranks = append(ranks, inspect.EndpointOf(c.Endpoint()))
+	}
+	return startAgents(t, ranks...)
+}
+
+func startAgents(t *testing.T, ranks ...inspect.Endpoint) Job {
 	id := JobID(rand.Text())
-	for rank, c := range comms {
-		a, err := Start(inspect.EndpointOf(c.Endpoint()), id, rank, len(comms), time.Time{})
+	for rank, endpoint := range ranks {
+		a, err := Start(endpoint, id, rank, len(ranks), time.Time{})
 		require.NoError(t, err)
 		t.Cleanup(a.Close)
 	}
@@ -66,4 +76,46 @@ func TestAnotherUserIsRefusedAtBothEnds(t *testing.T) {
 	report, err := job.Inspect(t.Context(), time.Minute)
 	require.NoError(t, err)
 	assert.Contains(t, report.String(), "silent: rank 0: its socket belongs to user")
+}
+
+// A scripted rank shows a view that the test chooses.
+type scripted struct {
+	inspect.Endpoint
+	rank     int
+	activity func() uint64
+}
+
+func (s scripted) Stamp() uint64 { return s.activity() }
+
+func (s scripted) View(time.Time) *inspect.View {
+	return &inspect.View{Rank: s.rank, Activity: s.activity()}
+}
+
+func startScripted(t *testing.T, s scripted) Job {
+	s.Endpoint = inspect.EndpointOf(jobtest.Local(t, 1)[0].Endpoint())
+	return startAgents(t, s)
+}
+
+func TestAnAnswerAboutAnotherJobIsRefused(t *testing.T) {
+	report, err := startScripted(t, scripted{rank: 5, activity: func() uint64 { return 0 }}).Inspect(t.Context(), time.Minute)
+	require.NoError(t, err)
+	assert.Contains(t, report.String(), "silent: rank 0: its answer names a rank that is not in this job")
+}
+
+func TestAStallIsToldOnceAndOnlyWhenItHasLasted(t *testing.T) {
+	const moving, enough = 10, 30 // in the times that the rank is asked
+	var asked atomic.Uint64
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	job := startScripted(t, scripted{activity: func() uint64 {
+		n := asked.Add(1)
+		if n > enough {
+			cancel()
+		}
+		return min(n, moving)
+	}})
+	var told []uint64
+	WatchStalls(ctx, job.ID, time.Millisecond, func(inspect.Report) { told = append(told, asked.Load()) })
+	require.Len(t, told, 1)
+	assert.Greater(t, int(told[0]), moving+pulsesInStall+2)
 }
