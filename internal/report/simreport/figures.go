@@ -57,7 +57,7 @@ func exact(heading, path, column string, kind Kind, of func(Run) float64) Figure
 // inMessages is a wait that the engine counts. That of a starved rank grows with the run.
 func inMessages(heading, path string, of func(Run) int) Figure {
 	return Figure{heading, path, path, Count, func(r Run) (float64, bool) {
-		return float64(of(r)), of(r) > 0 && len(r.Starved) > 0 && r.Waits.WorstAtLeast
+		return float64(of(r)), of(r) > 0 && r.Waits.WorstAtLeast && (len(r.Starved) > 0 || r.neverAnswers())
 	}}
 }
 

@@ -30,10 +30,22 @@ func (run Run) Verdict() Verdict {
 	switch _, uneven := run.unevenStream(); {
 	case len(run.Starved) > 0:
 		return Starves
-	case uneven || run.Streams == nil && run.Jain < fairEnough || run.favoursRanks():
+	case uneven || run.Streams == nil && run.Jain < fairEnough || run.favoursRanks() || run.neverAnswers():
 		return Unfair
 	}
 	return Fair
+}
+
+// neverAnswers reports whether a sender got no answer, in a run that passed a message over as
+// often as an audit calls starvation. Result.Starved leaves that sender out if its messages
+// of another tag are taken.
+func (run Run) neverAnswers() bool {
+	const timesForEachSender = 10
+	if run.Streams != nil || run.Senders == 0 || run.MaxBypass <= timesForEachSender*run.Senders {
+		return false
+	}
+	worst, _ := run.extremes()
+	return run.Served[worst] == 0
 }
 
 // favoursRanks reports whether a sender's mean place in the bursts is further off the
@@ -178,6 +190,10 @@ func outcome(run Run) string {
 		return fmt.Sprintf("starves %s%s. Of %s, rank %d got %s.", who,
 			prose.Ranges(run.Starved, shownRanges), prose.Count(run.Total(), "answer"), last, prose.Int(run.Served[last]))
 	case Unfair:
+		if run.neverAnswers() {
+			return fmt.Sprintf("gives rank %d none of %s, and passes one message over %s. Only a rank of which no message "+
+				"is taken, with any tag, counts as starved.", worst, prose.Count(run.Total(), "answer"), prose.Count(run.MaxBypass, "time"))
+		}
 		return fmt.Sprintf("starves nobody, but rank %d got %.0f%% of all the answers, %s times its share. Rank %d got %s.",
 			best, 100*float64(most)/float64(run.Total()), prose.Ratio(float64(most)/run.FairShare()), worst, prose.Count(least, "answer"))
 	}

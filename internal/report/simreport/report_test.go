@@ -2,6 +2,7 @@ package simreport
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,4 +39,22 @@ func TestColourChangesNothingElse(t *testing.T) {
 	assert.Equal(t, plain.String(), regexp.MustCompile("\x1b\\[[0-9;]+m").ReplaceAllString(coloured.String(), ""))
 	assert.Contains(t, plain.String(), "Interrupted: the figures of b")
 	assert.Equal(t, "a starves 1 of 2 senders; b is unfair.", r.Headline())
+}
+
+// In two-tags, a policy can take all of rank 3's messages of one tag and none of the other.
+// One such rank among many hardly lowers Jain's index.
+func TestARankThatIsNeverAnsweredIsNotServedFairly(t *testing.T) {
+	const senders = 20
+	run := Run{Result: sim.Result{Policy: "mine", Senders: senders, Jain: 0.95, MaxBypass: 760, Waits: sim.Waits{WorstAtLeast: true},
+		Served: slices.Repeat([]int{40}, 1+senders), Asked: slices.Repeat([]bool{true}, 1+senders)}}
+	run.Served[0], run.Asked[0], run.Served[3] = 0, false, 0
+	r := Report{Workload: "two-tags", Runs: []Run{run}}
+	assert.Equal(t, "mine is unfair.", r.Headline())
+	assert.Contains(t, r.Findings()[0].Text, "gives rank 3 none of 760 answers")
+	var text strings.Builder
+	require.NoError(t, r.WriteText(&text, false))
+	assert.Contains(t, text.String(), "≥760")
+
+	run.MaxBypass = senders - 1 // its turn was yet to come
+	assert.Equal(t, Fair, run.Verdict())
 }

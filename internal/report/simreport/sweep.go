@@ -32,7 +32,7 @@ func (r Report) sweepOutcome(points []Point, verdict Verdict) string {
 			}
 		}
 	}
-	text := [...]string{Fair: "is fair", Unfair: "starves nobody, but is unfair", Starves: "starves senders"}[verdict]
+	text := [...]string{Fair: "is fair", Unfair: "is unfair", Starves: "starves senders"}[verdict]
 	if verdict == Fair && r.Runs[0].Streams != nil {
 		text = "starves nobody" // what is fair between classes is for the reader to say
 	}
