@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -77,6 +78,9 @@ func outputAPI(t *testing.T) (lines []string) {
 // jsonFields gives the path of each value in the JSON of a type, as jq would
 // write it, with its kind.
 func jsonFields(path string, of reflect.Type) (lines []string) {
+	if of == reflect.TypeFor[time.Time]() {
+		return []string{path + " time"}
+	}
 	switch of.Kind() {
 	case reflect.Pointer:
 		return append(jsonFields(path, of.Elem()), path+" may be null")

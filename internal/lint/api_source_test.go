@@ -12,6 +12,7 @@ var literals = []struct{ pkg, pattern, line string }{
 	{"launch", `= "(NATS_\w+)"`, "environment: $1"},
 	{"metrics", `newMetric\((\w+), "(\w+)"`, "metric: fairmatch_$2 $1"},
 	{"internal/workloadfile", `\{"([a-z-]+)", (func|p\.)`, "workload file: $1"},
+	{"internal/workloadfile", `(meanAnd\(n, q, |key.Value == |EqualFold\(p.text\(n\), )"(\w+)"`, "workload file: $2"},
 }
 
 // literalsAPI has a line for each of them.

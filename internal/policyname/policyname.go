@@ -64,24 +64,22 @@ type Catalog struct {
 	others []Named // that "all" leaves out
 }
 
-func standard() (c Catalog) {
+// Parse is [Catalog.Parse] for [All] alone.
+func Parse(value string) ([]Named, error) { return Catalog{}.Parse(value) }
+
+// Names is [Catalog.Names] for the same.
+func Names() []string { return Catalog{}.Names() }
+
+// NewCatalog returns the policies of sim and replay, with a user's own.
+func NewCatalog(own ...Named) Catalog {
+	c := Catalog{own: own}
 	for _, p := range All() {
 		if former, ok := Former(p.Name); ok {
 			c.others = append(c.others, former)
 		}
 	}
+	c.others = append(c.others, weighted("weighted-bytes", policies.Weighted, true))
 	return c
-}
-
-// Parse is [Catalog.Parse] for [All] and their former rules.
-func Parse(value string) ([]Named, error) { return standard().Parse(value) }
-
-// Names is [Catalog.Names] for the same.
-func Names() []string { return standard().Names() }
-
-// NewCatalog returns the policies of sim and replay, with a user's own.
-func NewCatalog(own ...Named) Catalog {
-	return Catalog{own, append(standard().others, weighted("weighted-bytes", policies.Weighted, true))}
 }
 
 // Own returns the names of the user's policies.

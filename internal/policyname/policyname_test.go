@@ -2,6 +2,7 @@ package policyname
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,9 +17,9 @@ func TestParse(t *testing.T) {
 		" Age-Ordered, age-ordered": {"age-ordered"},
 		"all":                       all,
 		"lowest-rank,ALL":           all,
-		"all,round-robin-from-zero,weighted-from-zero": Names(),
+		"all,round-robin-from-zero,weighted-from-zero,weighted-bytes": NewCatalog().Names(),
 	} {
-		chosen, err := Parse(value)
+		chosen, err := NewCatalog().Parse(value)
 		require.NoError(t, err)
 		var got []string
 		for _, p := range chosen {
@@ -29,8 +30,8 @@ func TestParse(t *testing.T) {
 }
 
 func TestEachNameGivesItsOwnPolicy(t *testing.T) {
-	for _, p := range standard().every() {
-		assert.Equal(t, p.Name, fmt.Sprint(p.Policy))
+	for _, p := range NewCatalog().every() {
+		assert.Equal(t, strings.TrimSuffix(p.Name, "-bytes"), fmt.Sprint(p.Policy))
 	}
 }
 
@@ -45,6 +46,6 @@ func TestBadValueIsNamedWithWhatIsAllowed(t *testing.T) {
 		"round-robin,,other": `a policy's name is missing in "round-robin,,other"`,
 	} {
 		_, err := Parse(value)
-		assert.EqualError(t, err, want+": want "+standard().Allowed())
+		assert.EqualError(t, err, want+": want "+Catalog{}.Allowed())
 	}
 }

@@ -2,7 +2,6 @@ package jobaudit
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
 )
@@ -39,13 +38,13 @@ var whyUnfair = map[string]string{
 func (t *tally) advise() {
 	r, c := &t.report, t.causes
 	say := func(format string, args ...any) { r.Advice = append(r.Advice, fmt.Sprintf(format, args...)) }
-	native, rule := r.Policy == rankfile.Native, strings.TrimSuffix(r.Policy, "-from-zero")
+	native := r.Policy == rankfile.Native
 	switch {
 	case !c.matching:
 	case native:
 		say(`Run the program under "fairmatch mpi" with its default policy, round-robin, which %s.`, promise)
-	case rule != roundRobin:
-		say("Use --policy round-robin, which %s.%s", promise, whyUnfair[rule])
+	case r.Policy != roundRobin:
+		say("Use --policy round-robin, which %s.%s", promise, whyUnfair[r.Policy])
 	case c.pastTurns:
 		say("round-robin %s, so this is a fault in fairmatch: report it, with the folder of a run under --trace.", promise)
 	default:

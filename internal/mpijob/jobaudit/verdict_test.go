@@ -114,7 +114,6 @@ func TestAdviceFitsThePolicyAndTheCause(t *testing.T) {
 		{"shared-cursor", false, 9, []string{"Use --policy round-robin.*one cursor"}},
 		{"age-ordered", false, 9, []string{"Use --policy round-robin.*older ones"}},
 		{"mine", false, 9, []string{"Use --policy round-robin.*other sender.$"}},
-		{"round-robin-from-zero", false, 1, []string{"raise --max-bypass"}},
 		{"lowest-rank", true, 9, []string{"MPI_Waitsome"}},
 		{"round-robin", false, 1, []string{"here allows 1: raise --max-bypass"}},
 		{"round-robin", false, 2, []string{"a fault in fairmatch"}},
