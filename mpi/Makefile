@@ -6,6 +6,7 @@
 MPICC ?= mpicc
 PREFIX ?= /usr/local
 GO ?= go
+# The tests add -Werror. Here it would let a new compiler's warning stop an install.
 CFLAGS ?= -O2 -g
 
 # The wrappers then use the compiler that cgo does, rather than the one that built MPI, which may not be here.
@@ -35,6 +36,6 @@ engine:
 shim:
 	@command -v $(firstword $(mpicc)) >/dev/null || { echo "no $(MPICC): set MPICC to your MPI's C compiler" >&2; exit 1; }
 	mkdir -p "$(prefix)/lib"
-	$(mpicc) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror $(CFLAGS) -flto -fexceptions -fPIC -shared \
+	$(mpicc) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(CFLAGS) -flto -fexceptions -fPIC -shared \
 		-ftls-model=initial-exec -Wl,--as-needed,-soname,libfairmatch.so,--version-script=shim/exports.map \
 		-o "$(prefix)/lib/libfairmatch.so" shim/*.c signal_stack_linux.c $(LDFLAGS) -ldl -lm -pthread

@@ -98,7 +98,7 @@ func onEachLibrary(t *testing.T, test func(*testing.T, library)) {
 func (l library) is(other mpitest.Library) bool { return l.Name == other.Name }
 
 func (l library) installIn(t *testing.T, prefix string) string {
-	return build(t, prefix, "make", "install", "MPICC="+l.Tool("mpicc"), "PREFIX="+prefix)
+	return build(t, prefix, "make", "install", "MPICC="+l.Tool("mpicc"), "PREFIX="+prefix, "CFLAGS=-O2 -g -Werror")
 }
 
 // installed returns the path of a file of the product, as built for l.
