@@ -107,7 +107,7 @@ func probesCounted(n int) string {
 	if n == 0 {
 		return ""
 	}
-	return fmt.Sprintf("\nA probe made the choice %s. It counts as one when its answer differs from the last.", times(n))
+	return fmt.Sprintf("\nA probe made the choice %s. A probe counts as a choice whenever its answer differs from the last answer.", times(n))
 }
 
 func describeSend(s step) string {
