@@ -98,7 +98,7 @@ func (ep *Endpoint) spin(ctx context.Context, w *waiter) {
 
 func (ep *Endpoint) spinOn(ctx context.Context, w *waiter) {
 	for fragments, more := ep.fragments, true; more && !w.Woken(); {
-		more = ep.watch(w)
+		more = ep.watch(ctx, w)
 		ep.drain()
 		if ep.settle(); ep.fragments != fragments && ctx.Err() == nil {
 			fragments, more = ep.fragments, true
@@ -119,13 +119,13 @@ func (o *op) rouse() {
 
 // watch lets go of the lock until w is woken or the inbox has something, and reports whether w
 // may still spin.
-func (ep *Endpoint) watch(w *waiter) bool {
+func (ep *Endpoint) watch(ctx context.Context, w *waiter) bool {
 	ep.mu.Unlock()
 	defer ep.mu.Lock()
 	if ep.shared != nil {
 		ep.shared.Watch()
 	}
-	for cost := ep.pollCost(); w.Spin(cost); {
+	for cost := ep.pollCost(); w.Spin(ctx, cost); {
 		if ep.poller != nil {
 			ep.poller.Poll()
 		}

@@ -84,6 +84,5 @@ func (l *Loop) restart() (polls int32) {
 	if l.yielded, l.shortcut = false, !l.spins.try(); l.shortcut {
 		return l.gap()
 	}
-
 	return max(l.gap(), fullSpin)
 }

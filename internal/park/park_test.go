@@ -114,3 +114,25 @@ func TestOnlyAShortSleepAmongRivalsMakesTheNextSpinsLonger(t *testing.T) {
 		})
 	}
 }
+
+// Or a loop of waits with a short timeout would never sleep again.
+func TestASleepThatTheContextEndsEarnsNoLongerSpin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var w Waiter
+		w.mayWait, w.patience = mostPatience, mostPatience
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		w.Sleep(ctx)
+		require.Zero(t, w.patience)
+	})
+}
+
+func TestTheContextEndsALongerSpin(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for ctx, goesOn := range map[context.Context]bool{t.Context(): true, ended: false} {
+		s := spin{patience: time.Hour, yields: 1, began: time.Since(epoch) - 2*spinTime}
+		s.yielder.untilNew.Store(yieldsPerCensus) // which might find that goroutines wait
+		require.Equal(t, goesOn, s.Spin(ctx, 1))
+	}
+}

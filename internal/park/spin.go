@@ -1,6 +1,9 @@
 package park
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 const (
 	// spinTime bounds a wait's spinning. It is about twice what a sleep costs, counting the dozens of
@@ -30,8 +33,8 @@ type spin struct {
 func (s *spin) ShareWith(l *Loop) { s.mayWait = min(time.Duration(l.rivals)*rivalsTurn, mostPatience) }
 
 // slept learns whether a longer spin would have saved a sleep.
-func (s *spin) slept(began time.Duration) {
-	if s.patience = 0; time.Since(epoch)-began < s.mayWait {
+func (s *spin) slept(ctx context.Context, began time.Duration) {
+	if s.patience = 0; time.Since(epoch)-began < s.mayWait && ctx.Err() == nil {
 		s.patience, s.awake = s.mayWait, backoff{}
 	}
 }
@@ -54,16 +57,17 @@ func (s *spin) RenewSpin() {
 	}
 }
 
-// Spin counts a poll that has found nothing, and reports whether to go on.
-func (s *spin) Spin(cost int32) bool {
+// Spin counts a poll that has found nothing, and reports whether to go on. Only a spin that has
+// outlasted spinTime looks at ctx.
+func (s *spin) Spin(ctx context.Context, cost int32) bool {
 	s.left -= cost
-	return s.left > 0 || s.giveWay()
+	return s.left > 0 || s.giveWay(ctx)
 }
 
 // Crowded reports whether others have lately wanted the core.
 func (s *spin) Crowded() bool { return s.yielder.crowded() }
 
-func (s *spin) giveWay() bool {
+func (s *spin) giveWay(ctx context.Context) bool {
 	if s.yields++; s.yields == 1 {
 		if s.began = time.Since(epoch); !s.shortcut {
 			s.yielder.untilNew.Store(0)
@@ -78,7 +82,8 @@ func (s *spin) giveWay() bool {
 	s.yielder.yield(d, fresh)
 	s.left = s.yielder.gap()
 	spun := time.Since(epoch) - s.began
-	s.over = spun > spinTime+s.patience || spun == 0 // the clock stands still, as under synctest
+	s.over = spun > spinTime+s.patience || spun > spinTime && ctx.Err() != nil ||
+		spun == 0 // the clock stands still, as under synctest
 	return !s.over
 }
 

@@ -46,7 +46,7 @@ func (w *Waiter) Reset() { w.state.Store(awake) }
 // Wait returns once another goroutine has woken w, or ctx has ended.
 func (w *Waiter) Wait(ctx context.Context) {
 	if w.StartSpin(false) {
-		for !w.Woken() && w.Spin(1) { //nolint:revive // the condition does the work
+		for !w.Woken() && w.Spin(ctx, 1) { //nolint:revive // the condition does the work
 		}
 		w.EndSpin()
 	}
@@ -64,7 +64,8 @@ func (w *Waiter) Sleep(ctx context.Context) {
 		return
 	}
 	if w.mayWait > 0 {
-		defer w.slept(time.Since(epoch))
+		began := time.Since(epoch)
+		defer w.slept(ctx, began)
 	}
 	ended := ctx.Done()
 	if ended == nil {
