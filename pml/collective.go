@@ -93,7 +93,7 @@ func (r *runner) Start(spec schedule.Call) (any, error) { return (*Comm)(r).star
 func (r *runner) Awaited() (rank int, waiting bool) {
 	r.ep.lock()
 	defer r.ep.unlock()
-	if active := r.collectives.active; len(active) > 0 {
+	if active := r.collectives.active; len(active) > 0 && !active[0].running { // see sendAtOnce
 		return active[0].awaited(), true
 	}
 	return 0, false

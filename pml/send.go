@@ -91,11 +91,11 @@ func (c *Comm) isend(r *Request, kind opKind, dst, tag int, buf []byte) (*Reques
 func (c *Comm) isendWithOp(r *Request, kind opKind, dst, tag int, buf []byte) (*Request, error) {
 	ep := c.ep
 	defer ep.unlock()
+	if c.canSend(dst, tag) && !c.lane(c.peer(dst)).credit.Covers(ep.pool.LargestEager()) {
+		ep.drain() // which may bring credit, or a revocation
+	}
 	if err := c.checkArguments(kind, dst, tag); err != nil {
 		return nil, err
-	}
-	if dst != ProcNull && !c.lane(c.peer(dst)).credit.Covers(ep.pool.LargestEager()) {
-		ep.drain() // which may bring credit
 	}
 	r.begin(ep, c.newOp(kind, dst, tag, buf)).op.startSend()
 	return r, nil
