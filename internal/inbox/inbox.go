@@ -41,7 +41,7 @@ type Shared[H any] interface {
 
 	// Reaches reports whether a rank's packets come by this inbox.
 	Reaches(rank int) bool
-	// Heard reports whether any have.
+	// Heard reports whether any have, drained or not. If so, Drain will report its departure.
 	Heard(rank int) bool
 	// BeforeLeft has Drain call f before each Left. It must come before the first Drain.
 	BeforeLeft(f func(peer int))

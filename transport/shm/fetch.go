@@ -48,8 +48,9 @@ func (s *shared) Attended(rank, size int) bool {
 		return false
 	}
 	grace := min(leastGrace+time.Duration(size/bytesOfGrace), mostGrace)
-	for began := time.Now(); peer.attending.Load() <= 0; {
-		if s.crowded || time.Since(began) > grace {
+	// No poll takes under a nanosecond. Counting them ends the wait where the clock stands still, as under synctest.
+	for began, polls := time.Now(), time.Duration(0); peer.attending.Load() <= 0; polls++ {
+		if s.crowded || max(time.Since(began), polls) > grace {
 			return false
 		}
 	}

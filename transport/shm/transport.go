@@ -203,6 +203,11 @@ func (s *shared) Reaches(rank int) bool { return s.byRank[rank] != nil }
 // Heard is part of [inbox.Shared].
 func (s *shared) Heard(rank int) bool {
 	l := s.byRank[rank]
+	if l != nil && l.source.reader.Ready() {
+		s.own.activate(l.index) // it may have died before it could
+		s.home.wake()
+		return true
+	}
 	return l != nil && l.source.reader.Position() > 0
 }
 

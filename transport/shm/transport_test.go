@@ -15,6 +15,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -153,6 +154,26 @@ func TestALauncherCanTellWhoWasHeardAndWhoLeft(t *testing.T) {
 	job[1].Kill()
 	require.Eventually(t, func() bool { return len(left) > 0 }, patience, time.Millisecond)
 	assert.Equal(t, 1, <-left)
+}
+
+// The launcher's news of a death must not overtake packets that a busy rank has yet to read.
+func TestAPacketCountsAsHeardBeforeItIsRead(t *testing.T) {
+	job := closeAll(t, jobtest.SharedTransports(t, 2, 1, quiet))
+	forge(job[0].Ring(1), forged(0, 0, 1)) // as a writer does that dies before it can announce it
+	job[1].Kill()
+	require.True(t, job[0].Shared().Heard(1))
+	left := make(chan int, 1)
+	job[0].Shared().BeforeLeft(func(peer int) { left <- peer })
+	var r recorder
+	require.NoError(t, job[0].Start(&r))
+	r.await(t, 1)
+	require.Eventually(t, func() bool { return len(left) > 0 }, patience, time.Millisecond)
+}
+
+func TestTheWaitForASenderToAttendEndsThoughTheClockStandsStill(t *testing.T) {
+	job := closeAll(t, jobtest.SharedTransports(t, 2, 1, quiet))
+	require.NoError(t, job[0].Send(1, pml.Header{}, nil)) // to make contact
+	synctest.Test(t, func(t *testing.T) { assert.False(t, job[0].Shared().Attended(1, 1<<20)) })
 }
 
 // The sender is stopped, so only the kernel can have made the copy.
