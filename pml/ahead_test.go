@@ -2,6 +2,7 @@ package pml_test
 
 import (
 	"context"
+	"runtime"
 	"testing"
 	"testing/synctest"
 
@@ -14,6 +15,7 @@ import (
 
 // The root's goroutine leaves the values for the one that waits, and goes on before that has woken.
 func TestABroadcastThatHasReachedASleeperSurvivesWhatFollows(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	for name, then := range map[string]func(*pml.World, context.CancelFunc) error{
 		"the root closes":  func(w *pml.World, _ context.CancelFunc) error { return w.Comm(0).Endpoint().Close() },
 		"the root crashes": func(w *pml.World, _ context.CancelFunc) error { return w.Crash(0) },
