@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fairmatch/fairmatch/coll"
 	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
 	"github.com/fairmatch/fairmatch/internal/testkit/ruletest"
 	"github.com/fairmatch/fairmatch/pml"
@@ -119,6 +120,31 @@ func TestACollectiveSaysThatARankClosedRatherThanFailed(t *testing.T) {
 		var gone *pml.PeerError
 		require.ErrorAs(t, err, &gone)
 		require.Equal(t, pml.PeerError{Rank: leaver}, *gone)
+	}
+}
+
+// The rank enters and then leaves, so that only the long message itself can miss it.
+func TestALongBroadcastFailsIfItsOtherEndLeaves(t *testing.T) {
+	for root := range 2 {
+		for _, entersFirst := range []bool{true, false} {
+			net := newSteppedNetwork(t, 2)
+			start := func(rank int) *pml.Request { return must(coll.Ibcast(net.comms[rank], root, make([]byte, mebibyte))) }
+			start(1)
+			net.flush(1, 0)
+			var r *pml.Request
+			if entersFirst {
+				r = start(0)
+				if net.flush(0, 1); root == 1 {
+					net.flush(1, 0) // the RTS
+				}
+			}
+			if net.ranks[0].Left(1, nil); !entersFirst {
+				r = start(0)
+			}
+			_, done, err := r.Test()
+			require.True(t, done, "root %d, entered first: %t", root, entersFirst)
+			jobtest.RequireLeft(t, err, 1)
+		}
 	}
 }
 

@@ -37,3 +37,10 @@ func OpenInbox(c *Comm) {
 
 // HasMail reports whether a packet waits in the rank's inbox.
 func HasMail(c *Comm) bool { return c.ep.hasMail() }
+
+// Listeners returns the count that [Endpoint.listen] keeps.
+func Listeners(c *Comm) int {
+	c.ep.lock()
+	defer c.ep.unlock()
+	return c.ep.listeners
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
 
 // leastLimits are the smallest that are legal.
@@ -161,6 +162,13 @@ func TestAReserveWorksBeforeItsReceiverHasTheCommunicator(t *testing.T) {
 		net.flush(1, 0)
 		last, _ := net.take(0, 1)
 		c.Reserve()
+		granted := 0
+		net.ranks[1].onSend = func(p packet) error {
+			if h := wire.Header(p.header); h.Kind() == wire.KindCredit {
+				granted += h.Credit().Envelopes
+			}
+			return nil
+		}
 		var sends []*pml.Request
 		for i := range 50 {
 			sends = append(sends, must(c.Isend(1, 0, numbered(i, 8))))
@@ -181,6 +189,9 @@ func TestAReserveWorksBeforeItsReceiverHasTheCommunicator(t *testing.T) {
 		net.run(net.step)
 		require.True(t, isDone(sends[49]))
 		require.Equal(t, freed, net.comms[1].Endpoint().Reserves() == 0)
+		if freed {
+			require.Equal(t, len(sends), granted, "each envelope comes back once")
+		}
 	}
 }
 

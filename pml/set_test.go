@@ -170,6 +170,16 @@ func TestASetsIndices(t *testing.T) {
 	assert.Equal(t, []int{4, 0, 2}, drainSet(t, set))
 }
 
+// A count that grew with each request would wrap, in a server that runs long on 32 bits.
+func TestSetsCountAsOneListener(t *testing.T) {
+	c := jobtest.Local(t, 1)[0]
+	before := pml.Listeners(c)
+	for range 3 {
+		pml.NewRequestSet(must(c.Irecv(0, 0, nil)), must(c.Irecv(0, 0, nil)))
+		require.Equal(t, before+1, pml.Listeners(c))
+	}
+}
+
 func TestWhatEndsAWaitOnASet(t *testing.T) {
 	for name, c := range map[string]struct {
 		act   func(*pml.Comm, *pml.RequestSet, *pml.Request)

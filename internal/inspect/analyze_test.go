@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -97,6 +98,30 @@ func TestARankThatChangedBetweenTheLooksIsInNoDeadlock(t *testing.T) {
 	} {
 		assert.NotContains(t, Analyze(same, look(change)).String(), "deadlock", name)
 	}
+}
+
+func TestTheSummarySaysHowLongTheRanksThatAnsweredHaveBeenQuiet(t *testing.T) {
+	closed := &View{Closed: true}
+	quiet := func(rank int, d time.Duration) *View { return &View{Rank: rank, Quiet: d} }
+	for want, views := range map[string][]*View{
+		"2 ranks: 2 gone.":           {closed, closed},
+		"2 ranks: 2 silent.":         {nil, nil},
+		"2 ranks: 1 silent, 1 gone.": {closed, nil},
+		"3 ranks: 2 outside the library, 1 gone. No message has moved for at least 3s.": {
+			closed, quiet(1, 3*time.Second), quiet(2, time.Minute),
+		},
+	} {
+		look := Look{Views: views}
+		assert.Equal(t, want, Analyze(look, look).Summary)
+	}
+	moved := Analyze(Look{Views: []*View{{}}}, Look{Views: []*View{{Activity: 1}}})
+	assert.Equal(t, "1 rank: 1 moving messages.", moved.Summary)
+}
+
+func TestARanksRowAddsUpItsPeers(t *testing.T) {
+	look := Look{Views: []*View{{Peers: []Peer{{Stored: 1, Held: 10}, {Lane: Lane{Peer: 1}, Stored: 2, Held: 20}}}, {Rank: 1}}}
+	row := Analyze(look, look).Ranks[0]
+	assert.Equal(t, []int{3, 30}, []int{row.Unexpected, row.Held})
 }
 
 func TestOnlyTheProgramsOwnLocksMakeAGoroutinePassive(t *testing.T) {

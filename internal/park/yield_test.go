@@ -64,6 +64,26 @@ func TestLoopsThatWaitForEachOtherComeBackToShortTurns(t *testing.T) {
 	}
 }
 
+func TestALongTurnEarnsPollsAndHasEveryYieldTimed(t *testing.T) {
+	var y yielder
+	for _, c := range []struct {
+		turn, poll time.Duration
+		gap        int32
+		timed      bool
+	}{
+		{time.Microsecond, 10 * time.Nanosecond, 8, false},
+		{8 * time.Microsecond, 10 * time.Nanosecond, 32, true},
+		{time.Millisecond, 10 * time.Nanosecond, 4000, true},
+		{time.Millisecond, time.Microsecond, 500, true},
+		{time.Hour, 10 * time.Nanosecond, 65536, true},
+		{7 * time.Microsecond, 10 * time.Nanosecond, 28, false},
+	} {
+		y.learnFromTurn(c.turn, c.poll)
+		assert.Equal(t, c.gap, y.gap(), "a turn of %v, and polls of %v", c.turn, c.poll)
+		assert.Equal(t, c.timed, y.longTurns.Load(), "a turn of %v", c.turn)
+	}
+}
+
 func TestOnlyAnIdleLoopWhoseYieldsAreIgnoredNaps(t *testing.T) {
 	for name, c := range map[string]struct {
 		slices, ignored   int

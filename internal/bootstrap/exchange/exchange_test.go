@@ -1,12 +1,14 @@
 package exchange
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"net"
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -202,6 +204,20 @@ func TestSilentConnectionsAreBoundedAndKeepNoRankOut(t *testing.T) {
 	}
 	assert.Empty(t, dropped(t, oldest))
 	s.complete(t, first)
+}
+
+func TestASilentConnectionEndsWithItsTimeOrWithTheServer(t *testing.T) {
+	for _, life := range []time.Duration{time.Second, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			s, began := &Server{secret: jobSecret}, time.Now()
+			s.life, s.end = context.WithTimeout(t.Context(), life)
+			defer s.end()
+			conn, _ := net.Pipe()
+			_, ok := s.authenticate(conn, bufio.NewReader(conn))
+			assert.False(t, ok)
+			assert.Equal(t, min(life, stepTimeout), time.Since(began))
+		})
+	}
 }
 
 func TestAMeetingPointThatNeverAnswers(t *testing.T) {
