@@ -139,6 +139,16 @@ func TestSizesKeepToTheirLimitAndReachIt(t *testing.T) {
 	}
 }
 
+func TestBothOfTwoRanksSendTheLargestSizeAndNoOtherRankSends(t *testing.T) {
+	const limit = 5000
+	largest := map[int]int{}
+	policytest.Check(t, policies.RoundRobin(), policytest.Promises{NoStarvation: true, Invariant: func(a policytest.Answer) error {
+		largest[a.Chosen.Source] = max(largest[a.Chosen.Source], a.Chosen.Size)
+		return nil
+	}}, policytest.WithRanks(2), policytest.WithMaxSize(limit), policytest.WithPrograms(1))
+	assert.Equal(t, map[int]int{0: limit, 1: limit}, largest)
+}
+
 func TestHoldsAPolicyToAnInvariant(t *testing.T) {
 	longSearch(t)
 	verify := func(policy match.Policy, invariant func(policytest.Answer) error) error {
