@@ -3,7 +3,8 @@
 package mpi
 
 // #cgo LDFLAGS: -Wl,--wrap=pthread_create
-import "C" // for threads_linux.c
+// int count_caller(void); // in threads_linux.c
+import "C"
 
 import (
 	"runtime"
@@ -18,18 +19,22 @@ const (
 )
 
 var (
-	threadsMu sync.Mutex
-	threads   int
+	threadsMu   sync.Mutex
+	mostThreads int // that have been alive at once
 )
 
 // makeRoomForThread fits the Go runtime to being a guest in a C program. A thread
 // keeps its processor when it returns to C, and one that finds none free waits
 // until the runtime takes one back. So processors follow the threads that call,
-// and not the cores.
+// at their most, and not the cores.
 func makeRoomForThread() {
 	threadsMu.Lock()
 	defer threadsMu.Unlock()
-	if threads++; threads == 1 {
+	threads := int(C.count_caller())
+	if threads <= mostThreads {
+		return
+	}
+	if mostThreads = threads; threads == 1 {
 		debug.SetGCPercent(gcPercent)
 	}
 	if threads&(threads-1) == 0 {

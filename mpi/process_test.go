@@ -33,6 +33,14 @@ func TestAUsersPolicySendsTheProgramNoSignal(t *testing.T) {
 	assert.Contains(t, l.run(t, 1, l.under(t, "--policy", buildPolicy(t, "./testdata/slowpolicy")), l.host(t), "habits"), " URG 1,")
 }
 
+func TestThreadsThatHaveEndedKeepNoProcessors(t *testing.T) {
+	t.Parallel()
+	l := find(t, mpitest.OpenMPI)
+	r := l.try(t, 1, l.under(t, "--out", t.TempDir(), "env", "GODEBUG=gctrace=1"), l.host(t), "relay")
+	require.Zero(t, r.Status, r.Stderr)
+	assert.Regexp(t, `, 4 P\n$`, r.Stderr, "the last collection, with two threads alive")
+}
+
 func TestAProgramEndsAsItDoesAlone(t *testing.T) {
 	onEachLibrary(t, func(t *testing.T, l library) {
 		for ending, state := range map[string]rankfile.State{

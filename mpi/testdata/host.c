@@ -1,4 +1,4 @@
-/* mpirun -n 1 host habits|churn COUNT|ENDING
+/* mpirun -n 1 host habits|churn COUNT|relay|ENDING
  *
  * Does what a program may do to its own process, while the engine works in it. The rank sends to itself. */
 #include "program.h"
@@ -164,6 +164,16 @@ static void churn(int count) {
     }
 }
 
+static void *churn_a_little(void *unused) { return churn(4), NULL; }
+
+/* Many threads, of which each ends before the next starts. */
+static void relay(void) {
+    for (int i = 0; i < 200; i++) {
+        pthread_t thread;
+        CHECK(!pthread_create(&thread, NULL, churn_a_little, NULL) && !pthread_join(thread, NULL));
+    }
+}
+
 int main(int argc, char **argv) {
     CHECK(argc > 1);
 #define ASKED(name) (strcmp(argv[1], name) == 0)
@@ -174,7 +184,10 @@ int main(int argc, char **argv) {
         habits_before_init(&blocked);
     if (ASKED("trap"))
         feenableexcept(FE_DIVBYZERO);
-    MPI_Init(&argc, &argv);
+    if (ASKED("relay"))
+        MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &(int){0});
+    else
+        MPI_Init(&argc, &argv);
     work(16, 0, WORLD);
     printf("worked\n");
     fflush(stdout);
@@ -183,6 +196,8 @@ int main(int argc, char **argv) {
         habits(&blocked);
     if (ASKED("churn"))
         churn((int)strtol(argv[2], NULL, 10));
+    if (ASKED("relay"))
+        relay();
     if (ASKED("abort"))
         MPI_Abort(WORLD, 7);
     if (ASKED("exit"))
