@@ -1,20 +1,26 @@
-/* mpirun -n 3 random SEED
+/* mpirun -n 3 random SEED [SECONDS]
  *
  * Every rank sends to every rank, itself included, while several threads receive with calls and patterns picked at
  * random. It checks that each message arrives once, whole, where it was asked for, and in order. Rank 0 prints how many
- * messages the job received.
+ * messages the job received. Given SECONDS, it plays round after round, with new seeds, threads and communicators, and
+ * prints a line for each, which also has the KiB that the largest rank has ever had resident.
  *
  * So that no blocking call can wait for ever, a thread first takes a ticket, of which there is one for each message.
  * On one communicator a ticket is for any message, on the next for a source's, and on the last for a tag's. */
 #include "program.h"
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 
-enum { RANKS = 3, THREADS = 3, COMMS = 3, TAGS = 3, EACH = 120, LARGE = 8000 }; /* EACH of a comm, source and tag */
+#ifndef RANKS
+#define RANKS 3
+#endif
+
+enum { THREADS = 3, COMMS = 3, EACH = 120, LARGE = 8000 }; /* EACH of a comm, source and tag */
+enum { TAGS = RANKS };                                     /* both are kinds of tickets */
 enum { BY_NOTHING, BY_SOURCE, BY_TAG };
 enum { PER_SOURCE = TAGS * EACH, TOTAL = COMMS * RANKS * PER_SOURCE };
 enum { COMM, SOURCE, TAG, NUMBER, INTS, HEADER }; /* a message's first ints; it is numbered for its comm and source */
-_Static_assert(RANKS == TAGS, "both are kinds of tickets");
 
 static MPI_Comm comms[COMMS];
 static int rank;
@@ -29,7 +35,8 @@ static int pick(unsigned *state, int n) { return rand_r(state) / 16 % n; }
 
 static void send_all(void) {
     static MPI_Request requests[TOTAL];
-    static int *messages[TOTAL], numbers[COMMS][RANKS], sent[COMMS][RANKS][TAGS];
+    static int *messages[TOTAL];
+    int numbers[COMMS][RANKS] = {0}, sent[COMMS][RANKS][TAGS] = {0};
     unsigned state = seed * 100 + rank;
     for (int i = 0; i < TOTAL;) {
         int c = pick(&state, COMMS), to = pick(&state, RANKS), tag = pick(&state, TAGS);
@@ -170,14 +177,13 @@ static void *receive_all(void *thread) {
     return NULL;
 }
 
-int main(int argc, char **argv) {
-    int level, size, numbers[THREADS], found;
+/* Returns how many messages the job received. */
+static int play_round(void) {
+    int numbers[THREADS], found;
     pthread_t threads[THREADS];
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
-    MPI_Comm_size(WORLD, &size);
-    CHECK(level == MPI_THREAD_MULTIPLE && size == RANKS && argc == 2);
-    rank = rank_in(WORLD), seed = strtoul(argv[1], NULL, 10);
-
+    received = 0;
+    memset(seen, 0, sizeof seen);
+    memset(floors, 0, sizeof floors);
     comms[BY_NOTHING] = WORLD;
     MPI_Comm_dup(WORLD, &comms[BY_SOURCE]);
     MPI_Comm_split(WORLD, 0, rank, &comms[BY_TAG]);
@@ -199,7 +205,35 @@ int main(int argc, char **argv) {
         MPI_Iprobe(ANY, MPI_ANY_TAG, comms[c], &found, MPI_STATUS_IGNORE);
         CHECK(!found);
     }
-    if (rank == 0)
-        printf("%d\n", all);
+    MPI_Comm_free(&comms[BY_SOURCE]);
+    MPI_Comm_free(&comms[BY_TAG]);
+    return all;
+}
+
+static void soak(double seconds) {
+    double end = MPI_Wtime() + seconds;
+    for (long most[2] = {0}; !most[1]; seed++) {
+        int messages = play_round();
+        struct rusage usage;
+        getrusage(RUSAGE_SELF, &usage);
+        MPI_Allreduce((long[]){usage.ru_maxrss, MPI_Wtime() > end}, most, 2, MPI_LONG, MPI_MAX, WORLD);
+        if (rank == 0)
+            printf("%d %ld\n", messages, most[0]);
+    }
+}
+
+int main(int argc, char **argv) {
+    int level, size;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
+    MPI_Comm_size(WORLD, &size);
+    CHECK(level == MPI_THREAD_MULTIPLE && size == RANKS && (argc == 2 || argc == 3));
+    rank = rank_in(WORLD), seed = strtoul(argv[1], NULL, 10);
+    if (argc == 3) {
+        soak(atof(argv[2]));
+    } else {
+        int messages = play_round();
+        if (rank == 0)
+            printf("%d\n", messages);
+    }
     return MPI_Finalize();
 }
