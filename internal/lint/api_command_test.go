@@ -28,6 +28,8 @@ func commandAPI(t *testing.T) (lines []string) {
 	program := filepath.Join(t.TempDir(), "fairmatch.exe")
 	goTool(t, "build", "-o", program, module+"/cmd/fairmatch")
 	complete := func(line, typed string) []string {
+		// With a job given, it does not offer those that happen to be running.
+		line = strings.Replace(line, "fairmatch inspect", "fairmatch inspect JOB", 1)
 		args := slices.Concat([]string{"__completeNoDesc"}, strings.Fields(line)[1:], []string{typed})
 		out, err := exec.CommandContext(t.Context(), program, args...).Output()
 		require.NoError(t, err)
