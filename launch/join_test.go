@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,8 +18,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/descriptors"
 	"github.com/fairmatch/fairmatch/internal/testkit/natstest"
+	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/policies"
 )
 
 // Ranks in this file are goroutines, each with an environment of its own.
@@ -241,4 +245,21 @@ func TestANilJobIsNamed(t *testing.T) {
 	var job *Job
 	assert.PanicsWithError(t, "the job is nil: check the error of Join", func() { job.Comm() })
 	assert.ErrorIs(t, job.Close(), errNilJob)
+}
+
+// A failingPolicy is valid for no job.
+type failingPolicy struct {
+	match.Policy
+	err error
+}
+
+func (p failingPolicy) ValidateSize(int) error      { return p.err }
+func (p failingPolicy) Renumber([]int) match.Policy { return p }
+
+func TestAShortageOfDescriptorsIsNamedOnceWhereverJoinMeetsIt(t *testing.T) {
+	for cause, times := range map[error]int{syscall.EMFILE: 1, descriptors.Explain(syscall.EMFILE): 1, syscall.EACCES: 0} {
+		_, err := joinWith(t.Context(), "", WithPML(pml.WithPolicy(failingPolicy{policies.RoundRobin(), cause})))
+		require.ErrorIs(t, err, cause)
+		assert.Equal(t, times, strings.Count(err.Error(), "raise ulimit -n"), err)
+	}
 }

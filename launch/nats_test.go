@@ -153,3 +153,25 @@ func TestBadNATSCredentialsAreNamedAndNotShown(t *testing.T) {
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
 }
+
+func TestTheProgramsOwnCertificatesComeBeforeTheEnvironments(t *testing.T) {
+	env := natsCredentials(func(string) string { return filepath.Join(t.TempDir(), "missing") })
+	for name, c := range map[string]struct {
+		options          natsgo.Options
+		presents, trusts bool
+	}{
+		"nothing":      {},
+		"only TLS":     {options: natsgo.Options{TLSConfig: new(tls.Config)}},
+		"ClientCert":   {options: natsgo.Options{TLSCertCB: func() (c tls.Certificate, _ error) { return c, nil }}, presents: true},
+		"Certificates": {options: natsgo.Options{TLSConfig: &tls.Config{Certificates: make([]tls.Certificate, 1)}}, presents: true},
+		"GetClientCertificate": {options: natsgo.Options{TLSConfig: &tls.Config{
+			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return new(tls.Certificate), nil },
+		}}, presents: true},
+		"RootCAs": {options: natsgo.Options{RootCAsCB: x509.SystemCertPool}, trusts: true},
+		"a pool":  {options: natsgo.Options{TLSConfig: &tls.Config{RootCAs: x509.NewCertPool()}}, trusts: true},
+	} {
+		// Whatever looks at the environment finds no file.
+		assert.Equal(t, c.presents, env.presentCertificate(&c.options) == nil, name)
+		assert.Equal(t, c.trusts, env.trust(&c.options) == nil, name)
+	}
+}

@@ -44,3 +44,10 @@ func Listeners(c *Comm) int {
 	defer c.ep.unlock()
 	return c.ep.listeners
 }
+
+// KeptSteps counts the queues of packets that have come for collective calls before their turn.
+func KeptSteps(c *Comm) int {
+	c.ep.lock()
+	defer c.ep.unlock()
+	return c.collectives.mail.Len()
+}

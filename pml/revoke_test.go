@@ -70,6 +70,20 @@ func TestRevokeEndsEveryCallButShrink(t *testing.T) {
 	}
 }
 
+func TestACommunicatorThatEndsKeepsNothingForCallsToCome(t *testing.T) {
+	for name, end := range map[string]func(*pml.Comm) error{
+		"revoke": (*pml.Comm).Revoke, "close": func(c *pml.Comm) error { return c.Endpoint().Close() },
+	} {
+		net := newSteppedNetwork(t, 3)
+		must(net.comms[1].Ibarrier())
+		must(net.comms[2].Ibarrier())
+		net.run(net.step)
+		require.Equal(t, 2, pml.KeptSteps(net.comms[0]))
+		require.NoError(t, end(net.comms[0]))
+		assert.Zero(t, pml.KeptSteps(net.comms[0]), name)
+	}
+}
+
 func orFailure(r *pml.Request, err error) []*pml.Request {
 	if errors.Is(err, pml.ErrRevoked) {
 		return nil

@@ -116,6 +116,16 @@ func TestAJobInTheBackgroundLeavesTheShellItsInput(t *testing.T) {
 	}
 }
 
+func TestRankZeroReadsItsRedirectedInputAndNotTheKeyboard(t *testing.T) {
+	master, other, err := pty.Open()
+	require.NoError(t, err)
+	t.Cleanup(func() { _, _ = master.Close(), other.Close() })
+	_, err = master.WriteString("another terminal\n")
+	require.NoError(t, err)
+	u := sitDown(t, `echo a pipe | "$0"; "$0" <`+other.Name()+`; echo over`, `read line; echo "from $line"`)
+	assert.Equal(t, "from a pipe\nfrom another terminal\nover\n", u.sees("over\n"))
+}
+
 func TestAPagerKeepsItsKeys(t *testing.T) {
 	u := sitDown(t, `"$0" | { read _; stty -icanon </dev/tty; echo paging; sleep 0.5; echo "pager got $(dd bs=1 count=1 </dev/tty 2>/dev/null)"; }`,
 		`echo line; sleep 1`)
