@@ -34,11 +34,6 @@ func Run(t *testing.T, test func(Hosts)) {
 	}
 	t.Parallel()
 	args := []string{isolatedVariable + "=1", os.Args[0], "-test.run=^" + t.Name() + "$", "-test.v"}
-	flag.Visit(func(f *flag.Flag) { // the package's own, such as a soak's duration
-		if !strings.HasPrefix(f.Name, "test.") {
-			args = append(args, "-"+f.Name+"="+f.Value.String())
-		}
-	})
 	flag.Visit(func(f *flag.Flag) {
 		if !strings.HasPrefix(f.Name, "test.") || f.Name == "test.timeout" {
 			args = append(args, fmt.Sprintf("-%s=%v", f.Name, f.Value))
