@@ -114,9 +114,7 @@ func (k *call) await(ctx context.Context) {
 		if k.mustAsk() {
 			k.spinBeforeAsking(ctx, w)
 		}
-		if !w.Woken() {
-			ep.park(ctx, w)
-		}
+		ep.park(ctx, w)
 		w.one.detach()
 		k.waiter = nil
 		if ep.recycleWaiter(w); !k.ended {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/internal/inbox"
+	"github.com/fairmatch/fairmatch/internal/schedule"
 	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
 
@@ -21,6 +22,8 @@ type nearPeer struct {
 	rts                 bool // is in the inbox
 	attending, attended int  // now, and at most
 	how                 string
+	step                *wire.Step // is in the inbox
+	rests               int
 }
 
 func (*nearPeer) Rank() int              { return 0 }
@@ -28,7 +31,7 @@ func (*nearPeer) Size() int              { return 2 }
 func (*nearPeer) Close() error           { return nil }
 func (*nearPeer) Reaches(rank int) bool  { return rank == 1 }
 func (*nearPeer) Watch()                 {}
-func (*nearPeer) Rest()                  {}
+func (p *nearPeer) Rest()                { p.rests++ }
 func (*nearPeer) Nudge(int)              {}
 func (*nearPeer) Offer(_, _ []byte)      {}
 func (*nearPeer) Recall()                {}
@@ -46,6 +49,10 @@ func (p *nearPeer) Attend(change int) {
 }
 
 func (p *nearPeer) Drain(to inbox.Sink[Header], _ bool) {
+	if s := p.step; s != nil {
+		p.step = nil
+		_ = to.Deliver(1, Header(s.Header(0)), nil)
+	}
 	if p.rts {
 		p.rts = false
 		_ = to.Deliver(1, Header(wire.RTS(0, wire.Envelope{Size: streamed}, 1)), []byte("an offer....")[:inbox.OfferSize])
@@ -95,4 +102,23 @@ func TestAnExchangeStreamsOnlyThroughCallsThatWaitForIt(t *testing.T) {
 			assert.Zero(t, peer.attending, name)
 		})
 	}
+}
+
+// While a call watches the inbox, senders wake nobody. So it must hand the watch back, however soon it ends.
+func TestABroadcastThatNeedNotAskStillRestsForAListener(t *testing.T) {
+	peer := new(nearPeer)
+	ep, err := New(peer)
+	require.NoError(t, err)
+	recv, err := ep.Comm().Irecv(1, 0, nil)
+	require.NoError(t, err)
+	recv.Done()
+
+	bcast := schedule.Call{Signature: schedule.Signature{Kind: schedule.Bcast, Root: 1}, Build: func(p *schedule.Plan) {
+		p.Ask(1, nil)
+		p.BarrierUnlessAhead()
+	}}
+	peer.step, peer.rests = &wire.Step{Form: wire.FormAhead}, 0
+	peer.step.Call, peer.step.Data = bcast.Pack()
+	require.NoError(t, (*runner)(ep.Comm()).Run(t.Context(), bcast))
+	assert.Equal(t, 1, peer.rests)
 }

@@ -63,9 +63,9 @@ func (ep *Endpoint) waitAttending(ctx context.Context, o *op, attends bool) (r r
 
 // park returns when w has been woken or ctx has ended. It lets go of the lock meanwhile.
 func (ep *Endpoint) park(ctx context.Context, w *waiter) {
-	for ep.spin(ctx, w); !w.Woken() && ctx.Err() == nil; {
-		if ep.sleep(ctx, w); !w.Woken() {
-			ep.spin(ctx, w)
+	for ; !w.Woken(); ep.sleep(ctx, w) {
+		if ep.spin(ctx, w); w.Woken() || ctx.Err() != nil {
+			break
 		}
 	}
 	if ep.shared != nil && ep.listeners > 0 {
