@@ -195,15 +195,21 @@ func (c *Comm) loseInCollectives(rank int) {
 	c.advanceShrinks()
 }
 
-// failCollectives ends every call, as c is closed.
-func (c *Comm) failCollectives(why error) {
+// abortCalls aborts the calls in progress, and drops what has come for later ones.
+func (c *Comm) abortCalls(f *schedule.Fault, why error) {
 	s := &c.collectives
 	for _, k := range slices.Clone(s.active) {
-		k.abort(nil, why)
+		k.abort(f, why)
 	}
 	for _, q := range slices.Collect(s.mail.Values()) {
 		c.dropSteps(q.first.Number, q.rank)
 	}
+}
+
+// failCollectives ends every call, as c is closed.
+func (c *Comm) failCollectives(why error) {
+	s := &c.collectives
+	c.abortCalls(nil, why)
 	c.failShrinks(why)
 	if s.broken == nil {
 		if s.broken = (&schedule.Error{Fault: &schedule.Fault{Witness: c.rank}, Err: why}); s.watch != nil {

@@ -3,7 +3,6 @@ package pml
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/fairmatch/fairmatch/internal/schedule"
 	"github.com/fairmatch/fairmatch/pml/internal/contextid"
@@ -57,12 +56,7 @@ func (c *Comm) revoke(f *schedule.Fault) {
 	c.empty.Store(false)
 	c.failPosted(func(*op) error { return why })
 	c.failPending(why)
-	for _, k := range slices.Clone(c.collectives.active) {
-		k.abort(f, why)
-	}
-	for _, q := range slices.Collect(c.collectives.mail.Values()) {
-		c.dropSteps(q.first.Number, q.rank)
-	}
+	c.abortCalls(f, why)
 	for env := range c.engine.Unexpected(AnySource) {
 		c.tellVoid([]int{env.Source})
 	}
