@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	"github.com/fairmatch/fairmatch/internal/text/explain"
+	"github.com/fairmatch/fairmatch/internal/trace"
 )
 
 // BypassLimit is how often a message may be passed over, on a communicator of this size,
 // before that is worth telling. Round-robin stays below the size.
-func BypassLimit(size int) int { return 10 * size }
+func BypassLimit(size int) int { return trace.BypassesPerSender * size }
 
 // absences tells of the ranks that did not answer.
 func (j *job) absences() (found []Finding) {

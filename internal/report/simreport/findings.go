@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fairmatch/fairmatch/internal/text/prose"
+	"github.com/fairmatch/fairmatch/internal/trace"
 )
 
 // A Verdict is how a run treated its senders. Worse ones are greater.
@@ -40,8 +41,7 @@ func (run Run) Verdict() Verdict {
 // often as an audit calls starvation. Result.Starved leaves that sender out if its messages
 // of another tag are taken.
 func (run Run) neverAnswers() bool {
-	const timesForEachSender = 10
-	if run.Streams != nil || run.Senders == 0 || run.MaxBypass <= timesForEachSender*run.Senders {
+	if run.Streams != nil || run.Senders == 0 || run.MaxBypass <= trace.BypassesPerSender*run.Senders {
 		return false
 	}
 	worst, _ := run.extremes()

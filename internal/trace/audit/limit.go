@@ -1,10 +1,9 @@
 package audit
 
-import "github.com/fairmatch/fairmatch/internal/text/prose"
-
-// Round-robin passes a message over at most once for each other sender. Ten
-// times that leaves room for a policy that is fair only on average.
-const bypassesPerSender = 10
+import (
+	"github.com/fairmatch/fairmatch/internal/text/prose"
+	"github.com/fairmatch/fairmatch/internal/trace"
+)
 
 // A Limit is how often a message may be passed over before its source counts as
 // starved. The zero Limit is the default, which depends on the communicator.
@@ -18,7 +17,7 @@ func (l Limit) For(senders int) int {
 	if l.Fixed {
 		return l.MaxBypass
 	}
-	return bypassesPerSender * senders
+	return trace.BypassesPerSender * senders
 }
 
 // String completes "passed over more than".
@@ -26,5 +25,5 @@ func (l Limit) String() string {
 	if l.Fixed {
 		return prose.Count(l.MaxBypass, "time")
 	}
-	return prose.Count(bypassesPerSender, "time") + " per sender on its communicator"
+	return prose.Count(trace.BypassesPerSender, "time") + " per sender on its communicator"
 }
