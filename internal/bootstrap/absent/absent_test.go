@@ -1,6 +1,7 @@
 package absent_test
 
 import (
+	"io"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,4 +19,12 @@ func TestRanksAreNamedBriefly(t *testing.T) {
 		odd = append(odd, rank)
 	}
 	assert.ErrorContains(t, absent.Error(odd, 1000), "37, 39 and 480 more of 1000")
+	assert.Regexp(t, "^ranks 1, 3, .* 37, 39 of 1000$", absent.Ranks(odd[:20], 1000))
+	assert.Regexp(t, "^ranks 1, 3, .* 37, 39 and 1 more of 1000$", absent.Ranks(odd[:21], 1000))
+}
+
+func TestAServerErrorIsItsCauseInAllButType(t *testing.T) {
+	err := absent.ServerError{Err: io.EOF}
+	assert.EqualError(t, err, "EOF")
+	assert.ErrorIs(t, err, io.EOF)
 }

@@ -28,6 +28,7 @@ type launcher struct {
 	names           map[string]bool
 	waiting         []net.Conn
 	finalized       int
+	heard           string
 }
 
 func newLauncher(t *testing.T, size int, replies map[string]string) *launcher {
@@ -64,6 +65,7 @@ func (l *launcher) connect() Conn {
 func (l *launcher) answer(conn net.Conn, line string) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.heard += line
 	c := parse(line)
 	if answer, ok := l.replies[c["cmd"]]; ok {
 		return answer
@@ -145,6 +147,76 @@ func TestRanksExchangeAnyBytes(t *testing.T) {
 	}
 }
 
+// Ranks of one job may be of different releases, so the keys are fixed.
+func TestWhatARankSaysToItsLauncher(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLauncher(t, 1, nil)
+		c, err := Init(t.Context(), l.connect(), 0, 1)
+		require.NoError(t, err)
+		_, err = c.Broadcast(t.Context(), []byte("a"))
+		require.NoError(t, err)
+		c.NoNames = true
+		_, err = c.Gather(t.Context(), []byte("b"))
+		require.NoError(t, err)
+		require.NoError(t, c.Finalize(t.Context()))
+		assert.Equal(t, `cmd=init pmi_version=1 pmi_subversion=1
+cmd=get_maxes
+cmd=get_my_kvsname
+cmd=put kvsname=kvs_7 key=fairmatch-1-0 value=YQ
+cmd=publish_name service=fairmatch-1-0-kvs_7 port=here
+cmd=barrier_in
+cmd=get kvsname=kvs_7 key=fairmatch-1-0
+cmd=put kvsname=kvs_7 key=fairmatch-2-0 value=Yg
+cmd=barrier_in
+cmd=get kvsname=kvs_7 key=fairmatch-2-0
+cmd=finalize
+`, l.heard)
+	})
+}
+
+func TestAValueAndACommandMayFillTheirLimits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, err := Init(t.Context(), newLauncher(t, 1, map[string]string{"get_maxes": "cmd=maxes vallen_max=8"}).connect(), 0, 1)
+		require.NoError(t, err)
+		assert.NoError(t, c.put(t.Context(), []byte("12345")))
+		assert.EqualError(t, c.put(t.Context(), []byte("123456")), "PMI put: the value takes 8 bytes, and the launcher allows 7")
+
+		longest := "key=" + strings.Repeat("k", 1023-len("cmd=put key=\n"))
+		_, err = c.call(t.Context(), "put_result", "put", longest)
+		assert.NoError(t, err)
+		_, err = c.call(t.Context(), "put_result", "put", longest+"k")
+		assert.EqualError(t, err, "PMI put: the command takes 1024 bytes, and the limit is 1023")
+	})
+}
+
+func TestTheSearchForMissingRanksIsShortAndOnlyWhereItCanTell(t *testing.T) {
+	const vague = "not all 2 ranks turned up, and the launcher does not say which: context deadline exceeded"
+	for _, c := range []struct {
+		noNames bool
+		lookup  string
+		want    string
+		took    time.Duration
+	}{
+		{false, "cmd=lookup_result rc=1", "ranks 0, 1 of 2 did not turn up: context deadline exceeded", 0},
+		{false, "cmd=lookup_result rc=0", vague, 0},
+		{false, "", vague, 2 * time.Second},
+		{true, "", vague, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			began, l := time.Now(), newLauncher(t, 2, map[string]string{"lookup_name": c.lookup})
+			client, err := Init(ctx, l.connect(), 1, 2)
+			require.NoError(t, err)
+			client.NoNames = c.noNames
+			_, err = client.Broadcast(ctx, []byte("not rank 0's"))
+			assert.EqualError(t, err, c.want)
+			assert.Equal(t, time.Minute+c.took, time.Since(began))
+			assert.Empty(t, l.pending)
+		})
+	}
+}
+
 func TestMissingRanksAreNamedWhereTheLauncherCanTell(t *testing.T) {
 	const vague = "not all 4 ranks turned up"
 	for _, c := range []struct {
@@ -183,6 +255,11 @@ func TestALauncherThatMisbehavesGivesAnErrorWithoutTheValue(t *testing.T) {
 		{"get_maxes", "cmd=maxes vallen_max=8", "the launcher allows 7"},
 		{"get_my_kvsname", "cmd=my_kvsname kvsname=" + strings.Repeat("k", 1000), "the limit is 1023"},
 		{"put", "cmd=put_result rc=1 msg=full", "PMI put: the launcher refused: rc=1 full"},
+		{"get_maxes", "hang up", "PMI get_maxes: the launcher has hung up: EOF"},
+		{"get_my_kvsname", "hang up", "PMI get_my_kvsname: the launcher has hung up: EOF"},
+		{"publish_name", "hang up", "PMI publish_name: the launcher has hung up: EOF"},
+		{"get", "cmd=get_result rc=-1 msg=lost", "read what rank 0 has shared: PMI get: the launcher refused: rc=-1 lost"},
+		{"finalize", "cmd=finalize_ack rc=1", "PMI finalize: the launcher refused: rc=1"},
 		{"barrier_in", "hang up", "PMI barrier_in: the launcher has hung up"},
 		{"get", "cmd=get_result rc=0 value=*", "what rank 0 has shared"},
 	} {
@@ -192,4 +269,11 @@ func TestALauncherThatMisbehavesGivesAnErrorWithoutTheValue(t *testing.T) {
 			assert.NotContains(t, err.Error(), encoding.EncodeToString([]byte("secret")))
 		})
 	}
+}
+
+func TestNoAnswerIsAwaitedToACommandThatWasNotSent(t *testing.T) {
+	ours, theirs := net.Pipe()
+	require.NoError(t, theirs.Close())
+	_, err := Init(t.Context(), ours, 0, 2)
+	assert.ErrorIs(t, err, io.ErrClosedPipe)
 }

@@ -22,6 +22,26 @@ func TestOpenRefusesWhatIsNotTheLaunchersSocket(t *testing.T) {
 
 	_, err = Open(1 << 20)
 	assert.ErrorContains(t, err, "did not inherit")
+	assert.ErrorIs(t, err, unix.EBADF)
+}
+
+func TestOnlyAnUnusedSocketThatSurvivesExecIsInherited(t *testing.T) {
+	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	require.NoError(t, err)
+	pipe := make([]int, 2)
+	require.NoError(t, unix.Pipe(pipe))
+	for _, fd := range append(pipe, sockets[:]...) {
+		t.Cleanup(func() { _ = unix.Close(fd) })
+	}
+	assert.False(t, Inherited(pipe[0]))
+	assert.False(t, Inherited(1<<20))
+	assert.True(t, Inherited(sockets[0]))
+
+	conn, err := Open(sockets[0])
+	require.NoError(t, err)
+	defer conn.Close()
+	assert.False(t, Inherited(sockets[0]))
+	assert.False(t, Inherited(int(conn.(*os.File).Fd())))
 }
 
 func TestOpenGivesDeadlinesAndLeavesTheDescriptorOpen(t *testing.T) {

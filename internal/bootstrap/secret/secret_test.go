@@ -92,3 +92,19 @@ func TestABrokenConnectionIsNotAMismatch(t *testing.T) {
 		}
 	}
 }
+
+func TestNothingIsReadOnceAWriteHasFailed(t *testing.T) {
+	_, broken := io.Pipe()
+	require.NoError(t, broken.Close())
+	for read, half := range map[int]func(io.ReadWriter, string, []byte) error{0: secret.Offer, 32: secret.Accept} {
+		said := bytes.NewReader(make([]byte, 64))
+		assert.EqualError(t, half(duplex{said, broken}, "key", nil), "prove the secret: io: read/write on closed pipe")
+		assert.Equal(t, 64-read, said.Len())
+	}
+}
+
+func TestAListenerGivesNoProofToADialerThatGaveNone(t *testing.T) {
+	var said bytes.Buffer
+	assert.ErrorIs(t, secret.Accept(duplex{bytes.NewReader(make([]byte, 32)), &said}, "key", nil), io.EOF)
+	assert.Equal(t, 32, said.Len(), "its nonce alone")
+}
