@@ -109,7 +109,7 @@ func (j *job) learnComms(v *View) {
 func (j *job) learnDepartures(v *View) {
 	for _, p := range v.Peers {
 		if other := &j.ranks[p.Peer]; p.Left != "" && other.state == Unreachable {
-			other.state, other.reason = Departed, strings.TrimSuffix(howLeft(p.Peer, p.Left)+"; "+other.reason, "; ")
+			other.state, other.reason = Departed, howLeft(p.Peer, p.Left)+"; "+other.reason
 		}
 	}
 }

@@ -110,6 +110,7 @@ func TestTheSummarySaysHowLongTheRanksThatAnsweredHaveBeenQuiet(t *testing.T) {
 		"3 ranks: 2 outside the library, 1 gone. No message has moved for at least 3s.": {
 			closed, quiet(1, 3*time.Second), quiet(2, time.Minute),
 		},
+		"2 ranks: 1 outside the library, 1 silent. No message has moved for at least 1m0s.": {nil, quiet(1, time.Minute)},
 	} {
 		look := Look{Views: views}
 		assert.Equal(t, want, Analyze(look, look).Summary)
@@ -118,16 +119,75 @@ func TestTheSummarySaysHowLongTheRanksThatAnsweredHaveBeenQuiet(t *testing.T) {
 	assert.Equal(t, "1 rank: 1 moving messages.", moved.Summary)
 }
 
-func TestARanksRowAddsUpItsPeers(t *testing.T) {
-	look := Look{Views: []*View{{Peers: []Peer{{Stored: 1, Held: 10}, {Lane: Lane{Peer: 1}, Stored: 2, Held: 20}}}, {Rank: 1}}}
-	row := Analyze(look, look).Ranks[0]
-	assert.Equal(t, []int{3, 30}, []int{row.Unexpected, row.Held})
+func TestTheTableHasARowForEachRank(t *testing.T) {
+	report := scene{
+		job: waits{{recvFrom(3), recvFrom(1), recvFrom(Any), sendTo(3, Held)}, {barrier(1)}, {}, {}, {}, {}, {}},
+		both: func(v []*View) {
+			v[0].Host, v[0].PID = "a\tb", 70
+			v[0].Peers = []Peer{{Stored: 1, Held: 10}, {Lane: Lane{Peer: 1}, Stored: 2, Held: 20}}
+			v[0].Blocked = append(v[0].Blocked, Call{Serial: 2, Waited: time.Minute, Ops: []Op{recvFrom(2)}}, Call{Serial: 3, Ops: []Op{recvFrom(Any)}})
+			v[0].Comms[0].Name, v[2].Polling, v[5], v[6].Closed = "all\n", true, nil, true
+		},
+		second: func(v []*View) { v[4].Activity++ },
+	}.report()
+	const on = `tag 0, on communicator "all\n"`
+	idle := func(rank int, s State) Rank { return Rank{Rank: rank, State: s, WaitsFor: []int{}, Waits: []string{}} }
+	assert.Equal(t, []Rank{
+		{State: Blocked, Host: "a\ufffdb", PID: 70, WaitsFor: []int{1, 2, 3}, Waited: time.Minute, Unexpected: 3, Held: 30, Waits: []string{
+			"recv from one of ranks 1, 3, " + on + " or recv from any source, " + on + " or send of 8 bytes to rank 3, " + on + ", held by flow control",
+			"recv from rank 2, " + on, "recv from any source, " + on,
+		}},
+		{Rank: 1, State: Blocked, WaitsFor: []int{0, 2, 3, 4, 5, 6}, Waits: []string{
+			`barrier, collective call 1 on communicator "all\n", which ranks 0, 2-6 may not have entered`,
+		}},
+		idle(2, Polling), idle(3, Outside), idle(4, Active), idle(5, Unreachable), idle(6, Departed),
+	}, report.Ranks)
+	assert.Equal(t, "7 ranks: 1 moving messages, 2 blocked, 1 polling, 1 outside the library, 1 silent, 1 gone.", report.Summary)
 }
 
-func TestOnlyTheProgramsOwnLocksMakeAGoroutinePassive(t *testing.T) {
-	const lock = "goroutine 7 [sync.Mutex.Lock, 2 minutes]:\nsync.(*Mutex).Lock(...)\n\t/go/src/sync/mutex.go:46\n"
-	const caller = "myapp/solver.step({0xc0ffee, 0x8})\n\t/home/my app/step.go:12 +0x1d\n"
-	assert.Equal(t, &Goroutines{Parked: []string{"sync.Mutex.Lock in solver.step at step.go:12"}}, parseGoroutines(lock+caller))
-	assert.Equal(t, &Goroutines{Others: 1, Doing: []string{"sync.Mutex.Lock in solver.step at step.go:12"}},
-		parseGoroutines(lock+module+"pml.(*Endpoint).lock(0x1)\n\t/m/pml/inbox.go:14\n"+caller))
+func TestKnotsAreTheComponentsThatNoEdgeLeaves(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 1000 {
+		size := 1 + random.IntN(8)
+		g, stuck, among := graph{edges: make([][]int, size)}, make([]bool, size), make([][]int, size)
+		for v := range size {
+			stuck[v] = random.IntN(6) > 0
+		}
+		for range random.IntN(2 * size) {
+			v, w := random.IntN(size), random.IntN(size)
+			if g.edges[v] = append(g.edges[v], w); stuck[w] {
+				among[v] = append(among[v], w)
+			}
+		}
+		var want [][]int
+		for v := range size {
+			ahead := reach(among, []int{v})
+			if stuck[v] && ahead[0] == v && !slices.ContainsFunc(ahead, func(w int) bool { return !slices.Contains(reach(among, []int{w}), v) }) {
+				want = append(want, ahead)
+			}
+		}
+		require.Equal(t, want, g.knots(stuck), "%v of %v", stuck, g.edges)
+	}
+}
+
+func TestAViewFitsAJobThatHasAllItsRanks(t *testing.T) {
+	for name, naming := range map[string]func(rank int) View{
+		"itself":    func(r int) View { return View{Rank: r} },
+		"a call":    func(r int) View { return View{Blocked: []Call{{Ops: []Op{sendTo(r, Held)}}}} },
+		"a request": func(r int) View { return View{Pending: []Op{sendTo(r, Announced)}} },
+		"a probe":   func(r int) View { return View{Probed: []Op{sendTo(r, Moving)}} },
+		"a member":  func(r int) View { return View{Comms: []Comm{{Members: []int{0, r}}}} },
+		"a step":    func(r int) View { return View{Comms: []Comm{{Active: []Op{sendTo(r, Moving)}}}} },
+		"a backlog": func(r int) View { return View{Comms: []Comm{{Waiting: []Backlog{{Source: r}}}}} },
+		"a peer":    func(r int) View { return View{Peers: []Peer{{Lane: Lane{Peer: r}}}} },
+	} {
+		for rank, fits := range map[int]bool{-1: false, 0: true, 2: true, 3: false} {
+			v := naming(rank)
+			assert.Equal(t, fits, v.Fits(3), "%s, rank %d", name, rank)
+		}
+	}
+	for rank, fits := range map[int]bool{-2: false, Any: true, 2: true, 3: false} {
+		assert.Equal(t, fits, (&View{Pending: []Op{recvFrom(rank)}}).Fits(3), "a receive from %d", rank)
+		assert.Equal(t, fits, (&View{Pending: []Op{bcastFrom(rank)}}).Fits(3), "a broadcast from %d", rank)
+	}
 }
