@@ -2,8 +2,10 @@ package main
 
 import (
 	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,10 +68,10 @@ func TestATraceMayHaveTheNameOfARanksFile(t *testing.T) {
 
 func TestReplaySaysThatItNeedsATrace(t *testing.T) {
 	folder := saveJob(t, 3, 50, "app")
-	for _, arg := range []string{folder, filepath.Join(folder, "rank-0.json")} {
+	for arg, what := range map[string]string{folder: "a directory", filepath.Join(folder, "rank-0.json"): "a rank's figures"} {
 		status, _, stderr := fairmatch(t, "", "replay", arg)
 		assert.Equal(t, 2, status)
-		assert.Contains(t, stderr, "want one rank's trace, such as the rank-0.trace.jsonl")
+		assert.Contains(t, stderr, arg+": this is "+what+": want one rank's trace, such as the rank-0.trace.jsonl")
 	}
 }
 
@@ -80,5 +82,54 @@ func TestThePageMayLieInTheFolderButReplacesNoFileOfTheJob(t *testing.T) {
 		status, _, stderr := fairmatch(t, "", "audit", arg, "--html", filepath.Join(folder, "rank-1.json"))
 		assert.Equal(t, 2, status)
 		assert.Contains(t, stderr, "would overwrite")
+	}
+	for _, name := range []string{"rank-0.html", "report.json"} {
+		require.NoError(t, os.WriteFile(filepath.Join(folder, name), nil, 0o600))
+		auditAsJSON(t, 0, "", folder, "--html", filepath.Join(folder, name))
+	}
+}
+
+func TestADashIsStandardInputThoughAFolderHasThatName(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.Mkdir("-", 0o777))
+	assert.Equal(t, 1, auditAsJSON(t, 0, `{"op":"probe","comm":0,"source":1,"tag":0,"match":null}`, "-").Operations)
+}
+
+func TestAnIllegalAnswerFailsAJob(t *testing.T) {
+	folder := t.TempDir()
+	require.NoError(t, rankfile.File{Size: 1, Policy: "weighted", State: rankfile.Finalized, Traced: true, OmittedServed: map[int]int{0: 1}}.Write(folder))
+	require.NoError(t, os.WriteFile(filepath.Join(folder, rankfile.TraceName(0)), []byte(`{"op":"probe","comm":0,"source":0,"tag":0,"match":7}`), 0o600))
+	auditAsJSON(t, 1, "", folder)
+	auditAsJSON(t, 1, "", folder, "--max-bypass=9")
+}
+
+func TestThePageHasTheCommandThatRepeatsItAndItsFailureIsTheCommands(t *testing.T) {
+	job := saveJob(t, 3, 5, "app")
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.Rename(job, "job"))
+	require.NoError(t, os.WriteFile("trace", []byte(`{"op":"probe","comm":0,"source":1,"tag":0,"match":null}`), 0o600))
+	for _, input := range []string{"job", "trace"} {
+		for _, flags := range []string{" --html page", " --max-bypass 7 --html page"} {
+			auditAsJSON(t, 0, "", strings.Fields(input+flags)...)
+			page, err := os.ReadFile("page")
+			require.NoError(t, err)
+			assert.Contains(t, string(page), "fairmatch audit "+input+flags)
+		}
+		for _, page := range []string{"", "no/such/page", input} {
+			status, stdout, _ := fairmatch(t, "", "audit", input, "--html", page)
+			assert.Equal(t, 2, status, page)
+			assert.Empty(t, stdout, page)
+		}
+	}
+}
+
+func TestAVerdictThatCannotBePrintedIsAnError(t *testing.T) {
+	reader, closed := io.Pipe()
+	require.NoError(t, reader.Close())
+	trace, job := tracePath("openmpi-two-tags"), saveJob(t, 3, 50, "app")
+	for _, args := range [][]string{{"audit", trace, "--max-bypass=0"}, {"audit", job}, {"replay", trace}, {"replay", trace, "--json"}} {
+		var stderr strings.Builder
+		assert.Equal(t, 2, execute(t.Context(), args, nil, closed, &stderr), args)
+		assert.Contains(t, stderr.String(), "closed pipe")
 	}
 }

@@ -85,6 +85,18 @@ func TestTraceCommandsExit2OnBadUsageOrInput(t *testing.T) {
 	}
 }
 
+func TestAuditOfSeveralFilesSuggestsTheirFolder(t *testing.T) {
+	_, _, stderr := fairmatch(t, "", "audit", "rank-0.json", "rank-1.json")
+	assert.Contains(t, stderr, "\n\nUsage: fairmatch audit TRACE-OR-FOLDER [flags]\nFor an MPI job, give its folder, not the files in it\n")
+}
+
+func TestTraceCommandsStateTheirLimits(t *testing.T) {
+	for _, command := range []string{"audit", "replay"} {
+		_, help, _ := fairmatch(t, "", command, "--help")
+		assert.Contains(t, help, "limits are 1,024 MiB of text and 10,000,000 lines.")
+	}
+}
+
 func TestEmptyTraceIsLegalButGetsAWarning(t *testing.T) {
 	assert.Equal(t, auditJSON{Starved: []int{}, Served: []int{}}, auditAsJSON(t, 0, "", "-"))
 	for _, command := range []string{"audit", "replay"} {

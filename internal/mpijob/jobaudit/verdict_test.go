@@ -99,6 +99,116 @@ Illegal:      not checked, since there are no traces
 `, text[:strings.Index(text, "Try next:")])
 	require.Len(t, r.Advice, 2)
 	assert.Contains(t, r.Advice[1], "No policy helps")
+	assert.Equal(t, []Source{
+		{Source: 0, Served: 121},
+		{Source: 1, Served: 1005, Waiting: 4},
+		{Source: 2, Waiting: 1, MaxBypass: 1000, MaxWait: 1000, Starved: true},
+		{Source: 3, Served: 5, Waiting: 1, MaxBypass: 30, MaxWait: 30},
+		{Source: 4, Served: 8, MaxBypass: 21, MaxWait: 21, Starved: true},
+	}, r.Sources)
+	assert.Equal(t, Receiver{State: rankfile.Finalized, MaxBypass: 1000, Starves: true}, r.Receivers[0])
+	assert.Equal(t, []string{"Starved:", "Starved:"}, faults(r))
+	assertWarns(t, r, "of the freed communicators the files keep only the least fair, and for 2 more only the messages received")
+}
+
+// faults returns the labels of the paragraphs that tell of one.
+func faults(r Report) (labels []string) {
+	for _, p := range r.Paragraphs() {
+		if p.Fault {
+			labels = append(labels, p.Label)
+		}
+	}
+	return labels
+}
+
+func TestTheJSONOfAnIdleJobHasEmptyLists(t *testing.T) {
+	r, _ := judge(t, save(t, job(1, "weighted")...))
+	text, err := json.Marshal(r)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"operations":0,"illegal":0,"max_bypass":0,"max_wait":0,"starved":[],"served":[0],
+		"size":1,"policy":"weighted","library":"MPICH 5.0.2","program":"app","seconds":2,"lower_bounds":false,
+		"starvations":[],"starvations_total":0,"unasked":[],"unasked_total":0,"worst_bypass":null,"worst_wait":null,"sources":[],
+		"receivers":[{"rank":0,"host":"","state":"finalized","max_bypass":0,"starves":false,"traced":false}],
+		"illegal_answers":[],"missing":[],"spawned":[],"warnings":[],"advice":[]}`, string(text))
+}
+
+func TestAFairJobsVerdictClaimsNoMoreThanItsFiguresShow(t *testing.T) {
+	for policy, want := range map[string]string{"round-robin": `
+No sender starved.
+
+Starved:      none: no message was passed over more than 10 times per sender on its communicator
+Worst bypass: rank 2 to rank 0 on MPI_COMM_WORLD, tag 7: passed over 2 times, in 1.5s; never received
+Worst wait:   rank 1 to rank 0 on communicator 4: 9 other messages received meanwhile; it was never passed over, so the program was not asking for it, or not taking it
+Unasked:      these messages were left waiting because nothing asked for them
+                rank 2 to rank 0 on communicator 4, tag 9: for 4s, with 1 more behind it
+                rank 1 to rank 0 on communicator 4, tag 9: for 3s
+Illegal:      not checked, since there are no traces
+`, "native": `
+No sender was seen to starve.
+
+Starved:      none seen: no message was seen to be passed over more than 10 times per sender on its communicator
+Worst bypass: rank 2 to rank 0 on MPI_COMM_WORLD, tag 7: passed over at least 2 times, in 1.5s; never received
+Worst wait:   rank 1 to rank 0 on communicator 4: at least 9 other messages received meanwhile
+Unasked:      these messages were left waiting, and nothing was seen to ask for them
+                rank 2 to rank 0 on communicator 4, tag 9: for at least 4s, with 1 more behind it
+                rank 1 to rank 0 on communicator 4, tag 9: for at least 3s
+Illegal:      not checked, since there are no traces
+Lower bounds: the policy native finds waiting messages by sampling, so each count and time is a lower bound
+`} {
+		left := func(rank int) rankfile.Source {
+			return rankfile.Source{Source: rank, WorldRank: rank, MaxWait: 9, Waiting: rank, Oldest: &rankfile.Oldest{Tag: 9, Seconds: float64(2 + rank)}}
+		}
+		files := job(3, policy)
+		files[1].Seconds, files[1].Program = 5, "another"
+		files[0].Comms = append(world(passedOver(2, 2), passedOver(1, 2)), rankfile.Comm{Number: 4, Sources: []rankfile.Source{left(1), left(2)}})
+		files[2].Comms = world(served(1, 1))
+		r, text := judge(t, save(t, files...))
+		assert.Equal(t, "run: app on 3 ranks of MPICH 5.0.2, policy "+policy+"; 1 message received in 5s\n"+want, text[:strings.Index(text, "Try next:")])
+		assert.Equal(t, Source{Source: 1, Served: 1, Waiting: 2, MaxBypass: 2, MaxWait: 9}, r.Sources[0])
+		assert.Empty(t, faults(r))
+	}
+}
+
+func TestTheWorstStarvationsAreToldFirstAndTheRestCounted(t *testing.T) {
+	files := job(5, "lowest-rank")
+	for receiver, times := range []int{100, 400, 200, 300} {
+		foreign := passedOver(7, times+1)
+		foreign.WorldRank = -1
+		files[receiver].Comms = world(passedOver(4, times), foreign, passedOver(0, times+2))
+		files[4].Comms = append(files[4].Comms, rankfile.Comm{Number: receiver, Name: "MPI_COMM_WORLD", Sources: []rankfile.Source{
+			{Waiting: 1, Oldest: &rankfile.Oldest{Seconds: float64(times / 100)}},
+		}})
+	}
+	r, text := judge(t, save(t, files...))
+	assert.Contains(t, text, `
+Starved:      rank 1 starved ranks 0, 4 and 1 rank of another job on MPI_COMM_WORLD, where the limit is 30
+                rank 0, tag 7: passed over 402 times, in 1.5s; never received
+                another job's rank 7, tag 7: passed over 401 times, in 1.5s; never received
+                ... and 1 more
+              rank 3 starved `)
+	assert.Contains(t, text, `
+                another job's rank 7, tag 7: passed over 201 times, in 1.5s; never received
+                ... and 1 more
+              ... and 1 more pair of a receiver and a communicator; see --json
+`)
+	assert.Contains(t, text, `nothing asked for them
+                rank 0 to rank 4 on communicator 1 "MPI_COMM_WORLD", tag 0: for 4s
+                rank 0 to rank 4 on communicator 3 "MPI_COMM_WORLD", tag 0: for 3s
+                rank 0 to rank 4 on communicator 2 "MPI_COMM_WORLD", tag 0: for 2s
+                ... and 1 more
+`)
+	assert.Len(t, faults(r), 4)
+}
+
+func TestRoundRobinIsJudgedOnEveryCommunicator(t *testing.T) {
+	for times, want := range map[int]string{2: "here allows 2: raise", 3: "a fault in fairmatch"} {
+		files := job(4, "round-robin")
+		files[0].Comms = world(served(1, 9), served(2, 9), passedOver(3, times))
+		files[1].Comms = world(served(2, 9), passedOver(3, 1))
+		r, _ := judgeUnder(t, save(t, files...), audit.Limit{Fixed: true})
+		require.Len(t, r.Advice, 1)
+		assert.Contains(t, r.Advice[0], want)
+	}
 }
 
 func TestAdviceFitsThePolicyAndTheCause(t *testing.T) {
@@ -113,6 +223,7 @@ func TestAdviceFitsThePolicyAndTheCause(t *testing.T) {
 		{"lowest-rank", false, 9, []string{"Use --policy round-robin.*lowest waiting rank"}},
 		{"shared-cursor", false, 9, []string{"Use --policy round-robin.*one cursor"}},
 		{"age-ordered", false, 9, []string{"Use --policy round-robin.*older ones"}},
+		{"weighted", false, 9, []string{"Use --policy round-robin.*whole quantum"}},
 		{"mine", false, 9, []string{"Use --policy round-robin.*other sender.$"}},
 		{"lowest-rank", true, 9, []string{"MPI_Waitsome"}},
 		{"round-robin", false, 1, []string{"here allows 1: raise --max-bypass"}},
@@ -155,12 +266,28 @@ func TestNativeFiguresAreCalledLowerBoundsWhateverTheVerdict(t *testing.T) {
 }
 
 func TestTheNextMessageOfABacklogIsNotUnasked(t *testing.T) {
-	for oldest, want := range map[rankfile.Oldest]int{{Tag: 7, Seconds: 0.01}: 0, {Tag: 8, Seconds: 0.01}: 1, {Tag: 7, Seconds: 5}: 1} {
-		files, last := job(3, "round-robin"), served(1, 20)
-		last.Waiting, last.Oldest = 100, &oldest
-		files[0].Comms = world(last, passedOver(2, 1))
-		r, _ := judge(t, save(t, files...))
-		assert.Len(t, r.Unasked, want, oldest)
+	for name, c := range map[string]struct {
+		policy  string
+		served  int
+		oldest  rankfile.Oldest
+		other   rankfile.Bypass // shows what was asked for
+		unasked bool
+	}{
+		"next":                  {"weighted", 1, rankfile.Oldest{Tag: 7, Seconds: 0.99}, rankfile.Bypass{Pattern: 7}, false},
+		"next for a second":     {"weighted", 1, rankfile.Oldest{Tag: 7, Seconds: 1}, rankfile.Bypass{Pattern: 7}, true},
+		"of another tag":        {"weighted", 1, rankfile.Oldest{Tag: 8}, rankfile.Bypass{Pattern: 7}, true},
+		"next for any tag":      {"weighted", 1, rankfile.Oldest{Tag: 8}, rankfile.Bypass{Pattern: rankfile.AnyTag}, false},
+		"beside a list":         {"weighted", 1, rankfile.Oldest{Tag: 8}, rankfile.Bypass{Pattern: rankfile.AnyTag, Waitany: true}, true},
+		"a source's first":      {"weighted", 0, rankfile.Oldest{Tag: 7}, rankfile.Bypass{Pattern: 7}, true},
+		"its first, just found": {"native", 0, rankfile.Oldest{Tag: 7}, rankfile.Bypass{Pattern: 7}, false},
+		"passed over":           {"weighted", 0, rankfile.Oldest{Tag: 8, PassedOver: 1}, rankfile.Bypass{Pattern: 7}, false},
+	} {
+		files, last := job(3, c.policy), served(1, c.served)
+		last.Waiting, last.Oldest = 100, &c.oldest
+		files[0].Comms = world(last, rankfile.Source{Source: 2, WorldRank: 2, Worst: &c.other})
+		r, text := judge(t, save(t, files...))
+		assert.Equal(t, c.unasked, len(r.Unasked) == 1, name)
+		assert.Equal(t, c.unasked, strings.Contains(text, "Unasked:"), name)
 	}
 }
 
@@ -172,6 +299,7 @@ func TestASenderOfAnotherJobIsStarvedButHasNoWorldRank(t *testing.T) {
 	assert.Empty(t, r.Starved)
 	assert.Equal(t, 1, r.StarvationsTotal)
 	assert.Equal(t, "Rank 0 starved a sender of another job.", r.Headline())
+	assert.Contains(t, text, "rank 0 starved 1 rank of another job on communicator 1,")
 	assert.Contains(t, text, "another job's rank 5, tag 7")
 }
 
@@ -183,6 +311,8 @@ func TestUsersTextCannotControlATerminal(t *testing.T) {
 	_, text := judge(t, save(t, files...))
 	assert.Equal(t, 5, strings.Count(text, `"\x1b[2J\nStarved: none\u202e"`), "three in the first line, and two of the communicator")
 	assert.NotContains(t, text, "\x1b")
+	assert.Equal(t, `"caf\xe9"`, printable("caf\xe9"))
+	assert.Equal(t, "café au lait", printable("café au lait"))
 }
 
 func TestThousandsOfRanksFitOnAScreen(t *testing.T) {

@@ -120,6 +120,10 @@ func TestEachIllegalAnswerIsExplainedOnce(t *testing.T) {
 			[]trace.Op{post(1, 3, 0, none), arrive(1, 3, 0, 1), cancel(1, true)},
 			3, WrongCancel, "cancel of receive 1 succeeded, but the receive was already matched on line 2",
 		},
+		"cancel after a match on posting": {
+			[]trace.Op{arrive(1, 3, 0, none), post(1, 3, 0, 1), cancel(1, true)},
+			3, WrongCancel, "cancel of receive 1 succeeded, but the receive was already matched on line 2",
+		},
 		"refused cancel": {
 			[]trace.Op{post(1, 3, 0, none), cancel(1, false), arrive(1, 3, 0, 1)},
 			2, WrongCancel, "cancel of receive 1 failed, but nothing has matched the receive since it was posted on line 1",
@@ -136,7 +140,8 @@ func TestEachIllegalAnswerIsExplainedOnce(t *testing.T) {
 func TestArrivalMayOvertakeAMissedMessage(t *testing.T) {
 	report := auditOps(t, arrive(1, 3, 0, none), post(1, wild, wild, none), arrive(2, 3, 1, 1))
 	require.Len(t, report.Findings, 2)
-	assert.Equal(t, Overtaking, report.Findings[1].Kind)
+	assert.Equal(t, Finding{Line: 3, Kind: Overtaking, Explanation: "message 2 (source 3, tag 1, comm 0) went to receive 1, " +
+		"and so overtakes message 1 (source 3, tag 0, comm 0): that one fits too, and arrived first, on line 1"}, report.Findings[1])
 }
 
 func TestOneLostMessageIsExplainedOnce(t *testing.T) {

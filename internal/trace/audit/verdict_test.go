@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"testing"
 
@@ -78,6 +79,24 @@ func TestWhatCountsAsUnasked(t *testing.T) {
 		"a short wait":                 {just(first), 20, just(mprobe(2, 9, 1)), nil},
 		"a long wait": {just(first), 21, just(probe(wild, 9, 1), mprobe(2, 9, 1)),
 			[]Unasked{{Message: 1, Source: 2, Tag: 9, Count: 21, Line: 1, AskedLine: 44}}},
+		"the longer of two waits, which is the first": {just(first, second), 30, slices.Concat(just(mprobe(2, 9, 1)), favour(1, 7, 200, 25), just(mprobe(2, 9, 2))),
+			[]Unasked{{Message: 1, Source: 2, Tag: 9, Count: 30, Line: 1, AskedLine: 63}}},
+		"the first of two equal waits": {just(first, second), 25, slices.Concat(just(mprobe(2, 9, 1)), favour(1, 7, 200, 25), just(mprobe(2, 9, 2))),
+			[]Unasked{{Message: 1, Source: 2, Tag: 9, Count: 25, Line: 1, AskedLine: 53}}},
+		"the longer of two waits, which is the second": {just(first, second), 25, slices.Concat(just(mprobe(2, 9, 1)), favour(1, 7, 200, 30), just(mprobe(2, 9, 2))),
+			[]Unasked{{Message: 2, Source: 2, Tag: 9, Count: 30, Line: 53, AskedLine: 114}}},
+		"a wait to the end, after a longer one": {just(first, second, arrive(3, 2, 9, none)), 30, slices.Concat(just(mprobe(2, 9, 1)), favour(1, 7, 200, 25)),
+			[]Unasked{{Message: 2, Source: 2, Tag: 9, Count: 25, Line: 64, Waiting: 2}}},
+		"a late arrival, after a long wait": {just(first), 30, slices.Concat(just(mprobe(2, 9, 1), second), favour(1, 7, 200, 2)),
+			[]Unasked{{Message: 2, Source: 2, Tag: 9, Count: 2, Line: 63, Waiting: 1}}},
+		"a long wait, and a backlog that is asked for": {just(first, second), 30, just(mprobe(2, 9, 1)),
+			[]Unasked{{Message: 1, Source: 2, Tag: 9, Count: 30, Line: 1, AskedLine: 63}}},
+		"before one that is asked for": {just(first, arrive(2, 2, 8, none), probe(2, 8, 2)), 3, nil,
+			[]Unasked{{Message: 1, Source: 2, Tag: 9, Count: 3, Line: 1, Waiting: 1}}},
+		"a wait that is short for the senders that come later": {just(first), 29, append(just(mprobe(2, 9, 1)), favour(3, 7, 200, 1)...), nil},
+		"a wait that is at their limit":                        {just(first), 30, append(just(mprobe(2, 9, 1)), favour(3, 7, 200, 1)...), nil},
+		"overtaken by another tag": {just(first, arrive(2, 2, 8, none)), 30, just(mprobe(2, 8, 2), mprobe(2, 9, 1)),
+			[]Unasked{{Message: 1, Source: 2, Tag: 9, Count: 31, Line: 1, AskedLine: 64}}},
 		"probed and not taken":       {just(first, probe(2, wild, 1)), 50, nil, nil},
 		"next in a backlog":          {just(first, second, mprobe(wild, 9, 1)), 1, nil, nil},
 		"one message too many":       {just(first, second, mprobe(2, 9, 1)), 50, nil, []Unasked{{Message: 2, Source: 2, Tag: 9, Count: 50, Line: 3, Waiting: 1}}},
@@ -88,6 +107,83 @@ func TestWhatCountsAsUnasked(t *testing.T) {
 			report := auditOps(t, slices.Concat(c.before, favour(1, 7, 100, c.traffic), c.after)...)
 			assert.Zero(t, report.Illegal)
 			assert.ElementsMatch(t, c.want, report.Unasked)
+		})
+	}
+}
+
+func TestASourcesWorstStarvationIsKeptAndTheWorstSourceComesFirst(t *testing.T) {
+	ops := slices.Concat(
+		just(arrive(1, 5, 7, none), arrive(2, 5, 7, none), arrive(3, 5, 7, none)), favour(1, 7, 100, 2),
+		just(mprobe(5, 7, 1)), favour(1, 7, 200, 3), // from line 8
+		just(mprobe(5, 7, 2), arrive(4, 4, 7, none), arrive(5, 3, 7, none)), favour(1, 7, 300, 3),
+		just(arrive(6, 2, 8, none)), favour(1, 8, 400, 4), // from line 24
+	)
+	report, err := TraceUnder(Limit{true, 1}, tracefile.Read("test", bytes.NewReader(encode(ops))))
+	require.NoError(t, err)
+	assert.Equal(t, []Starvation{
+		{Delay{Message: 6, Source: 2, Tag: 8, Pattern: 8, Count: 4, Line: 24}, 1},
+		{Delay{Message: 2, Source: 5, Tag: 7, Pattern: 7, Count: 3, Line: 8, EndLine: 15}, 1},
+		{Delay{Message: 4, Source: 4, Tag: 7, Pattern: 7, Count: 3, Line: 16}, 1},
+		{Delay{Message: 5, Source: 3, Tag: 7, Pattern: 7, Count: 3, Line: 17}, 1},
+	}, report.Starvations)
+}
+
+func TestOfEqualDelaysTheFirstToBeginIsTheWorst(t *testing.T) {
+	for _, ends := range [][]trace.Op{{mprobe(2, 7, 1)}, {mprobe(3, 7, 2)}} {
+		report := auditOps(t, slices.Concat(just(arrive(1, 2, 7, none), arrive(2, 3, 7, none)), favour(1, 7, 100, 1), ends)...)
+		assert.Equal(t, 2, report.WorstBypass.Source)
+	}
+}
+
+func TestTheLongestUnaskedComesFirst(t *testing.T) {
+	ops := slices.Concat(just(arrive(1, 2, 9, none)), favour(1, 7, 100, 50), just(mprobe(2, 9, 1)),
+		just(arrive(2, 3, 9, none)), favour(1, 7, 200, 60), just(arrive(3, 4, 9, none)))
+	var sources []int
+	for _, u := range auditOps(t, ops...).Unasked {
+		sources = append(sources, u.Source)
+	}
+	assert.Equal(t, []int{3, 2, 4}, sources)
+}
+
+// matched is a receive that takes a message at once, and that the program has yet to collect.
+func matched(id int64, source int) []trace.Op {
+	return just(arrive(id, source, 0, none), trace.Op{Kind: trace.Post, ID: id, Source: source, Match: id, AwaitsCollect: true})
+}
+
+func collect(id int64) []trace.Op { return just(trace.Op{Kind: trace.Collect, ID: id}) }
+
+func TestASourceWaitsFromItsMatchOrItsLastCollectionToItsNext(t *testing.T) {
+	pending := just(trace.Op{Kind: trace.Post, ID: 1, Source: 2, Match: none, AwaitsCollect: true})
+	others := func(first, n int64) []trace.Op { return favour(1, 7, first, n) }
+	for name, c := range map[string]struct {
+		ops         [][]trace.Op
+		want        *CollectWait
+		uncollected int // of source 2
+	}{
+		"collected at once": {[][]trace.Op{matched(1, 2), collect(1), others(100, 2)}, nil, 0},
+		"never collected":   {[][]trace.Op{others(100, 1), matched(1, 2), matched(2, 2), others(200, 2)}, &CollectWait{0, 2, 2, 4, 0}, 2},
+		"matched on arrival": {[][]trace.Op{pending, others(100, 1), just(arrive(1, 2, 0, 1)), others(200, 1), collect(1)},
+			&CollectWait{0, 2, 1, 4, 7}, 0},
+		"the second of a backlog": {[][]trace.Op{matched(1, 2), matched(2, 2), others(100, 1), collect(1), others(200, 2), collect(2)},
+			&CollectWait{0, 2, 2, 7, 12}, 0},
+		"the first of a backlog": {[][]trace.Op{matched(1, 2), matched(2, 2), others(100, 2), collect(1), others(200, 1)},
+			&CollectWait{0, 2, 2, 2, 9}, 1},
+		"collected twice":            {[][]trace.Op{matched(1, 2), matched(2, 3), collect(2), collect(2), collect(1)}, &CollectWait{0, 2, 1, 2, 7}, 0},
+		"collected before its match": {[][]trace.Op{pending, collect(1), just(arrive(1, 2, 0, 1)), others(100, 2)}, nil, 0},
+		"the first of equal waits": {
+			[][]trace.Op{matched(1, 2), matched(2, 2), others(100, 1), matched(3, 3), collect(1), collect(3), collect(2)}, &CollectWait{0, 2, 1, 2, 9}, 0},
+		"the earlier of equal waits, on two communicators": {[][]trace.Op{
+			just(onComm(5, matched(1, 2)[0]), onComm(5, matched(1, 2)[1])), matched(2, 3), others(100, 1), collect(2),
+			just(onComm(5, arrive(3, 1, 0, none)), onComm(5, mprobe(1, 0, 3))),
+		}, &CollectWait{5, 2, 1, 2, 0}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			report := auditOps(t, slices.Concat(c.ops...)...)
+			assert.Zero(t, report.Illegal)
+			assert.Equal(t, c.want, report.WorstCollectWait)
+			longest := cmp.Or(c.want, new(CollectWait)).Count
+			s := report.Sources[slices.IndexFunc(report.Sources, func(s Source) bool { return s.Source == 2 })]
+			assert.Equal(t, []int{longest, longest, c.uncollected}, []int{report.MaxCollectWait, s.MaxCollectWait, s.Uncollected})
 		})
 	}
 }

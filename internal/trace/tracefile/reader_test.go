@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -113,18 +114,25 @@ func TestIndexesFollowFirstAppearanceWhateverTheIDs(t *testing.T) {
 }
 
 var badLines = map[string]string{
-	`hello`:                           `want a JSON object, found "hello"`,
-	`[{"op":"cancel"}]`:               `found a JSON array`,
-	`{`:                               `the JSON object does not end on this line`,
-	`{"op":cancel}`:                   `bad JSON at column 7: invalid character 'c'`,
-	`{}{}`:                            `found "{}" after the JSON object`,
-	`{}`:                              `"op" is missing: want arrive, post, probe, mprobe or cancel`,
-	`{"op":"send"}`:                   `bad op "send": want arrive, post, probe, mprobe or cancel`,
-	`{"op":"cancel","id":1,"id":2}`:   `"id" appears twice`,
-	`{"op":"cancel","id":1}`:          `"cancelled" is missing: want true or false`,
-	`{"op":"cancel","id":-1}`:         `bad id -1: want a whole number from 0`,
-	`{"op":"probe","source":1}`:       `"comm" is missing`,
-	strings.Repeat(" ", MaxLineBytes): `the line is over the limit of 1 MiB`,
+	`hello`:                                `want a JSON object, found "hello"`,
+	`[{"op":"cancel"}]`:                    `found a JSON array`,
+	`{`:                                    `the JSON object does not end on this line`,
+	`{"op":cancel}`:                        `bad JSON at column 7: invalid character 'c'`,
+	`{}{}`:                                 `found "{}" after the JSON object`,
+	`{}`:                                   `"op" is missing: want arrive, post, probe, mprobe or cancel`,
+	`{"op":"send"}`:                        `bad op "send": want arrive, post, probe, mprobe or cancel`,
+	`{"op":"cancel","id":1,"id":2}`:        `"id" appears twice`,
+	`{"op":"cancel","id":1}`:               `"cancelled" is missing: want true or false`,
+	`{"op":"cancel","id":-1}`:              `bad id -1: want a whole number from 0`,
+	`{"op":"cancel","op":1,"id":1,"id":2}`: `"op" appears twice`,
+	`{"op":"cancel","id":1,"cancelled":1}`: `bad cancelled 1: want true or false`,
+	`{"op":"collect","id":1}`:              `bad op "collect"`,
+	`{"op":"probe","comm":"x"}`:            `bad comm "x": want a whole number`,
+	`7`:                                    `want a JSON object, found "7"`,
+	strings.Repeat("x", 40):                `want a JSON object, found "` + strings.Repeat("x", 40) + `"`,
+	strings.Repeat("x", 41):                `want a JSON object, found "` + strings.Repeat("x", 40) + `..."`,
+	`{"op":"probe","source":1}`:            `"comm" is missing`,
+	strings.Repeat(" ", MaxLineBytes):      `the line is over the limit of 1 MiB`,
 
 	`{"op":"cancel","id":2,"cancelled":false,"collect":true}`:                   `collect of receive 2, which no earlier line posts`,
 	`{"op":"cancel","id":2,"cancelled":true}`:                                   `cancel of receive 2, which no earlier line posts`,
@@ -136,8 +144,62 @@ var badLines = map[string]string{
 	`{"op":"post","comm":0,"source":1,"tag":0,"id":1,"match":null}`:             `receive id 1 was already used on line 3`,
 	`{"op":"arrive","comm":0,"source":1,"tag":0,"id":1,"match":null}`:           `message id 1 was already used on line 1`,
 	`{"op":"arrive","comm":0,"source":"any","tag":0,"id":2,"match":null}`:       `bad source "any": want a whole number from 0 to 1048575 (an arrival has no wildcard)`,
-	`{"op":"arrive","comm":0,"source":2000000000,"tag":0,"id":2,"match":null}`:  `bad source 2000000000`,
+	`{"op":"arrive","comm":0,"source":1048576,"tag":0,"id":2,"match":null}`:     `bad source 1048576`,
+	`{"op":"arrive","comm":0,"source":1,"tag":0,"id":-1,"match":null}`:          `bad id -1: want a whole number from 0 to 9223372036854775807`,
 	`{"op":"arrive","comm":0,"source":1,"tag":0,"id":2,"size":-1,"match":null}`: `bad size -1`,
+}
+
+func TestTheEndsOfEachRangeAndTheCollectingFieldsAreRead(t *testing.T) {
+	ops := []trace.Op{
+		{Kind: trace.Arrive, Comm: math.MinInt, Source: 1<<20 - 1, Tag: math.MaxInt32, ID: math.MaxInt64, Size: math.MaxInt, Match: math.MaxInt64},
+		{Kind: trace.Arrive, Comm: math.MaxInt, Size: 1},
+		{Kind: trace.Post, Source: 1<<20 - 1, Tag: math.MaxInt32, AwaitsCollect: true},
+		{Kind: trace.Post, ID: math.MaxInt64},
+		{Kind: trace.Collect},
+		{Kind: trace.Cancel, ID: math.MaxInt64},
+	}
+	var text []byte
+	for _, op := range ops {
+		text = op.Append(text)
+	}
+	entries, err := readText(string(text) + `{"op":"cancel","id":0,"cancelled":true,"collect":true}
+{"op":"probe","comm":0,"source":0,"tag":0,"size":5,"match":0,"awaits_collect":true}
+{"op":"arrive","comm":0,"source":0,"tag":0,"id":1,"size":null,"match":0}
+{"op":"arrive","comm":0,"source":0,"tag":0,"id":2,"size":0,"match":0}`)
+	require.NoError(t, err)
+	var got []trace.Op
+	for _, e := range entries {
+		got = append(got, e.Op)
+	}
+	assert.Equal(t, append(ops, trace.Op{Kind: trace.Cancel, Cancelled: true}, trace.Op{Kind: trace.Probe},
+		trace.Op{Kind: trace.Arrive, ID: 1}, trace.Op{Kind: trace.Arrive, ID: 2}), got)
+}
+
+func TestReadingEndsAtTheFirstErrorOrWhenTheCallerStops(t *testing.T) {
+	for text, want := range map[string]int{sample + "hello\n" + sample: 6, "\x1f\x8bnot gzip at all": 1, sample + "{": 5} {
+		yielded := 0
+		for range UpToCut(Read("t", strings.NewReader(text)), func(err error) { assert.ErrorIs(t, err, ErrCutOff) }) {
+			yielded++
+		}
+		assert.Equal(t, want, yielded, text)
+	}
+	assert.NotPanics(t, func() {
+		for range UpToCut(Read("t", strings.NewReader(sample)), nil) {
+			break
+		}
+	})
+}
+
+func TestABadLastLineIsNotCalledCutOffUnlessItIs(t *testing.T) {
+	for _, last := range []string{"hello", "{}", `{"op":x`} {
+		_, err := readText(sample + last)
+		require.Error(t, err)
+		assert.NotErrorIs(t, err, ErrCutOff, last)
+	}
+	_, err := collect(read("t", strings.NewReader("{\n\n\n"), limits{bytes: MaxBytes, lines: 2}))
+	assert.ErrorIs(t, err, errUnclosed, "what follows it could not be read")
+	_, err = collect(Read("t", iotest.ErrReader(io.ErrClosedPipe)))
+	assert.EqualError(t, err, "t: line 1: cannot read the trace: io: read/write on closed pipe")
 }
 
 func TestErrorNamesTheFileTheLineAndTheCause(t *testing.T) {
@@ -220,6 +282,8 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		defer file.Close()
 		_, err = collect(read("t", file, small))
 		assert.ErrorContains(t, err, "t: the trace is over the limit of 1 MiB")
+		_, err = collect(read("t", file, limits{bytes: int64(len(large)), lines: 1025}))
+		assert.NoError(t, err, "at both limits")
 	})
 }
 

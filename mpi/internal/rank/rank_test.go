@@ -104,6 +104,21 @@ func TestWithNoFolderAnObservedRankSaysWhomItStarved(t *testing.T) {
 	}
 }
 
+func TestTheSummaryHasALineForEachCommunicatorAndNamesItsWorstSender(t *testing.T) {
+	comm := func(number int, counts ...int) (c rankfile.Comm) {
+		c.Number = number
+		for source, count := range counts {
+			c.Sources = append(c.Sources, rankfile.Source{Source: source, Worst: &rankfile.Bypass{Count: count, Tag: 7}})
+		}
+		return c
+	}
+	var log strings.Builder
+	summarize(&log, rankfile.File{Rank: 4, Comms: []rankfile.Comm{comm(1, 50, 51, 53, 53, 52), comm(2, 10), comm(3, 11)}})
+	const advice = " times; for a full report, add --out FOLDER and run: fairmatch audit FOLDER\n"
+	assert.Equal(t, `fairmatch: rank 4 starved 4 senders on communicator 1 "": a message from source 2 with tag 7 was passed over at least 53`+advice+
+		`fairmatch: rank 4 starved 1 sender on communicator 3 "": a message from source 0 with tag 7 was passed over at least 11`+advice, log.String())
+}
+
 func TestARunReplacesALargerOneAndNothingElse(t *testing.T) {
 	folder := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "notes.txt"), nil, 0o666))
@@ -132,7 +147,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		{mpienv.Settings{Policy: "all"}, nil, `unknown policy "all"`},
 		{mpienv.Settings{Policy: "native", Out: t.TempDir(), Trace: true}, nil, "native cannot give a trace"},
 		{mpienv.Settings{Policy: "weighted", Trace: true}, nil, "a trace needs a folder"},
-		{mpienv.Settings{Policy: "./mine.so"}, nil, "call mpi.Use from an init function"},
+		{mpienv.Settings{Policy: "./mine.so"}, nil, "the policy in ./mine.so: there is none: call mpi.Use from an init function"},
 		{mpienv.Settings{Policy: "./mine.so"}, policies.Weighted(policies.Shares{Quantum: -1}), "bad quantum -1"},
 	} {
 		_, err := New(c.settings, c.own, io.Discard)
@@ -158,4 +173,64 @@ func TestAWeightFollowsItsProcess(t *testing.T) {
 		served[id%4]++
 	}
 	assert.Equal(t, []int{40, 10, 10, 10}, served)
+}
+
+func TestAProcessOfAnotherJobGetsARankThatNoSettingNames(t *testing.T) {
+	spy := &renumbered{Policy: policies.RoundRobin()}
+	r, err := New(mpienv.Settings{Policy: "./mine.so"}, spy, io.Discard)
+	require.NoError(t, err)
+	require.NoError(t, r.Begin(rankfile.File{Size: 4}, ""))
+	r.Close(r.Open(Group{Size: 4, World: true}))
+	group := Group{Size: 4, WorldRanks: []int{-1, 3, -1, 0}}
+	r.Close(r.Open(group))
+	r.End(rankfile.Finalized)
+	assert.Equal(t, [][]int{{4, 3, 6, 0}}, spy.calls)
+	assert.Equal(t, []int{-1, 3, -1, 0}, group.WorldRanks)
+}
+
+type renumbered struct {
+	match.Policy
+	calls [][]int
+}
+
+func (*renumbered) ValidateSize(int) error { return nil }
+
+func (p *renumbered) Renumber(old []int) match.Policy {
+	p.calls = append(p.calls, old)
+	return p.Policy
+}
+
+type named struct {
+	match.Policy
+	name string
+}
+
+func (p named) String() string { return p.name }
+
+func TestAUsersPolicyGoesByItsOwnNameOrElseByItsFiles(t *testing.T) {
+	plain := struct{ match.Policy }{policies.RoundRobin()}
+	for _, c := range []struct {
+		own  match.Policy
+		want string
+	}{{named{plain, "tenants"}, "tenants"}, {plain, "mine.so"}, {named{plain, "native"}, "mine.so"}} {
+		r, err := New(mpienv.Settings{Policy: "lib/mine.so", Out: t.TempDir()}, c.own, io.Discard)
+		require.NoError(t, err)
+		require.NoError(t, r.Begin(rankfile.File{Size: 1}, ""))
+		assert.Equal(t, c.want, end(t, r).Policy)
+	}
+}
+
+func TestARankAsksOnlyForWhatItsSettingsNeed(t *testing.T) {
+	type needs struct{ observes, records, memoryless, worldRanks bool }
+	for settings, want := range map[mpienv.Settings]needs{
+		{Policy: "round-robin"}:                     {memoryless: true},
+		{Policy: "shared-cursor"}:                   {},
+		{Policy: "shared-cursor", Out: t.TempDir()}: {records: true, worldRanks: true},
+		{Policy: "./ranked.so"}:                     {memoryless: true, worldRanks: true},
+		{Policy: "native"}:                          {observes: true, records: true, worldRanks: true},
+	} {
+		r, err := New(settings, &renumbered{Policy: policies.RoundRobin()}, io.Discard)
+		require.NoError(t, err)
+		assert.Equal(t, want, needs{r.Observes(), r.Records(), r.Memoryless(), r.NeedsWorldRanks()}, settings)
+	}
 }
