@@ -24,15 +24,7 @@ import (
 
 var seeds = flag.Uint64("seeds", 10, "the number of seeds on which each faulty policy must be caught")
 
-var racing bool
-
-// longSearch marks a test that the race detector would only slow down.
-func longSearch(t *testing.T) {
-	if racing {
-		t.Skip("one goroutine, and slow under the race detector")
-	}
-	t.Parallel()
-}
+var longSearch = policytest.LongSearch
 
 var (
 	safety         = policytest.Promises{}
@@ -257,16 +249,35 @@ func TestCatchesAPolicyThatChoosesAtRandom(t *testing.T) {
 	assert.ErrorContains(t, policytest.Verify(atRandom, bound), passedOver)
 }
 
+// A tally counts the calls that choosers get.
+type tally struct{ added, replaced, removed, chosen int }
+
+type tallied struct {
+	match.Chooser
+	*tally
+}
+
+func (c tallied) Add(m match.Candidate)        { c.added++; c.Chooser.Add(m) }
+func (c tallied) Replace(m, n match.Candidate) { c.replaced++; c.Chooser.Replace(m, n) }
+func (c tallied) Remove(m match.Candidate)     { c.removed++; c.Chooser.Remove(m) }
+func (c tallied) Choose() int                  { c.chosen++; return c.Chooser.Choose() }
+
 func TestBenchmarkRunsEachCaseOnTheRealEngine(t *testing.T) {
 	benchtime := flag.Lookup("test.benchtime").Value
 	was := benchtime.String()
 	require.NoError(t, benchtime.Set("5x"))
 	defer func() { require.NoError(t, benchtime.Set(was)) }()
 
-	engines := 0
+	var heard []*tally
 	counted := building(func() match.Scheduler {
-		engines++
-		return policies.RoundRobin().NewScheduler()
+		heard = append(heard, new(tally))
+		s, calls := policies.RoundRobin().NewScheduler(), heard[len(heard)-1]
+		return opening(func(tag int) match.Chooser {
+			if tag == match.AnyTag {
+				return s.Open(tag)
+			}
+			return tallied{s.Open(tag), calls}
+		})
 	})
 	fails := func(policy match.Policy) (failed bool) {
 		testing.Benchmark(func(b *testing.B) {
@@ -276,7 +287,13 @@ func TestBenchmarkRunsEachCaseOnTheRealEngine(t *testing.T) {
 		return failed
 	}
 	assert.False(t, fails(counted))
-	assert.Equal(t, 3*4, engines)
+	var want []*tally
+	for _, c := range []tally{{replaced: 5}, {added: 5, removed: 5}, {}} {
+		for _, sources := range []int{1, 16, 256, 4096} {
+			want = append(want, &tally{added: sources + c.added, replaced: c.replaced, removed: c.removed, chosen: 5})
+		}
+	}
+	assert.Equal(t, want, heard)
 	assert.True(t, fails(offByOne))
 	assert.True(t, fails(nil))
 }

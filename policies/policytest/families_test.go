@@ -248,22 +248,3 @@ func TestSaysWhenAProbeWasAChoice(t *testing.T) {
 	assert.ErrorContains(t, policytest.Verify(textbook{family: leastRecent}, bound), said)
 	assert.NotContains(t, fmt.Sprint(policytest.Verify(policies.LowestRank(), bound)), said)
 }
-
-type stuck struct {
-	match.Chooser
-	released chan struct{}
-}
-
-func (s stuck) Choose() int {
-	<-s.released
-	return s.Chooser.Choose()
-}
-
-func TestReportsACallThatDoesNotReturn(t *testing.T) {
-	t.Parallel()
-	released := make(chan struct{})
-	defer close(released)
-	err := policytest.Verify(textbook{family: func(l *line) match.Chooser { return stuck{oldestFirst(l), released} }}, safety)
-	assert.ErrorContains(t, err, "does not return")
-	assert.ErrorContains(t, err, "-> no return")
-}

@@ -2,5 +2,7 @@
 
 package policytest_test
 
+import "github.com/fairmatch/fairmatch/policies/policytest"
+
 // More seeds show the race detector nothing new, and it makes each ten times slower.
-func init() { *seeds, racing = 1, true }
+func init() { *seeds, policytest.Racing = 1, true }
