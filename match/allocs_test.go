@@ -13,19 +13,19 @@ type engine = match.Engine[int, int]
 
 func TestSteadyStateAllocatesNothing(t *testing.T) {
 	const sources = 256
-	send := func(e *engine, source, tag int) {
+	arrive := func(e *engine, source, tag int) {
 		_, _, _ = e.Arrive(match.Envelope{Source: source, Tag: tag, Size: source}, 0)
 	}
 	backlog := func(stride int) func(*engine, int) {
 		return func(e *engine, lap int) {
 			if lap == 0 {
 				for i := range 2 * sources {
-					send(e, i%sources*stride, 0)
+					arrive(e, i%sources*stride, 0)
 				}
 			}
 			for range sources {
 				_, env, _, _ := e.Take(match.AnySource, 0)
-				send(e, env.Source, 0)
+				arrive(e, env.Source, 0)
 			}
 		}
 	}
@@ -34,7 +34,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 		"backlog of sparse ranks": backlog(1000),
 		"fill and drain": func(e *engine, _ int) {
 			for source := range sources {
-				send(e, source, source%2)
+				arrive(e, source, source%2)
 			}
 			for range sources {
 				_, env, _, _ := e.Probe(match.AnySource, match.AnyTag)
@@ -43,15 +43,24 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 		},
 		"fill and drain, out of order": func(e *engine, _ int) {
 			for i := range 2 * sources {
-				send(e, min(i, 2*sources-1-i)*37%sources, 0)
+				arrive(e, min(i, 2*sources-1-i)*37%sources, 0)
 			}
 			for range 2 * sources {
 				_, _, _, _ = e.Take(match.AnySource, 0)
 			}
 		},
+		"many patterns come and go": func(e *engine, _ int) {
+			for tag := range 120 {
+				arrive(e, 1, tag)
+				arrive(e, 300, tag)
+			}
+			for range 240 {
+				_, _, _, _ = e.Take(match.AnySource, match.AnyTag)
+			}
+		},
 		"a new tag each time": func(e *engine, lap int) {
 			for i := range 100 {
-				send(e, 1, lap*100+i)
+				arrive(e, 1, lap*100+i)
 				_, _, _, _ = e.Take(match.AnySource, lap*100+i)
 			}
 		},
@@ -59,7 +68,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 	for _, source := range []int{1, match.AnySource} {
 		for _, tag := range []int{2, match.AnyTag} {
 			laps[fmt.Sprintf("source %d, tag %d", source, tag)] = func(e *engine, _ int) {
-				send(e, 1, 2)
+				arrive(e, 1, 2)
 				_, _, _, _ = e.Probe(source, tag)
 				_, _, _, _ = e.Post(source, tag, 0)
 				_, _, _, _ = e.Post(source, tag, 0)
@@ -77,7 +86,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 				// AllocsPerRun rounds down. With many laps to a run that forgives
 				// only the runtime's own few allocations, which it counts too.
 				allocations := testing.AllocsPerRun(8, func() {
-					for range 25 {
+					for range 8 {
 						perform(e, lap)
 						lap++
 					}

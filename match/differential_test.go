@@ -173,6 +173,8 @@ func (p *pair) inspect(source int) {
 		require.Equal(p.t, p.twin.posted[i], posting{r.Source, r.Tag, r.Value})
 		require.True(p.t, slices.Contains(p.tickets, issued{r.Ticket, r.Value}), "not the ticket that Post gave")
 	}
+	named := slices.DeleteFunc(p.engine.Posted(), func(r match.Receive[int, int]) bool { return r.Source != source })
+	require.True(p.t, slices.Equal(named, p.engine.PostedFrom(source)), "PostedFrom(%d)", source)
 }
 
 // finish shows that nothing was lost.

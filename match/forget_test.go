@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/engines"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/policies"
 )
@@ -28,4 +29,32 @@ func TestForgettingASourceLosesNoMessageAndNoReceive(t *testing.T) {
 		require.Equal(t, "receive", r)
 		require.Equal(t, match.SourceFigures{Source: 1, Served: 1}, e.Figures().Sources[0])
 	}
+}
+
+func TestAForgottenSourceStillCountsInTheMaxima(t *testing.T) {
+	e := match.New[int, int](policies.LowestRank())
+	send(e, 0, 0, 3)
+	send(e, 0, 1, 2)
+	send(e, 1, 0, 1)
+	take(e, 0, 1, 2)
+	take(e, match.AnySource, 0, 4)
+	for _, source := range []int{1, 0, 1, 9, match.AnySource} {
+		require.True(t, e.Forget(source))
+	}
+	require.Equal(t, match.Figures{MaxBypass: 3, MaxWait: 5, MaxDepth: 6, Sources: []match.SourceFigures{}}, e.Figures())
+}
+
+func TestASourceWithNoLaneIsForgottenAtOnce(t *testing.T) {
+	after := func(sources int) int {
+		e := match.New[int, int](policies.RoundRobin())
+		for source := range sources {
+			send(e, source, 0, 1)
+			take(e, source, 0, 1)
+			engines.Of(e).UseCache(nil)
+			require.Len(t, e.Figures().Sources, 1)
+			e.Forget(source)
+		}
+		return footprint(e)
+	}
+	require.Equal(t, after(1), after(20))
 }

@@ -1,6 +1,8 @@
 package policies_test
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,6 +22,15 @@ func TestAGroupGainsNothingByHavingMoreRanks(t *testing.T) {
 	for i := range 1000 {
 		require.Equal(t, []int{0, 1 + i%500}, r.order(0, 2))
 	}
+}
+
+// A group's number is packed into a key with the tag, and must not be taken for another tag's.
+func TestAChoiceOfGroupOutOfRangeFindsNoOtherPatternsGroup(t *testing.T) {
+	r := newReceiver(t, policies.Grouped([][]int{{1}}, always(math.MaxInt>>31+1)))
+	r.arrive(1, 0, 0, 1)
+	r.arrive(1, 1, 0, 1)
+	_, _, _, err := r.Take(match.AnySource, 0)
+	assert.Equal(t, &match.ChoiceError{Policy: "grouped", Source: match.AnySource}, err)
 }
 
 func TestGroupsOfGroups(t *testing.T) {
@@ -57,6 +68,7 @@ func TestGroupedRefusesBadSettings(t *testing.T) {
 	}
 	for want, p := range map[string]match.Policy{
 		"bad rank -1 in group 1":                    policies.Grouped([][]int{{1}, {-1}}, equal),
+		fmt.Sprint("bad rank ", pastMaxTag):         policies.Grouped([][]int{{pastMaxTag}}, equal),
 		"rank 1 is in groups 0 and 2":               policies.Grouped([][]int{{1}, {}, {1}}, equal),
 		"the policy between the groups is nil":      policies.Grouped(one, nil),
 		"bad weight 0":                              policies.Grouped(one, weighted(0, 0)),
@@ -65,6 +77,7 @@ func TestGroupedRefusesBadSettings(t *testing.T) {
 	} {
 		requireRefused(t, p, want)
 	}
+	assert.Equal(t, "grouped", fmt.Sprint(policies.Grouped([][]int{{0, match.MaxTag, 0}}, weighted(1, 2))))
 }
 
 // A group's next candidate can be older than another group's, which age-ordered has

@@ -1,6 +1,7 @@
 package policies_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -44,9 +45,11 @@ func TestTheHighestPriorityStarvesNobody(t *testing.T) {
 func TestTagPriorityRefusesBadSettings(t *testing.T) {
 	for want, priorities := range map[string]map[int]int{
 		"bad tag -1 among the priorities":           {match.AnyTag: 1},
+		fmt.Sprint("bad tag ", pastMaxTag):          {pastMaxTag: 1},
 		"bad priority -1 for tag 3: want 0 to 1000": {3: -1},
 		"bad priority 1001 for tag 3":               {3: 1001},
 	} {
 		requireRefused(t, policies.TagPriority(priorities), want)
 	}
+	assert.Equal(t, "tag-priority", fmt.Sprint(policies.TagPriority(map[int]int{0: 0, match.MaxTag: 1000})))
 }

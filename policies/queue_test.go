@@ -43,3 +43,36 @@ func TestAQueueAgreesWithAScanAsItsKeysWrapRound(t *testing.T) {
 		}
 	}
 }
+
+func TestATournamentsRoomDoublesWhenFullAndHalvesAtAQuarter(t *testing.T) {
+	var tree tournament
+	var spare spareNodes
+	var room []int
+	for rank := range uint64(9) {
+		tree.push(standing{rank: rank}, 0, &spare)
+		room = append(room, cap(tree.nodes))
+	}
+	for !tree.empty() {
+		tree.pop(0, &spare)
+		room = append(room, cap(tree.nodes))
+	}
+	require.Equal(t, []int{8, 8, 8, 8, 16, 16, 16, 16, 32, 32, 32, 32, 32, 16, 16, 8, 8, 8}, room)
+}
+
+func TestSpareNodesAreKeptUpToALimitForEachSize(t *testing.T) {
+	var spare spareNodes
+	one := []standing{{1, 2}}
+	for range 3 {
+		require.Equal(t, one, spare.exchange(append(make([]standing, 0, 2048), one...), 8))
+	}
+	require.Len(t, spare[2048], 2)
+	kept := spare[2048]
+	last := &kept[1][:1][0]
+
+	moved := spare.exchange(nil, 2048)
+	require.Empty(t, moved)
+	require.Same(t, last, &moved[:1][0])
+	require.Len(t, spare[2048], 1)
+	require.Nil(t, kept[1], "it still refers to a slice that is in use")
+	require.Len(t, spare, 1)
+}

@@ -1,7 +1,9 @@
 package policies_test
 
 import (
+	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -174,9 +176,11 @@ func requireRefused(t *testing.T, p match.Policy, want string) {
 	require.ErrorContains(t, p.(interface{ Validate() error }).Validate(), want)
 	r := newReceiver(t, p)
 	r.arrive(1, 0, 0, 1)
+	r.arrive(0, 0, 0, 2)
 	_, _, _, err := r.Take(match.AnySource, 0)
 	require.ErrorContains(t, err, want)
 	r.take(1, 0)
+	r.take(0, 0)
 }
 
 func TestWeightedRefusesBadShares(t *testing.T) {
@@ -185,6 +189,7 @@ func TestWeightedRefusesBadShares(t *testing.T) {
 		"bad weight -1 for rank 0":                         {Weights: map[int]int{0: -1}},
 		"bad weight 1000001 for rank 0":                    {Weights: map[int]int{0: 1_000_001}},
 		"bad rank -1 among the weights":                    {Weights: map[int]int{match.AnySource: 1}},
+		fmt.Sprint("bad rank ", pastMaxTag):                {Weights: map[int]int{pastMaxTag: 1}},
 		"bad quantum -1: want 1 to 1073741824, or 0 for t": {Quantum: -1},
 		"bad quantum 1073741825":                           {Quantum: 1<<30 + 1},
 	} {
@@ -196,4 +201,28 @@ func TestWeightedRefusesBadShares(t *testing.T) {
 		}
 	}
 	assert.NoError(t, policies.Shares{Weights: map[int]int{0: 1_000_000, match.MaxTag: 1}, Quantum: 1 << 30}.Validate())
+}
+
+// pastMaxTag is not a constant, so that this file compiles where int has 32 bits.
+var pastMaxTag = func(n int) int { return n + 1 }(match.MaxTag)
+
+func TestAPolicyWithBadSettingsKeepsItsName(t *testing.T) {
+	bad := policies.Shares{Weights: map[int]int{1: 0}}
+	changing, _ := policies.Adjustable(bad)
+	for name, p := range map[string]match.Policy{
+		"weighted": policies.Weighted(bad), "weighted-from-zero": policies.WeightedFromZero(bad), "adjustable": changing,
+	} {
+		const cause = "bad weight 0 for rank 1: want 1 to 1000000"
+		assert.EqualError(t, p.(interface{ Validate() error }).Validate(), "policy "+name+": "+cause)
+		assert.Equal(t, name+" ("+cause+")", fmt.Sprint(p))
+	}
+}
+
+func TestAQuantumOfBytesIs1024AndAMessageCostsAtLeast64(t *testing.T) {
+	for size, turn := range map[int]int{0: 16, 64: 16, 65: 15, 205: 4, 512: 2, 1024: 1} {
+		r := newReceiver(t, policies.Weighted(policies.Shares{ByBytes: true}))
+		r.arrive(1, 0, size, 20)
+		r.arrive(2, 0, 0, 1)
+		assert.Equal(t, turn, slices.Index(r.order(0, 20), 2), "size %d", size)
+	}
 }

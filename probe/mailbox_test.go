@@ -144,6 +144,7 @@ func TestATimeoutSaysWhatWasWaiting(t *testing.T) {
 
 		_, err := b.Mprobe(ctx, 3, 8)
 		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.EqualError(t, err, "matched probe from rank 3, tag 8: context deadline exceeded")
 		deliver(t, b, 3, 7, 2)
 		require.Equal(t, 3, b.Len(), "a call that failed has taken something")
 	})

@@ -1,6 +1,7 @@
 package probe_test
 
 import (
+	"fmt"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -115,4 +116,55 @@ func TestSourcesThatWereWaitedForLeaveNoMemory(t *testing.T) {
 		assert.Less(t, heap()-before, 400<<10)
 		runtime.KeepAlive(b)
 	})
+}
+
+func TestEachSourceClosesAndReopensByItself(t *testing.T) {
+	sources := []int{0, 1, 31, 32, 63, 64, 65, 128, match.MaxTag}
+	b := probe.New[int](policies.RoundRobin())
+	closed := func() (closed []int) {
+		for _, source := range sources {
+			if _, _, err := b.Iprobe(source, 0); err != nil {
+				assert.EqualError(t, err, fmt.Sprintf("source %d is closed", source))
+				closed = append(closed, source)
+			}
+		}
+		return closed
+	}
+	for i, source := range sources {
+		b.ReopenSource(source)
+		require.NoError(t, b.CloseSource(source))
+		require.NoError(t, b.CloseSource(source))
+		assert.Equal(t, sources[:i+1], closed())
+	}
+	for i, source := range sources[:len(sources)-1] {
+		b.ReopenSource(source)
+		b.ReopenSource(source)
+		assert.Equal(t, sources[i+1:], closed())
+	}
+	past := sources[len(sources)-1] + 1
+	assert.EqualError(t, b.CloseSource(past), fmt.Sprintf("close source %d: want 0 to 2147483647", past))
+}
+
+func TestClosingASourceTakesNothingFromACallThatWasJustAnswered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := probe.New[int](policies.RoundRobin())
+		for source := range 20 { // in case the call wakes between the two
+			wait := block(t.Context(), b.Mprobe, source, 0)
+			deliver(t, b, source, 0, 7)
+			require.NoError(t, b.CloseSource(source))
+			require.Equal(t, answer{value: 7}, <-wait)
+		}
+		assert.Empty(t, listed(b))
+	})
+}
+
+func TestAnErrorNamesABadArgumentFirstAndThenTheMailbox(t *testing.T) {
+	b := probe.New[int](policies.RoundRobin())
+	require.NoError(t, b.CloseSource(1))
+	b.Close()
+	_, _, err := b.Iprobe(1, -2)
+	assert.EqualError(t, err, "bad tag -2: want 0 to 2147483647, or AnyTag")
+	_, _, err = b.Iprobe(1, 0)
+	assert.EqualError(t, err, "mailbox is closed")
+	assert.EqualError(t, b.Deliver(match.Envelope{Source: 1, Tag: 5}, 0), "deliver from source 1, tag 5: mailbox is closed")
 }

@@ -42,6 +42,7 @@ func TestAListActsAsASlice(t *testing.T) {
 				at := rapid.IntRange(0, len(twin)-1).Draw(t, "at")
 				l.Remove(twin[at])
 				require.False(t, twin[at].Linked())
+				require.Nil(t, twin[at].Next())
 				twin = slices.Delete(twin, at, at+1)
 			},
 			"pop": func(t *rapid.T) {
@@ -59,8 +60,27 @@ func TestAListActsAsASlice(t *testing.T) {
 					values, n = slices.Insert(values, 0, n.Value), l.Prev(n)
 				}
 				require.Nil(t, n)
+				n = l.Front()
+				for _, want := range twin {
+					require.True(t, want == n)
+					n = n.Next()
+				}
+				require.Nil(t, n)
 				require.Equal(t, values, slices.Collect(l.All()))
 			},
 		})
 	})
+}
+
+func TestAllStopsWhenAsked(t *testing.T) {
+	var l list.List[int]
+	for value := range 3 {
+		l.PushBack(&list.Node[int]{Value: value})
+	}
+	var seen []int
+	l.All()(func(value int) bool {
+		seen = append(seen, value)
+		return value < 1
+	})
+	require.Equal(t, []int{0, 1}, seen)
 }

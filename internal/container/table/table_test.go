@@ -104,3 +104,66 @@ func TestCommonKeysSpreadOut(t *testing.T) {
 		}
 	}
 }
+
+// filled returns a table that had the keys below most, and now has those below left.
+func filled(most, left uint64) *Table[uint64] {
+	table := new(Table[uint64])
+	for key := range most {
+		*table.Insert(key) = key
+	}
+	for key := left; key < most; key++ {
+		table.Delete(key)
+	}
+	return table
+}
+
+func TestBucketsFollowTheKeys(t *testing.T) {
+	for _, c := range []struct {
+		most, left      uint64
+		buckets, shrunk int
+	}{
+		{0, 0, 0, 0}, {1, 1, 8, 8}, {8, 8, 8, 8}, {9, 9, 16, 16}, {16, 16, 16, 16}, {16, 7, 16, 8}, {100, 20, 128, 32},
+		{1024, 0, 1024, 8}, {2048, 256, 2048, 512}, {2048, 255, 512, 256},
+	} {
+		table := filled(c.most, c.left)
+		require.Len(t, table.buckets, c.buckets, "%+v", c)
+		table.Shrink()
+		require.Len(t, table.buckets, c.shrunk, "%+v", c)
+		require.Nil(t, table.free.Get())
+		for key := range c.left {
+			require.Equal(t, key, *table.Get(key))
+		}
+	}
+}
+
+func TestShrinkIfEmptySparesATableThatIsInUseOrSmall(t *testing.T) {
+	for _, c := range []struct {
+		left          uint64
+		keys, buckets int
+	}{{0, 63, 8}, {0, 64, 64}, {1, 0, 64}} {
+		table := filled(64, c.left)
+		table.ShrinkIfEmpty(c.keys)
+		require.Len(t, table.buckets, c.buckets, "%+v", c)
+	}
+}
+
+func TestAThousandKeysComeAndGoWithoutAllocation(t *testing.T) {
+	var table Table[int]
+	require.Zero(t, testing.AllocsPerRun(20, func() {
+		for key := range uint64(1024) {
+			table.Insert(key)
+		}
+		for key := range uint64(1024) {
+			table.Delete(key)
+		}
+	}))
+}
+
+func TestValuesStopsWhenAsked(t *testing.T) {
+	seen := 0
+	filled(8, 8).Values()(func(*uint64) bool {
+		seen++
+		return seen < 2
+	})
+	require.Equal(t, 2, seen)
+}
