@@ -160,3 +160,81 @@ func TestTheLastRankDoesNotWaitForItself(t *testing.T) {
 		})
 	})
 }
+
+// Rank 1's context ends at each step in turn. The others may get their exchangers all the same.
+func TestARankThatGivesUpANewExchangerHoldsUpNoOther(t *testing.T) {
+	inRound := false
+	for hops, cutShort := 0, true; cutShort; hops++ {
+		bubble(t, func(ctx context.Context, t *testing.T) {
+			comms := jobtest.NewNetwork(t, 3, jobtest.Fixed(time.Millisecond)).Comms
+			jobtest.Succeed(t, comms, func(c *pml.Comm) error {
+				if c.Rank() == 1 {
+					short, cancel := context.WithTimeout(ctx, time.Duration(hops)*time.Millisecond+time.Microsecond)
+					defer cancel()
+					x, err := active.NewExchanger[int](short, c)
+					if cutShort = err != nil; cutShort {
+						assert.ErrorIs(t, err, context.DeadlineExceeded)
+						assert.ErrorContains(t, err, "new exchanger: ")
+						return nil
+					}
+					defer x.Free()
+					_, err = x.Exchange(ctx, nil)
+					return err
+				}
+				x, err := active.NewExchanger[int](ctx, c)
+				if err == nil {
+					defer x.Free()
+					_, err = x.Exchange(ctx, nil)
+					if c.Rank() == 0 && err != nil {
+						inRound = true
+					}
+				}
+				if err != nil {
+					assert.Regexp(t, "rank 1( gave up)?: .*context deadline exceeded", err.Error())
+				}
+				return nil
+			})
+			time.Sleep(time.Second)
+			for _, c := range comms {
+				require.Len(t, c.Endpoint().Snapshot().Comms, 1, "after %d hops", hops)
+			}
+		})
+	}
+	require.True(t, inRound)
+}
+
+// Rank 1 has no link to rank 3, and hears through rank 0.
+func TestARankBetweenRoundsStillReportsADeparture(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		n := jobtest.NewNetwork(t, 4, jobtest.Fixed(time.Millisecond))
+		time.AfterFunc(time.Second, func() { n.Crash(3) })
+		exchanging(ctx, t, n.Comms, func(rank int, x *active.Exchanger[int]) error {
+			if rank == 1 {
+				began := time.Now()
+				_, err := x.Exchange(ctx, nil)
+				assert.EqualError(t, err, "exchange: rank 3 has failed: the power failed (as rank 0 found)")
+				assert.Less(t, time.Since(began), 2*time.Second)
+				_, again := x.Exchange(ctx, nil)
+				assert.EqualError(t, again, err.Error())
+				assert.Len(t, n.Comms[1].Endpoint().Snapshot().Comms, 1, "a failed round frees the duplicate")
+			}
+			time.Sleep(time.Minute)
+			return nil
+		})
+	})
+}
+
+// Rank 0 has freed its exchanger, so the send fails before the communicator breaks.
+func TestARoundWhoseSendIsRefusedWaitsForTheCause(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		n := jobtest.NewNetwork(t, 2, jobtest.Fixed(time.Millisecond))
+		time.AfterFunc(time.Minute, func() { n.Crash(0) })
+		exchanging(ctx, t, n.Comms, func(rank int, x *active.Exchanger[int]) error {
+			if rank == 1 {
+				_, err := x.Exchange(ctx, map[int][]int{0: nil})
+				assert.EqualError(t, err, "exchange: rank 0 has failed: the power failed")
+			}
+			return nil
+		})
+	})
+}

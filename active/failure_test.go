@@ -1,9 +1,12 @@
 package active_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -261,5 +264,84 @@ func TestAFailureBehindABacklogKeepsItsCause(t *testing.T) {
 			}), slow)
 		})
 		requireFailure(t, errs, 1, "no such file")
+	})
+}
+
+func TestACauseKeepsItsKindAndTheStartOfItsTextAtTheOtherRanks(t *testing.T) {
+	long := strings.Repeat("<", 12<<10)
+	for _, test := range []struct {
+		cause error
+		text  string
+		is    error
+		gone  *pml.PeerError
+	}{
+		{cause: errors.New(long + "cut off"), text: long},
+		{cause: context.Canceled, is: context.Canceled},
+		{cause: pml.ErrClosed, is: pml.ErrClosed},
+		{cause: &pml.PeerError{Rank: 7}, gone: &pml.PeerError{Rank: 7}},
+		{
+			cause: &pml.PeerError{Rank: 7, Err: errors.New(long + "cut off")}, text: ("rank 7 has failed: " + long)[:len(long)],
+			gone: &pml.PeerError{Rank: 7, Err: errors.New(long)},
+		},
+	} {
+		bubble(t, func(ctx context.Context, t *testing.T) {
+			errs := jobtest.Each(jobtest.Local(t, 2), func(c *pml.Comm) error {
+				return active.Run(ctx, c, at(1, c, func(context.Context) error { return test.cause }))
+			})
+			require.Equal(t, &active.Error{Rank: 1, Err: test.cause}, errs[1])
+			require.EqualError(t, errs[0], "run failed at rank 1: "+cmp.Or(test.text, test.cause.Error()))
+			for _, sentinel := range []error{context.Canceled, context.DeadlineExceeded, pml.ErrClosed} {
+				require.Equal(t, errors.Is(test.is, sentinel), errors.Is(errs[0], sentinel))
+			}
+			gone, _ := errors.AsType[*pml.PeerError](errs[0])
+			require.Equal(t, test.gone, gone)
+		})
+	}
+}
+
+// Rank 1's context ends at each step in turn.
+func TestADeadlineAtAnyStepIsBlamedOnItsRank(t *testing.T) {
+	stages := map[string]bool{}
+	for hops, cutShort := 0, true; cutShort; hops++ {
+		bubble(t, func(ctx context.Context, t *testing.T) {
+			short, cancel := context.WithTimeout(ctx, time.Duration(hops)*time.Millisecond+time.Microsecond)
+			defer cancel()
+			errs := jobtest.Each(jobtest.NewNetwork(t, 2, jobtest.Fixed(time.Millisecond)).Comms, func(c *pml.Comm) error {
+				return active.Run([]context.Context{ctx, short}[c.Rank()], c, func(context.Context) error { time.Sleep(time.Millisecond); return nil })
+			})
+			if cutShort = errs[1] != nil; cutShort {
+				stages[strings.Split(errs[1].Error(), ": ")[1]] = true
+			}
+			if errs[0] != nil {
+				requireFailure(t, errs, 1, "context deadline exceeded")
+			}
+		})
+	}
+	require.Equal(t, map[string]bool{"starting the run": true, "waiting for rank 0, or a rank beyond it": true, "waiting for its program to return": true}, stages)
+}
+
+func TestADepartureIsBlamedOnTheRankThatNoticed(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		n := jobtest.NewNetwork(t, 4, jobtest.Fixed(time.Millisecond))
+		time.AfterFunc(time.Second, func() { n.Crash(3) })
+		errs := jobtest.Each(n.Comms, func(c *pml.Comm) error {
+			return active.Run(ctx, c, func(ctx context.Context) error { <-ctx.Done(); return nil })
+		})
+		for rank, witness := range []int{0, 0, 2} { // rank 1 has no link to it
+			require.ErrorContains(t, errs[rank], fmt.Sprintf("run failed at rank %d: rank 3 has failed: the power failed", witness))
+		}
+		require.EqualError(t, errs[3], "run failed at rank 3: this rank is closed")
+	})
+}
+
+func TestADeadlineBetweenWavesNamesNoRank(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		n, h := jobtest.NewNetwork(t, 3, jobtest.Fixed(0)), active.NewHandler("h", ignore[int64])
+		n.HoldLink(1, 2)
+		short, cancel := context.WithTimeout(ctx, 1200*time.Microsecond)
+		defer cancel()
+		requireFailure(t, jobtest.Each(n.Comms, func(c *pml.Comm) error {
+			return active.Run([]context.Context{ctx, ctx, short}[c.Rank()], c, at(1, c, repeat(h, 2, 1)), h)
+		}), 2, "waiting for the other ranks: context deadline exceeded")
 	})
 }

@@ -291,3 +291,21 @@ func TestARunOfAThousandRanks(t *testing.T) {
 	})
 	require.EqualValues(t, 5*size, hops.Load())
 }
+
+func TestARunWithNoWorkNeverPauses(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		n, began := jobtest.NewNetwork(t, 2, jobtest.Fixed(0)), time.Now()
+		jobtest.Succeed(t, n.Comms, func(c *pml.Comm) error { return active.Run(ctx, c, nil) })
+		require.Zero(t, time.Since(began))
+	})
+}
+
+func TestWavesPauseWhileTheOnlyWorkIsOnASlowLink(t *testing.T) {
+	bubble(t, func(ctx context.Context, t *testing.T) {
+		n, h := jobtest.NewNetwork(t, 3, jobtest.Fixed(time.Microsecond)), active.NewHandler("h", ignore[int64])
+		n.HoldLink(1, 2) // which is not in the tree
+		time.AfterFunc(10*time.Millisecond, func() { n.Hold(nil) })
+		jobtest.Succeed(t, n.Comms, func(c *pml.Comm) error { return active.Run(ctx, c, at(1, c, repeat(h, 2, 1)), h) })
+		require.InDelta(t, 40+4*22, n.Packets.Load(), 20, "about 22 waves of four packets, after the start")
+	})
+}

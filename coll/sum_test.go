@@ -40,3 +40,7 @@ func checkSum[T pml.Element](t *testing.T, draw func() T) {
 		require.Equal(t, want, got, "%d of %T", n, left[0])
 	}
 }
+
+func TestSumReadsNothingBeyondARightThatIsTooShort(t *testing.T) {
+	require.Panics(t, func() { coll.Sum(make([]float64, 8), make([]float64, 8)[:7:7]) })
+}

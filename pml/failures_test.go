@@ -1,6 +1,9 @@
 package pml_test
 
 import (
+	"errors"
+	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -182,4 +185,65 @@ func TestOnTCPARankThatHasClosedIsPassedOverAndNotTakenForDead(t *testing.T) {
 	require.Eventually(t, inContact(5, 2), time.Minute, time.Millisecond)
 	require.False(t, inContact(2, 4)())
 	require.Empty(t, reportedFailures(t, c[0]))
+}
+
+func TestFailuresAreReportedOldestFirstAndOnlyOnceWatched(t *testing.T) {
+	net := newSteppedNetwork(t, 6)
+	c := net.comms[0]
+	probe := func() error { return errOf3(c.Iprobe(pml.AnySource, 0)) }
+	require.NoError(t, c.AckFailure(5))
+	net.ranks[0].Left(3, io.EOF)
+	net.ranks[0].Left(1, nil)
+	require.NoError(t, probe())
+	require.NoError(t, errors.Join(c.WatchFailures(), c.WatchFailures()))
+	for _, rank := range []int{5, 4, 2} {
+		net.ranks[0].Left(rank, io.EOF)
+	}
+	for _, rank := range []int{3, 4, 2} {
+		require.EqualError(t, probe(), fmt.Sprintf("probe from any source, tag 0: rank %d has failed: EOF", rank))
+		require.NoError(t, c.AckFailure(rank))
+	}
+	require.NoError(t, errors.Join(probe(), c.AckFailure(0)))
+	require.EqualError(t, c.AckFailure(-1), "acknowledge a failure: bad rank -1: want 0 to 5")
+}
+
+func TestARankTriesASuspectOnlyForACommunicatorThatWatchesIt(t *testing.T) {
+	const suspect = 9
+	for name, test := range map[string]struct {
+		before, after func(world, half *pml.Comm) error
+		tries         bool
+	}{
+		"watching already":     {before: func(c, _ *pml.Comm) error { return c.WatchFailures() }, tries: true},
+		"watching later":       {after: func(c, _ *pml.Comm) error { return c.WatchFailures() }, tries: true},
+		"only acknowledging":   {before: func(c, _ *pml.Comm) error { return c.AckFailure(0) }},
+		"watching other ranks": {after: func(_, c *pml.Comm) error { return c.WatchFailures() }},
+	} {
+		net := newSteppedNetwork(t, 10)
+		world := net.comms[1]
+		halves, _ := startSplit(net, []int{0, 0, 0, 0, 0, 1, 1, 1, 1, 1})
+		net.run(net.step)
+		if test.before != nil {
+			require.NoError(t, test.before(world, halves[1]))
+		}
+		require.NoError(t, net.ranks[1].Deliver(0, pml.Header(wire.Watch{Says: 2, Rank: suspect}.Header()), nil))
+		if test.after != nil {
+			require.NoError(t, test.after(world, halves[1]))
+		}
+		_, tried := net.take(1, suspect)
+		require.Equal(t, test.tries, tried, name)
+	}
+}
+
+func TestARingThatStartsLateKnowsOfEarlierDepartures(t *testing.T) {
+	net := newSteppedNetwork(t, 5)
+	net.ranks[0].Left(1, nil)
+	net.ranks[0].Left(3, io.EOF)
+	require.NoError(t, net.comms[0].WatchFailures())
+	net.ranks[0].Left(2, nil)
+	net.take(0, 4) // the greeting
+	var got []wire.Watch
+	for p, ok := net.take(0, 4); ok; p, ok = net.take(0, 4) {
+		got = append(got, wire.Header(p.header).Watch())
+	}
+	require.Equal(t, []wire.Watch{{}, {Says: 2, Rank: 3}}, got, "it watches rank 4, and names the one that failed")
 }

@@ -2,6 +2,7 @@ package pml_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"testing"
 
@@ -101,6 +102,64 @@ func BenchmarkCloseOneByOne(b *testing.B) {
 					closeAll()
 				}
 			})
+		}
+	}
+}
+
+func TestDepartedAgreesWithAPlainListAtEveryRank(t *testing.T) {
+	const n = 6
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		w, world := newWorld(t, n)
+		halves := createAll(t, world, func(c *pml.Comm) (*pml.Comm, *pml.Request, error) { return c.Isplit(c.Rank()%2, -c.Rank(), nil) })
+		var known [n][n]string // what each rank has been told of each
+		var left [n]bool
+		learn := func(rank, of int, how string) {
+			if !left[rank] && known[rank][of] == "" {
+				known[rank][of] = how
+			}
+		}
+		for range 8 {
+			asker, a, b := random.IntN(n), random.IntN(n), random.IntN(n)
+			before, changed := halves[asker].Departed()
+			how := ""
+			switch random.IntN(3) {
+			case 0:
+				how = "has closed"
+				require.NoError(t, world[a].Endpoint().Close())
+			case 1:
+				how = "has failed: it crashed"
+				require.NoError(t, w.Crash(a))
+			default:
+				if a != b && !left[a] && !left[b] {
+					require.NoError(t, w.Cut(a, b))
+					learn(a, b, "has failed: the link to it was cut")
+					learn(b, a, "has failed: the link to it was cut")
+				}
+			}
+			if how != "" && !left[a] {
+				left[a] = true
+				for rank := range n {
+					learn(rank, a, how)
+				}
+			}
+			if after, _ := halves[asker].Departed(); len(after) > len(before) || left[asker] {
+				require.True(t, hasFired(changed), "seed %d", seed)
+			} else if a%2 != asker%2 {
+				require.False(t, hasFired(changed), "seed %d", seed)
+			}
+			for rank := range n {
+				for c, members := range map[*pml.Comm][]int{world[rank]: {0, 1, 2, 3, 4, 5}, halves[rank]: {4 + rank%2, 2 + rank%2, rank % 2}} {
+					var want []string
+					for i, member := range members {
+						if how := known[rank][member]; how != "" {
+							want = append(want, fmt.Sprintf("rank %d %s", i, how))
+						}
+					}
+					gone, _ := c.Departed()
+					require.Equal(t, fmt.Sprint(want), fmt.Sprint(gone), "seed %d, rank %d", seed, rank)
+				}
+			}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package pml_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/schedule"
 	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 )
@@ -187,4 +189,160 @@ func TestADupThatARevocationCutsShortLeavesNoHalfMadeCommunicator(t *testing.T) 
 		})
 	}
 	require.Greater(t, len(outcomes), 2, "it was made at none, at some and at all")
+}
+
+func TestARevocationGoesOnceEachWayAlongTheTree(t *testing.T) {
+	inScene(t, 4, func(s *scene, c []*pml.Comm) {
+		require.NoError(t, errors.Join(c[1].Revoke(), c[1].Revoke(), c[3].Revoke()))
+		s.expect(`
+			1→0 #0 fault from 1, lasting, void
+			3→2 #0 fault from 3, lasting, void
+			0→1 #0 fault from 1, lasting, void
+			2→3 #0 fault from 3, lasting, void
+			0→2 #0 fault from 1, lasting, void
+			2→0 #0 fault from 3, lasting, void`)
+		s.start(aBarrier, c...)
+		s.expect(`
+			rank 0: refused: barrier: the communicator was revoked by rank 1
+			rank 1: refused: barrier: the communicator was revoked by rank 1
+			rank 2: refused: barrier: the communicator was revoked by rank 3
+			rank 3: refused: barrier: the communicator was revoked by rank 3`)
+		s.leave(2, nil) // it has passed the news on
+		s.expect(`
+			0 loses 2
+			3 loses 2`)
+	})
+}
+
+func TestARevocationGoesRoundARankThatMayNotHavePassedItOn(t *testing.T) {
+	inScene(t, 4, func(s *scene, c []*pml.Comm) {
+		s.leave(0, nil)
+		require.NoError(t, c[1].Revoke())
+		s.expect(`
+			1 loses 0
+			1→2 #0 fault from 1, lasting, void
+			2 loses 0
+			1→2 #0 fault from 1, lasting, void, relay to 0
+			2→1 #0 fault from 1, lasting, void, relay to 0
+			2→3 #0 fault from 1, lasting, void
+			3→2 #0 fault from 1, lasting, void
+			2→3 #0 fault from 1, lasting, void, relay to 0
+			3 loses 0`)
+	})
+	// Rank 0 has answered, but what it sent to rank 2 dies with it.
+	inScene(t, 3, func(s *scene, c []*pml.Comm) {
+		s.hold(0, 2, 0)
+		require.NoError(t, c[1].Revoke())
+		s.skip()
+		s.crash(0)
+		s.expect(`
+			1 loses 0
+			1→2 #0 fault from 1, lasting, void
+			2 loses 0
+			1→2 #0 fault from 1, lasting, void, relay to 0
+			2→1 #0 fault from 1, lasting, void, relay to 0`)
+	})
+	// Only the link has failed, and rank 1 has no other in the tree.
+	inScene(t, 3, func(s *scene, c []*pml.Comm) {
+		s.cut(0, 1)
+		require.NoError(t, c[0].Revoke())
+		s.expect(`
+			0 loses 1
+			0→2 #0 fault from 0, lasting, void
+			2→0 #0 fault from 0, lasting, void
+			1 loses 0
+			0→2 #0 fault from 0, lasting, void, relay to 1
+			2→1 #0 fault from 0, lasting, void
+			1→2 #0 fault from 0, lasting, void
+			1→2 #0 fault from 0, lasting, void, relay to 0
+			2→0 #0 fault from 0, lasting, void`)
+	})
+}
+
+func TestARevocationNamesAFailureBeforeAClose(t *testing.T) {
+	for want, causes := range map[string][]error{
+		"": nil, ", which found that rank 1 has closed": {nil, nil}, ", which found that rank 2 has failed: EOF": {nil, io.EOF, io.EOF},
+	} {
+		net := newSteppedNetwork(t, 5)
+		for i, cause := range causes {
+			net.ranks[4].Left(1+i, cause)
+		}
+		require.NoError(t, net.comms[4].Revoke())
+		assert.EqualError(t, errOf(net.comms[4].Ibarrier()), "barrier: the communicator was revoked by rank 4"+want)
+	}
+}
+
+func TestARevokedRankTellsEachSenderWhyBeforeItRefusesIt(t *testing.T) {
+	inScene(t, 5, func(s *scene, _ []*pml.Comm) {
+		c := s.dup()
+		ssend := move{"ssend", func(c *pml.Comm) (*pml.Request, error) { return c.Issend(1, 0, nil) }}
+		s.hold(1, 0, 0)
+		s.start(ssend, c[2], c[2])
+		s.start(receiving(1, 0), c[3])
+		s.start(receiving(3, 0), c[1])
+		s.skip()
+		s.hold(2, 0, 0)
+		s.hold(3, 0, 0)
+		s.hold(3, 4, 0)
+		require.NoError(t, c[1].Revoke())
+		s.expect(`
+			rank 1: alltoallv on communicator 1: the communicator was revoked by rank 1
+			1→2 child #0 fault from 1, lasting, void
+			1→3 child #0 fault from 1, lasting, void
+			rank 3: alltoallv on communicator 1: the communicator was revoked by rank 1
+			3→1 child #0 fault from 1, lasting, void
+			1→2 reject
+			rank 2: synchronous send to rank 1, tag 0 on communicator 1: the communicator was revoked by rank 1
+			1→2 reject
+			rank 2: synchronous send to rank 1, tag 0 on communicator 1: the communicator was revoked by rank 1`)
+		require.Empty(t, must(c[1].Free()))
+		s.start(ssend, c[4])
+		s.expect(`
+			1→4 child #0 fault from 1, lasting, void
+			4→3 child #0 fault from 1, lasting, void
+			1→4 reject
+			rank 4: synchronous send to rank 1, tag 0 on communicator 1: the communicator was revoked by rank 1`)
+		assert.Equal(t, 3, c[1].Endpoint().Snapshot().Discarded)
+	})
+}
+
+func TestRevokeEndsItsOwnHeldSendsAndProbesAtOnce(t *testing.T) {
+	for _, reserved := range []bool{false, true} {
+		net := newSteppedNetwork(t, 3, pml.WithLimits(tinyLimits))
+		c, _ := startSplit(net, []int{0, 0, 0})
+		net.run(net.step)
+		sender := c[1]
+		if reserved {
+			sender.Reserve()
+		}
+		own, other := flood(sender, 30, 8)[29], flood(net.comms[1], 30, 8)[29]
+		require.NoError(t, errOf3(sender.Iprobe(pml.AnySource, 0)))
+		require.NoError(t, sender.Revoke())
+		assert.ErrorIs(t, errOf3(own.Test()), pml.ErrRevoked)
+		assert.ErrorIs(t, errOf3(sender.Iprobe(pml.AnySource, 0)), pml.ErrRevoked)
+		assert.False(t, isDone(other))
+		assert.Zero(t, sender.Endpoint().Reserves())
+		assert.EqualError(t, sender.WatchFailures(), "watch failures: the communicator was revoked by rank 1")
+		assert.EqualError(t, sender.AckFailure(0), "acknowledge a failure: the communicator was revoked by rank 1")
+		must(sender.Free())
+		assert.EqualError(t, sender.Revoke(), "revoke: communicator is closed: it was freed")
+	}
+}
+
+func TestAFailedCreationReplacesARevocation(t *testing.T) {
+	inScene(t, 4, func(s *scene, c []*pml.Comm) {
+		halfSplit(s, 0, 1, 0, 1)
+		require.NoError(t, s.children[0].Revoke())
+		s.start(s.aShrink(), s.children[0])
+		s.hold(2, 3, 0)
+		s.skip()
+		schedule.Of(c[2]).Break(io.EOF, nil)
+		s.expect(`
+			rank 2: split: EOF
+			2→0 #0 fault from 2, lasting
+			0→1 #0 fault from 2, lasting
+			1→0 #0 fault from 2, lasting
+			2→0 child #0 fault from 0, void
+			rank 0: shrink on communicator 1: communicator is unusable: its creation failed at its rank 0: on the parent communicator, EOF`)
+	})
 }

@@ -3,6 +3,7 @@ package pml_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/schedule"
 	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/policies"
@@ -332,4 +334,158 @@ func TestIrregularGroupsInIrregularGroups(t *testing.T) {
 		assert.Equal(t, order[half*size/2:][:size/2], must(worldRanks(t.Context(), must(c.Split(t.Context(), half, 0, nil)))))
 		return c.Barrier(t.Context())
 	})
+}
+
+func TestAShrinkBreaksItsParentUntilItHasFoundNothingWrong(t *testing.T) {
+	inScene(t, 2, func(s *scene, c []*pml.Comm) {
+		s.start(aBarrier, c...)
+		s.skip()
+		s.start(s.aShrink(), c[1])
+		s.noteStalls()
+		assert.EqualError(t, errOf(s.children[1].Ibarrier()), "barrier: communicator is not ready: wait for the request that creates it")
+		s.expect(`
+			rank 1: shrink: context canceled (no word from rank 0: it, or a rank that it waits for, has not called Shrink)
+			1→0 #1 fault from 1, lasting, shrink 1
+			0→1 #1 fault from 1, lasting, shrink 1
+			1→0 shrink 1 report without [] at 2`)
+		s.start(s.aShrink(), c[0])
+		s.expect(`
+			rank 0: shrink ok
+			0→1 shrink 1 query
+			0→1 shrink 1 decision without [] at 2
+			rank 1: shrink ok
+			1→0 shrink 1 decision without [] at 2`)
+		s.start(aBarrier, c...)
+		s.expect(`
+			0→1 #1 data 0
+			rank 1: barrier ok
+			1→0 #1 data 0
+			rank 0: barrier ok`)
+	})
+}
+
+func TestTheNewsOfAShrinkThatHasEndedBreaksNothing(t *testing.T) {
+	inScene(t, 4, func(s *scene, c []*pml.Comm) {
+		s.hold(2, 3, 0)
+		s.start(s.aShrink(), c...)
+		s.skip()
+		s.release()
+		s.expect(`
+			2→3 #0 fault from 2, lasting, shrink 1`)
+		assert.NoError(t, schedule.Of(c[3]).Broken())
+	})
+}
+
+func TestAShrinkMendsOnlyWhatItHasBrokenItself(t *testing.T) {
+	for want, meanwhile := range map[string]func(s *scene, c *pml.Comm){
+		"EOF": func(_ *scene, c *pml.Comm) { schedule.Of(c).Break(io.EOF, nil) },
+		"rank 1 called Shrink in place of this one": func(s *scene, c *pml.Comm) { s.start(s.aShrink(), c) },
+		"called Shrink in place of this one":        func(_ *scene, c *pml.Comm) { schedule.Of(c).Watch() },
+	} {
+		inScene(t, 2, func(s *scene, c []*pml.Comm) {
+			s.start(s.aShrink(), c...)
+			meanwhile(s, c[1])
+			assert.Contains(t, s.skip(), "rank 1: shrink ok")
+			assert.ErrorContains(t, schedule.Of(c[1]).Broken(), want)
+			if len(s.calls) > 0 {
+				s.start(s.aShrink(), c[0])
+				s.skip()
+				assert.NoError(t, schedule.Of(c[1]).Broken())
+			}
+		})
+	}
+}
+
+func TestAShrinkReportsWhomItHasLostAndLeavesOutOneEndOfACut(t *testing.T) {
+	inScene(t, 3, func(s *scene, _ []*pml.Comm) {
+		c := s.dup()
+		s.meet(1, 2)
+		s.cut(1, 2)
+		s.skip()
+		s.start(s.aShrink(), c[0], c[1])
+		assert.EqualError(t, errOf(c[0].Free()), "free: a collective call is in progress on the communicator; wait for it first")
+		s.skip()
+		s.noteStalls()
+		s.start(s.aShrink(), c[2])
+		s.expect(`
+			rank 0: shrink on communicator 1: context canceled (no word from rank 2: it, or a rank that it waits for, has not called Shrink)
+			rank 1: shrink on communicator 1: context canceled (no word from rank 0: it, or a rank that it waits for, has not called Shrink)
+			2→0 child shrink 1 report without [1] at 0
+			0→1 child shrink 1 probe
+			0→2 child shrink 1 probe
+			1→0 child shrink 1 alive
+			2→0 child shrink 1 alive
+			rank 0: shrink ok
+			0→1 child shrink 1 decision without [2] at 0
+			rank 1: shrink ok
+			0→2 child shrink 1 decision without [2] at 0
+			rank 2: shrink on communicator 1: the others have gone on without this rank, as it is cut off from one of them: rank 1 has failed: cut
+			1→0 child shrink 1 decision without [2] at 0
+			2→0 child shrink 1 decision without [2] at 0`)
+		s.noteChildren(0, 1, 2)
+		s.start(aBarrier, c[0])
+		s.expect(`
+			rank 0's child: rank 0 of 2
+			rank 1's child: rank 1 of 2
+			rank 2's child: the others have gone on without this rank, as it is cut off from one of them: rank 1 has failed: cut
+			rank 0: barrier on communicator 1: rank 2 has failed: cut (as rank 1 found)`)
+	})
+}
+
+func TestAShrinkGoesOnWhenItsLeaderDies(t *testing.T) {
+	inScene(t, 3, func(s *scene, c []*pml.Comm) {
+		s.start(s.aShrink(), c[1], c[2])
+		s.skip()
+		s.crash(0)
+		s.expect(`
+			1 loses 0
+			2 loses 0
+			1→2 shrink 1 query
+			2→1 shrink 1 report without [0] at 1
+			rank 1: shrink ok
+			1→2 shrink 1 decision without [0] at 1
+			rank 2: shrink ok
+			2→1 shrink 1 decision without [0] at 1`)
+		assert.Error(t, schedule.Of(c[1]).Broken())
+	})
+}
+
+func TestARankThatHasFreedTheParentStillAnswersForItsShrink(t *testing.T) {
+	inScene(t, 3, func(s *scene, _ []*pml.Comm) {
+		c := s.dup()
+		s.hold(0, 2, 0)
+		s.start(s.aShrink(), c...)
+		s.skip()
+		must(c[1].Free())
+		s.crash(0)
+		s.expect(`
+			1 loses 0
+			2 loses 0
+			2→1 child shrink 1 report without [0] at 1
+			1→2 child shrink 1 decision without [] at 1
+			rank 2: shrink ok`)
+	})
+}
+
+// Rank 0's decision has all four ranks. Ranks 1 and 2 lose it, and go on without it and rank 3.
+func TestARankThatIsOverruledEndsTheCommunicatorOfItsDecision(t *testing.T) {
+	for _, late := range []bool{false, true} {
+		inScene(t, 4, func(s *scene, c []*pml.Comm) {
+			s.hold(0, 1, 0)
+			s.hold(0, 2, 0)
+			if late {
+				s.hold(0, 3, 0)
+			}
+			s.start(s.aShrink(), c...)
+			s.skip()
+			s.cut(1, 3)
+			s.cut(0, 1)
+			s.cut(0, 2)
+			lines := s.skip()
+			s.release()
+			assert.Contains(t, append(lines, s.skip()...), "3→2 child #0 fault from 3, void")
+			assert.ErrorContains(t, errOf(s.children[3].Ibarrier()), "the others have gone on without this rank, as it is cut off from one of them")
+			assert.Equal(t, 2, s.children[1].Size())
+		})
+	}
 }

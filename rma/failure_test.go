@@ -213,3 +213,74 @@ func TestClosingTheRankEndsEveryCall(t *testing.T) {
 		}
 	})
 }
+
+// Of 8 ranks, 0 sends nothing to 5 in a fence.
+func TestAFenceThatWaitsForOperationsSaysWhyItEnded(t *testing.T) {
+	for want, end := range map[string]func(j job, cancel func()){
+		"fence: context canceled (2 batches of operations have yet to be applied here)": func(_ job, cancel func()) { cancel() },
+		"fence: rank 4 has failed: the power failed":                                    func(j job, _ func()) { j.Crash(4) },
+		"this rank is closed": func(j job, _ func()) { _ = j.Comms[5].Endpoint().Close() },
+	} {
+		inJob(t, 8, 1, func(t *testing.T, j job) {
+			j.HoldLink(0, 5)
+			for _, origin := range []int{0, 0, 1} {
+				require.NoError(t, j.w[origin].Put(j.ctx, 5, 0, []int64{1}))
+				time.Sleep(time.Second)
+			}
+			ctx, cancel := context.WithCancel(j.ctx)
+			defer cancel()
+			time.AfterFunc(time.Second, func() { end(j, cancel) })
+			errs := jobtest.Each(j.Comms, func(c *pml.Comm) error {
+				if c.Rank() == 5 {
+					return j.w[5].Fence(ctx)
+				}
+				return j.w[c.Rank()].Fence(j.ctx)
+			})
+			require.ErrorContains(t, errs[5], want)
+			require.EqualError(t, j.w[5].Fence(j.ctx), errs[5].Error(), "the first cause stands")
+		})
+	}
+}
+
+func TestAFailedCloseFailsTheOthersCollectiveCalls(t *testing.T) {
+	inJob(t, 2, 1, func(t *testing.T, j job) {
+		require.ErrorIs(t, j.w[1].Close(briefly(t)), context.DeadlineExceeded)
+		time.Sleep(time.Second)
+		require.EqualError(t, j.w[0].Close(j.ctx), "close: rank 1 gave up a collective call on the window")
+	})
+}
+
+// Ranks 1 and 2 are no neighbours in the tree, so only the operation meets the cut.
+func TestAFenceTellsTheOthersOfATargetThatItHasLost(t *testing.T) {
+	inJob(t, 3, 1, func(t *testing.T, j job) {
+		j.Cut(1, 2)
+		time.Sleep(time.Second)
+		_ = j.w[2].Put(j.ctx, 1, 0, []int64{1}) // it may fail, and the fence must say so again
+		for rank, err := range jobtest.Each(j.Comms, func(c *pml.Comm) error { return j.w[c.Rank()].Fence(j.ctx) }) {
+			require.NoError(t, jobtest.Fault{A: 1, B: 2}.Explains(rank, err))
+		}
+	})
+}
+
+func TestAMismatchOfFenceAndCloseReadsTheSameEverywhere(t *testing.T) {
+	const want = "some ranks called Fence and others Close: all must make the same calls, in the same order"
+	inJob(t, 2, 1, func(t *testing.T, j job) {
+		fence := start(func() error { return j.w[0].Fence(j.ctx) })
+		require.EqualError(t, j.w[1].Close(j.ctx), "close: "+want)
+		require.EqualError(t, <-fence, "fence: "+want)
+	})
+}
+
+func TestNewNamesTheCauseOfItsFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		comms := jobtest.Local(t, 2)
+		other := start(func() error { _, err := rma.New(t.Context(), comms[1], []float32{0}); return err })
+		_, err := rma.New(t.Context(), comms[0], []int64{0})
+		require.EqualError(t, err, "new window: the ranks differ in element type: rank 1 has float32 of 4 bytes, and this one int64 of 8")
+		require.Error(t, <-other)
+
+		require.NoError(t, comms[1].Endpoint().Close())
+		_, err = rma.New[int](t.Context(), comms[0], nil)
+		require.EqualError(t, err, "new window: rank 1 has closed")
+	})
+}

@@ -44,3 +44,15 @@ func TestAMismatchReadsTheSameAtBothRanks(t *testing.T) {
 		assert.Equal(t, Mismatch(2, one, 5, s), Mismatch(5, s, 2, one))
 	}
 }
+
+// Ranks of different builds must agree on these.
+func TestWhatASignatureTravelsAs(t *testing.T) {
+	call, data := (&Signature{Kind: Bcast, Type: 3, Unit: 2, Root: 1<<24 + 5, Count: 7}).Pack()
+	assert.Equal(t, uint32(0x09000005), call)
+	assert.Equal(t, uint64(0b111_00010_00011), data)
+	call, _ = (&Signature{Kind: Reduce, Root: -1}).Pack()
+	assert.Equal(t, uint32(0x0affffff), call, "a bad root must not pass for another call")
+	assert.Equal(t, Signature{Type: 31, Unit: 31}, Unpack(0, 1<<10-1))
+	assert.Equal(t, "the ranks made different collective calls: rank 0 called Barrier, and rank 1 called Dup; "+
+		"all must make the same ones, in the same order", Mismatch(1, Signature{Kind: Dup}, 0, Signature{}))
+}

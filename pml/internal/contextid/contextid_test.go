@@ -45,3 +45,32 @@ func TestAPacketIsKeptOnlyIfItsCommunicatorIsYetToCome(t *testing.T) {
 		})
 	})
 }
+
+func TestAnIDIsEarlyOnlyIfItIsNewerThanAllThatHaveSettled(t *testing.T) {
+	var here, leader contextid.Registry[int]
+	first, second, third := leader.New(5), leader.New(5), leader.New(5)
+	require.False(t, here.Keep(first, 0), "nothing is pending")
+	here.Begin()
+	here.Finish(second) // this rank had no part in the first
+	here.Begin()
+	require.Equal(t, []bool{false, false, true}, []bool{here.Keep(first, 1), here.Keep(second, 2), here.Keep(third, 3)})
+	require.Equal(t, []int{3}, here.Finish(contextid.World))
+	require.False(t, here.Keep(third, 4))
+}
+
+func TestARegistryDoesNotGrowWithItsCreations(t *testing.T) {
+	var r contextid.Registry[int]
+	require.Zero(t, testing.AllocsPerRun(1, func() {
+		for range 100 {
+			r.Begin()
+			r.Finish(r.New(0))
+		}
+	}))
+}
+
+func TestANameHasTheLeaderItsCountAndTheFirstMember(t *testing.T) {
+	var r contextid.Registry[int]
+	require.Equal(t, "7.1.3", contextid.Name(r.New(7), 3))
+	require.Equal(t, "2147483647.2.0", contextid.Name(r.New(1<<31-1), 0))
+	require.Equal(t, "0.8589934591.0", contextid.Name(1<<33-1, 0))
+}

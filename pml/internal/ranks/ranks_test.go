@@ -1,6 +1,7 @@
 package ranks_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -76,8 +77,33 @@ func TestParseRefusesWhatIsNotAListOfRanks(t *testing.T) {
 		"a first rank too low": {1, -1, 1, 2}, "a first rank too high": {1, size, -1, 2},
 		"a last rank too low": {1, 1, -1, 3}, "a last rank too high": {1, 1, 1, size},
 		"no stride": {1, 0, 0, 2}, "an empty run": {1, 1, 1, 0}, "too many ranks": {2, 0, 1, size, 0, 1, 1},
+		"a stride too long": {1, 0, size + 1, 1}, "a stride too long backwards": {1, 0, -size - 1, 1},
+		"a last stride too far": {1, 2, 2, 6}, "a run whose end overflows": {2, 0, 1, 1, 1, 2, math.MinInt + 1},
 	} {
 		_, _, ok := ranks.Parse(ranks.AppendInts(nil, ints...), size)
 		require.False(t, ok, name)
 	}
+}
+
+func run(first, stride, n int) ranks.Run { return ranks.Run{First: first, Stride: stride, Len: n} }
+
+func TestParseTakesRunsAtItsLimits(t *testing.T) {
+	for _, want := range []ranks.List{nil, {run(0, size, 1)}, {run(size-1, -size, 1)}, {run(size-1, -1, size)}} {
+		got, rest, ok := ranks.Parse(want.Append(nil), size)
+		require.Equal(t, []any{want, []byte{}, true}, []any{got, rest, ok})
+	}
+}
+
+func TestTheShortestLists(t *testing.T) {
+	require.True(t, ranks.List{run(3, -1, 1), run(4, 1, 2)}.Ascends(), "one rank has no direction")
+	require.False(t, ranks.List{run(3, 1, 2), run(4, 1, 1)}.Ascends())
+	require.False(t, ranks.List{run(0, 1, 2), run(2, 1, 1)}.IsAll(2))
+	require.Equal(t, ranks.List{run(3, 1, 1), run(3, 1, 1)}, ranks.List{run(3, 1, 1)}.Add(3), "a stride is never 0")
+	for rank := range ranks.Without(size, []int{2}).All {
+		require.Zero(t, rank)
+		break
+	}
+	out := []int{0, 1}
+	require.Equal(t, ranks.List{run(1, 1, size-1)}, ranks.Without(size, out[:1]))
+	require.Equal(t, []int{0, 1}, out)
 }

@@ -1,0 +1,51 @@
+package pml
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAWorldTellsOfADepartureOnlyThoseWhoStillWantToKnow(t *testing.T) {
+	w, err := NewLocal(7)
+	require.NoError(t, err)
+	subscribers := func(to subscription) []int { return slices.Sorted(maps.Keys(w.departures.subscribers[to])) }
+	for _, rank := range []int{0, 1, 2} {
+		w.Comm(rank).Departed()
+		require.NoError(t, w.Comm(rank).WatchFailures())
+	}
+	var child *Comm
+	for rank := range 7 {
+		c, _, err := w.Comm(rank).Isplit(rank%2, 0, nil)
+		if require.NoError(t, err); rank == 1 {
+			child = c
+		}
+	}
+	child.Departed()
+
+	require.NoError(t, w.Comm(2).Endpoint().Close())
+	require.Equal(t, []int{1}, subscribers(toDepartures), "its child has not changed")
+	require.Equal(t, []int{0, 1}, subscribers(toFailures))
+	require.Nil(t, w.ranks[2].news.watchers)
+
+	// Rank 4 is told through its receive, and may ask again before it is told as a subscriber.
+	c := w.Comm(4)
+	for _, source := range []int{1, 1, 4} {
+		require.True(t, c.ep.watchRank(source))
+	}
+	require.Equal(t, []int{0, 4}, w.ranks[1].news.watchers)
+	require.NotContains(t, w.ranks[4].news.watchers, 4)
+	require.NoError(t, w.Crash(1))
+	require.Equal(t, []int{0}, subscribers(toFailures))
+	require.Empty(t, subscribers(toDepartures))
+	_, changed := c.Departed()
+	w.ranks[4].announce(1, errCrashed)
+	require.Equal(t, (<-chan struct{})(c.departure), changed)
+
+	require.NoError(t, w.Close())
+	require.NoError(t, w.Crash(3))
+	require.Equal(t, []int{2, 1}, w.departures.log, "nobody needs the news of a World that closes")
+	require.NotErrorIs(t, w.Comm(3).Send(t.Context(), 0, 0, nil), errCrashed)
+}
