@@ -22,3 +22,13 @@ func TestATimeoutLastsItsTimeInAProcessThatRuns(t *testing.T) {
 		require.ErrorIs(t, context.Cause(ctx), context.DeadlineExceeded)
 	})
 }
+
+func TestATimeoutEndsEarlyWithItsCancelOrItsParent(t *testing.T) {
+	ctx, cancel := awake.WithTimeout(t.Context(), time.Hour)
+	cancel()
+	require.Equal(t, context.Canceled, context.Cause(ctx))
+
+	child, cancel := awake.WithTimeout(ctx, time.Hour)
+	defer cancel()
+	require.Equal(t, context.Canceled, context.Cause(child))
+}

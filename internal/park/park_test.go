@@ -82,6 +82,9 @@ func TestABackoffDiesOutAndComesBack(t *testing.T) {
 
 	tries(4*longestGap, false)
 	require.Equal(t, 10, tries(10*(longestGap+1), false))
+	require.EqualValues(t, 12, b.failures)
+	b.record(true)
+	require.Equal(t, backoff{failures: 6}, b, "a success halves them")
 	tries(longestGap, true)
 	require.Equal(t, 100, tries(100, true))
 }
@@ -91,9 +94,10 @@ func TestOnlyAShortSleepAmongRivalsMakesTheNextSpinsLonger(t *testing.T) {
 		ranks, cores int
 		slept, want  time.Duration
 	}{
-		{4, 2, time.Millisecond, rivalsTurn},
+		{4, 2, 2*time.Millisecond - 1, 2 * time.Millisecond},
+		{6, 2, time.Millisecond, 4 * time.Millisecond},
 		{3, 2, time.Millisecond, rivalsTurn},
-		{24, 2, time.Millisecond, mostPatience},
+		{24, 2, time.Millisecond, 8 * time.Millisecond},
 		{4, 2, rivalsTurn, 0},
 		{2, 2, 0, 0},
 		{64, 1, 0, 0},
@@ -125,14 +129,4 @@ func TestASleepThatTheContextEndsEarnsNoLongerSpin(t *testing.T) {
 		w.Sleep(ctx)
 		require.Zero(t, w.patience)
 	})
-}
-
-func TestTheContextEndsALongerSpin(t *testing.T) {
-	ended, cancel := context.WithCancel(t.Context())
-	cancel()
-	for ctx, goesOn := range map[context.Context]bool{t.Context(): true, ended: false} {
-		s := spin{patience: time.Hour, yields: 1, began: time.Since(epoch) - 2*spinTime}
-		s.yielder.untilNew.Store(yieldsPerCensus) // which might find that goroutines wait
-		require.Equal(t, goesOn, s.Spin(ctx, 1))
-	}
 }

@@ -141,3 +141,97 @@ func TestStampsWrapRound(t *testing.T) {
 		}
 	}
 }
+
+// fill writes empty records until there is no room, and returns how many.
+func fill(w *Writer[head]) (records int) {
+	for records < 1000 && w.Put(0, head{}, nil) {
+		records++
+	}
+	return records
+}
+
+// Ranks that were built apart share rings, so a change here needs a new layout version in package shm.
+func TestTheLayoutIsFixed(t *testing.T) {
+	block, w, r := newRing(1 << 10)
+	require.Len(t, block, 1088)
+	require.Equal(t, 224, w.MaxPayload())
+	require.True(t, w.Put(0xabcdef, head{1, 2, 3}, bytes.Repeat([]byte{7}, 40)))
+	require.True(t, w.Put(5, head{}, nil))
+	w.AskForRoom()
+	w.Vouch()
+	r.Refuse()
+
+	const sevens = 0x07070707_07070707
+	require.Equal(t, []uint64{
+		0, 1, 192, 0x64657375666572, 0, 0, 0, 0,
+		0x000001_abcdef_0028, 1, 2, 3, sevens, sevens, sevens, sevens,
+		sevens, 0, 0, 0, 0, 0, 0, 0,
+		0x000003_000005_0000,
+	}, unsafe.Slice((*uint64)(unsafe.Pointer(&block[0])), 25))
+}
+
+func TestRoomComesBackAQuarterAtATimeAndOnlyAWriterThatAskedIsTold(t *testing.T) {
+	_, w, r := newRing(1 << 10)
+	require.Equal(t, 15, fill(w), "one line stays free")
+	for _, asks := range []bool{false, true, false, true, true} {
+		if asks {
+			w.AskForRoom()
+		}
+		before := r.Position()
+		for i := range 4 {
+			require.False(t, w.Fits(0))
+			r.Take()
+			require.Equal(t, asks && i == 3, r.Done())
+		}
+		require.Equal(t, before+256, r.Position())
+		require.True(t, w.Fits(0))
+		require.Equal(t, 4, fill(w))
+		require.NoError(t, w.Err())
+	}
+}
+
+func TestARecordSkipsToTheStartOnlyIfItWouldRunOffTheEnd(t *testing.T) {
+	for length, want := range map[int]uint64{32: 960, 33: 1024} {
+		_, w, r := newRing(1 << 10)
+		for range fill(w) {
+			r.Take()
+			r.Done()
+		}
+		require.True(t, w.Fits(length))
+		label, _, _ := r.Take()
+		require.Equal(t, None, label)
+		require.Equal(t, want, r.Position())
+		require.False(t, r.Ready())
+	}
+}
+
+func TestARecordOfNoLengthThatAWriterUsesIsNoSkip(t *testing.T) {
+	block, w, r := newRing(1 << 10)
+	require.True(t, w.Put(0, head{}, nil))
+	r.Take()
+	binary.NativeEndian.PutUint64(block[2*line:], stamp(line)<<stampShift|(skip-1))
+	label, _, _ := r.Take()
+	require.Equal(t, Corrupt, label)
+}
+
+func TestTheReadersPositionMayNeitherGoBackNorPassTheWriters(t *testing.T) {
+	for position, want := range map[uint64]error{255: ErrCorrupt, 256: nil, 1216: nil, 1217: ErrCorrupt} {
+		_, w, r := newRing(1 << 10)
+		fill(w)
+		w.control.read.Store(256)
+		require.Equal(t, 4, fill(w))
+		require.Equal(t, ErrCorrupt, r.Check(), "the reader has read nothing")
+		w.control.read.Store(position)
+		require.Equal(t, position == 1216, w.Fits(0))
+		require.Equal(t, want, w.Err(), "position %d", position)
+	}
+}
+
+func TestGarbageIsNoRefusal(t *testing.T) {
+	block, w, r := newRing(1 << 10)
+	require.False(t, w.Refused())
+	copy(block, bytes.Repeat([]byte{1}, line))
+	require.False(t, w.Refused())
+	r.Refuse()
+	require.True(t, w.Refused())
+}
