@@ -292,20 +292,36 @@ func TestMistakesAreNamed(t *testing.T) {
 	_, err := shm.Open(2, 2)
 	assert.EqualError(t, err, "bad rank 2: want 0 to 1")
 	_, err = shm.Open(0, 2, shm.WithPeerTimeout(0))
-	assert.ErrorContains(t, err, "bad peer timeout")
+	assert.EqualError(t, err, "bad peer timeout 0s: want at least 10ms")
+	_, err = shm.Open(0, 2, nil)
+	assert.EqualError(t, err, "option 0 is nil")
 
 	job := closeAll(t, []*shm.Transport{must(shm.Open(0, 2)), must(shm.Open(1, 2))})
 	a, b := job[0], job[1]
-	assert.ErrorContains(t, a.Start(new(recorder)), "call SetPeers first")
-	assert.ErrorContains(t, a.Send(1, pml.Header{}, nil), "call SetPeers first")
-	assert.ErrorContains(t, a.SetPeers([]string{a.Addr()}, nil), "1 addresses for 2 ranks")
-	assert.ErrorContains(t, a.SetPeers([]string{b.Addr(), a.Addr()}, nil), "but this is that rank")
-	assert.ErrorContains(t, a.SetPeers([]string{a.Addr(), "f" + b.Addr()}, nil), "shares no memory with this one")
-	assert.ErrorContains(t, a.SetPeers([]string{a.Addr(), ""}, b), "the other transport is rank 1 of 2")
-	require.NoError(t, a.SetPeers([]string{a.Addr(), b.Addr()}, nil))
-	assert.ErrorContains(t, a.SetPeers([]string{a.Addr(), b.Addr()}, nil), "already set")
-	assert.ErrorContains(t, a.Send(0, pml.Header{}, nil), "bad destination 0")
-	assert.ErrorContains(t, a.Send(1, pml.Header{}, make([]byte, pml.MaxPayload+1)), "over the limit")
+	const noPeers = "the peers' addresses are not known: call SetPeers first"
+	both, larger := []string{a.Addr(), b.Addr()}, must(shm.Open(0, 3))
+	defer larger.Close()
+	assert.EqualError(t, a.Start(new(recorder)), noPeers)
+	assert.EqualError(t, a.Send(1, pml.Header{}, nil), noPeers)
+	assert.EqualError(t, a.SetPeers(both[:1], nil), "got 1 addresses for 2 ranks")
+	assert.EqualError(t, a.SetPeers([]string{"x", a.Addr()}, nil), fmt.Sprintf(`the address of rank 0 is "x", but this is that rank, at %q`, a.Addr()))
+	for _, far := range []string{"", "1/2/3.4/5.6/7/30000000000", b.Addr()[:20]} {
+		assert.EqualError(t, a.SetPeers([]string{a.Addr(), far}, nil), fmt.Sprintf("rank 1, at %q, shares no memory with this one, and there is no other transport", far))
+	}
+	assert.EqualError(t, a.SetPeers(both, b), "the other transport is rank 1 of 2, and this one rank 0 of 2")
+	assert.EqualError(t, a.SetPeers(both, larger), "the other transport is rank 0 of 3, and this one rank 0 of 2")
+	require.NoError(t, a.SetPeers(both, nil))
+	assert.EqualError(t, a.SetPeers(both, nil), "the peers' addresses are already set")
+	for _, dst := range []int{-1, 0, 2} {
+		assert.EqualError(t, a.Send(dst, pml.Header{}, nil), fmt.Sprintf("bad destination %d: want 0 to 1, other than this rank, 0", dst))
+	}
+	assert.EqualError(t, a.Send(1, pml.Header{}, make([]byte, pml.MaxPayload+1)), "a payload of 262145 bytes is over the limit of 262144")
+	require.NoError(t, a.Start(new(recorder)))
+	assert.EqualError(t, a.Start(new(recorder)), "the transport is already started")
+
+	require.NoError(t, b.Close())
+	assert.ErrorIs(t, b.SetPeers(both, nil), pml.ErrClosed)
+	assert.ErrorIs(t, b.Start(new(recorder)), pml.ErrClosed)
 }
 
 func TestASmallMessageAllocatesNothingAndNorDoesALargeOne(t *testing.T) {
