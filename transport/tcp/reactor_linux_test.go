@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -33,7 +34,7 @@ func TestPacketsMoveAfterAPollerLeavesWithoutNotice(t *testing.T) {
 
 func TestOnlyAPlainTransportCanBePolled(t *testing.T) {
 	eachKind(t, func(t *testing.T, kind string) {
-		assert.Equal(t, kind != "default", traits.Unpolled(listen(t, 0, 1, kinds[kind]...)))
+		assert.Equal(t, traits.New(30*time.Second, kind != "default"), traits.Of(listen(t, 0, 1, kinds[kind]...)))
 	})
 }
 

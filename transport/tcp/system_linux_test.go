@@ -98,13 +98,6 @@ func TestADialerIsToldThatItsPeerHasNoDescriptors(t *testing.T) {
 	assert.ErrorContains(t, transport.Close(), want)
 }
 
-// answer is a listener's handshake, after the dialer's opening.
-func (w wire) answer(opening []byte, reply byte) {
-	w.write(greeting(1))
-	require.NoError(w.t, secret.Accept(w, jobSecret, append(opening, greeting(1)...)))
-	w.write([]byte{reply})
-}
-
 func TestAListenerOutwaitsABriefShortageOfDescriptors(t *testing.T) {
 	if !proctest.Alone(t) {
 		return

@@ -34,6 +34,7 @@ func TestListenNamesBadInput(t *testing.T) {
 		"missing port":            {0, 2, "s", []tcp.Option{tcp.WithAddress("127.0.0.1")}},
 		busy:                      {0, 2, "s", []tcp.Option{tcp.WithAddress(busy)}},
 		"bad peer timeout 0s":     {0, 2, "s", []tcp.Option{tcp.WithPeerTimeout(0)}},
+		"bad peer timeout 1ns":    {0, 2, "s", []tcp.Option{tcp.WithPeerTimeout(1), tcp.WithTLS(nil)}},
 		"option 0 is nil":         {0, 2, "s", []tcp.Option{nil}},
 		"has no certificate":      {0, 2, "s", []tcp.Option{tcp.WithTLS(new(tls.Config))}},
 	} {

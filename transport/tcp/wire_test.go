@@ -25,7 +25,7 @@ import (
 // still.
 
 const (
-	welcome, collision, taken, wrongSize, wrongRank, exhausted = 1, 2, 4, 5, 6, 7
+	welcome, collision, closing, taken, wrongSize, wrongRank, exhausted = 1, 2, 3, 4, 5, 6, 7
 
 	packet, heartbeat, goodbye = 1 << 24, 2 << 24, 3 << 24
 )
@@ -97,6 +97,13 @@ func (w wire) offer(key string, size, from, to uint32) error {
 	opening := append(greeting(1), words(size, from, to)...)
 	w.write(opening)
 	return secret.Offer(w, key, append(opening, w.read(16)...))
+}
+
+// answer is a listener's handshake, after the dialer's opening.
+func (w wire) answer(opening []byte, reply byte) {
+	w.write(greeting(1))
+	require.NoError(w.t, secret.Accept(w, jobSecret, append(opening, greeting(1)...)))
+	w.write([]byte{reply})
 }
 
 func (w wire) reply() int { return int(w.read(1)[0]) }
@@ -332,6 +339,29 @@ func TestADialerSaysWhatIsWrongWithTheListener(t *testing.T) {
 		said, _ := io.ReadAll(w)
 		assert.NotContains(t, string(said), "for rank 1 alone")
 		assert.NotContains(t, string(said), jobSecret)
+	}
+}
+
+func TestADialerActsOnTheListenersReply(t *testing.T) {
+	t.Parallel()
+	for want, replies := range map[string][]byte{
+		"": {collision, closing},
+		"it has given this rank up, or another process has the same rank": {taken},
+		"it broke the protocol: it sent verdict 8":                        {8},
+	} {
+		transport, accept := standIn(t, 0)
+		in := start(t, transport)
+		require.NoError(t, transport.Send(1, pml.Header{}, nil))
+		for _, reply := range replies {
+			w := accept()
+			w.answer(w.read(28), reply)
+			w.dropped()
+		}
+		if e := in.next(t); want == "" {
+			assert.Equal(t, event{source: 1, left: true}, e)
+		} else {
+			assert.ErrorContains(t, e.cause, want)
+		}
 	}
 }
 
