@@ -16,7 +16,9 @@ import (
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/bootstrap/absent"
 	"github.com/fairmatch/fairmatch/internal/testkit/natstest"
+	"github.com/fairmatch/fairmatch/internal/traits"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/transport/nats"
 )
@@ -273,6 +275,7 @@ func TestJoinReportsAnUnfitServer(t *testing.T) {
 	hangUp := tap{beforeWrite: func(conn net.Conn, _ []byte) bool { return conn.Close() == nil }}
 	_, err = configs("nats://hunter2@"+host, 1, hangUp.install)[0].join(patient(t))
 	require.ErrorContains(t, err, "connect to "+host)
+	require.ErrorAs(t, err, new(absent.ServerError), "no rank is to blame")
 	require.NotContains(t, err.Error(), "hunter2")
 }
 
@@ -283,6 +286,13 @@ func TestJoinObeysItsContextWhileItConnects(t *testing.T) {
 	stuck := tap{afterRead: func() { cancel(); <-returned }}
 	_, err := configs(natstest.Start(t).URL(), 1, stuck.install)[0].join(ctx)
 	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestRanksShareANameForTheirRunThatNoOtherRunHas(t *testing.T) {
+	all := configs(natstest.Start(t).URL(), 2)
+	first, second := join(t, all), join(t, all)
+	require.Equal(t, traits.WithRun(traits.New(30*time.Second, false), traits.Run(first[0])), traits.Of(first[1]))
+	require.NotEqual(t, traits.Run(first[0]), traits.Run(second[0]))
 }
 
 func TestSendAndStartRefuseMisuse(t *testing.T) {

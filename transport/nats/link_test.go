@@ -134,3 +134,51 @@ func TestWindowsStayUnderTheSlowConsumerLimits(t *testing.T) {
 		require.LessOrEqual(t, 2*(size-1)*windowFor(size), 32<<20)
 	}
 }
+
+func TestALinkAnswersAtOnceOnlyARequestANewGapOrAQuarterOfItsWindowFreed(t *testing.T) {
+	type answer struct{ due, owed bool }
+	l := newLink(4096)
+	answered := func() answer {
+		a := answer{l.frameDue, l.ackOwed}
+		l.next(nil, 0, 1, 0)
+		return a
+	}
+	arrive := func(f frame) {
+		f.serial = l.serial + 1
+		require.NoError(t, l.accept(&f))
+	}
+	arrive(frame{pass: 1})
+	require.Zero(t, answered())
+	arrive(frame{pass: 1, flags: ackRequestFlag})
+	arrive(frame{pass: 1})
+	require.Equal(t, answer{due: true}, answered())
+	arrive(frame{pass: 1, data: make([]byte, 2000)})
+	require.Equal(t, answer{owed: true}, answered())
+
+	arrive(frame{pass: 1, offset: 3000})
+	arrive(frame{pass: 1, offset: 3000})
+	require.Equal(t, answer{due: true}, answered())
+	arrive(frame{pass: 1, offset: 3000})
+	require.Zero(t, answered(), "that gap has been reported")
+
+	l.consume(511)
+	require.Equal(t, answer{owed: true}, answered())
+	l.consume(512)
+	require.Equal(t, answer{due: true, owed: true}, answered())
+	l.probe()
+	l.consume(1)
+	require.True(t, answered().due)
+	arrive(frame{pass: 2, offset: 2000, flags: finFlag})
+	l.consume(512)
+	require.False(t, answered().due, "the peer will send no more")
+}
+
+func TestTheLastFrameAsksForAnAnswerIfItHasDataOrIsAProbe(t *testing.T) {
+	l := newLink(minWindow)
+	l.serial, l.closing = 1, true
+	l.out.write([]byte("data"))
+	next := func() flags { return flags(l.next(nil, 0, 1, 2)[bodyOffset]) }
+	require.Equal(t, []flags{0, finFlag | ackRequestFlag, finFlag}, []flags{next(), next(), next()})
+	l.probe()
+	require.Equal(t, finFlag|ackRequestFlag, next())
+}
