@@ -2,6 +2,7 @@ package lab
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -81,13 +82,53 @@ func TestASweepThatFailsKeepsTheRunsThatEnded(t *testing.T) {
 
 func TestABadAdditionIsRefused(t *testing.T) {
 	for want, option := range map[string]Option{
-		`the name "weighted" is taken`: Policy("weighted", policies.RoundRobin()),
-		`the name "ray" is taken`:      Workload("ray", sim.Incast()),
-		`bad name "a,b" for a policy`:  Policy("a,b", policies.RoundRobin()),
-		"the policy none is nil":       Policy("none", nil),
+		`the name "weighted" is taken`:                          Policy("weighted", policies.RoundRobin()),
+		`the name "ray" is taken`:                               Workload("ray", sim.Incast()),
+		`bad name "a,b" for a policy`:                           Policy("a,b", policies.RoundRobin()),
+		`the name "all" is taken`:                               Policy("all", policies.RoundRobin()),
+		`the name "others" is taken`:                            Policy("others", policies.RoundRobin()),
+		`the name "first" is taken: give your policy another`:   Policy("first", policies.RoundRobin()),
+		`the name "first" is taken: give your workload another`: Workload("first", sim.Incast()),
+		`bad name "-a" for a workload`:                          Workload("-a", sim.Incast()),
+		"the policy none is nil":                                Policy("none", nil),
 	} {
-		status, out := mine(t, "sim", option)
+		status, out := mine(t, "sim", Policy("first", policies.RoundRobin()), Workload("first", sim.Incast()), option)
 		assert.Equal(t, 2, status)
 		assert.Contains(t, out, "mine: "+want)
 	}
+}
+
+func TestTheFirstWorkloadOfAUserIsTheDefault(t *testing.T) {
+	own := []Option{Workload("three", sim.Burst(3)), Workload("five", sim.Burst(5))}
+	for flags, want := range map[string]string{"": `(?s)^three:.*sender 3 times`, " --workload five": `(?s)^five:.*sender 5 times`} {
+		status, out := mine(t, "sim --ranks 2 --policy round-robin"+flags, own...)
+		assert.Zero(t, status)
+		assert.Regexp(t, want, out)
+	}
+	_, out := mine(t, "--help", own...)
+	assert.Regexp(t, `(?s)mine replay trace.jsonl.*\n  audit .*\n  replay .*\n  sim `, out)
+}
+
+func TestAPolicyMayChangeItsWeights(t *testing.T) {
+	var got []int
+	spoil := func(r Run) match.Policy {
+		got = append(got, len(r.Weights))
+		clear(r.Weights)
+		return policies.RoundRobin()
+	}
+	mine(t, "sim --duration 1us --policy a,b --workload ../examples/workloads/sizes.yaml", PolicyFunc("a", spoil), PolicyFunc("b", spoil))
+	assert.Equal(t, []int{0, 0, 8, 8}, got)
+}
+
+func TestMainExitsWithTheCommandsStatus(t *testing.T) {
+	if os.Getenv("LAB_TEST_MAIN") != "" {
+		os.Args = []string{"mine.exe", "sim", "--ranks", "1"}
+		Main()
+		return
+	}
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), "LAB_TEST_MAIN=1")
+	out, err := cmd.CombinedOutput()
+	assert.EqualError(t, err, "exit status 2")
+	assert.Contains(t, string(out), "mine: bad number of ranks 1")
 }

@@ -153,3 +153,25 @@ func TestRunRankNamesARankThatLeft(t *testing.T) {
 	require.ErrorAs(t, err, &gone)
 	assert.Equal(t, 1, gone.Rank)
 }
+
+func TestALivePoolIsFairOnlyThroughASet(t *testing.T) {
+	for bySet, want := range map[bool][]int{true: {0, 20, 20, 20}, false: {0, 48, 6, 6}} {
+		synctest.Test(t, func(t *testing.T) {
+			c := liveConfig(sim.Pool(16, 8, bySet), policies.RoundRobin())
+			c.Ranks, c.Duration = 4, 60*time.Millisecond
+			r := run(t, c)
+			assert.InDeltaSlice(t, want, r.Served, 2, bySet)
+			assert.Positive(t, r.MaxCollectWait)
+			assert.InDelta(t, 9, r.Waits.Unfinished, 1, "of 10 requests, all but one lie in completed receives")
+			assert.Zero(t, r.OfferedLoad, "no model says how long a live round trip takes")
+		})
+	}
+}
+
+func TestALiveRankTakesTimeToPickUpAMessage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := liveConfig(sim.Burst(5), policies.RoundRobin())
+		c.Ranks, c.MatchCost = 2, 2*time.Millisecond
+		assert.Equal(t, (5*3+2)*time.Millisecond, run(t, c).Elapsed, "and the run ends once the last reply is picked up")
+	})
+}

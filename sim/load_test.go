@@ -159,3 +159,92 @@ func TestAFileRunsOnlyInVirtualTimeAndWithinTheLimits(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAFilesSettingsTakeThePlaceOfTheDefaults(t *testing.T) {
+	const classes = "classes: {a: {ranks: 3, sends: {to: a, service: 1us}}}\n"
+	for settings, want := range map[string]sim.Config{
+		"": {Receive: sim.Iprobe, Latency: 5000, Jitter: 2000},
+		"receive: recv\nduration: 1us\nlatency: 2ns\njitter: 0s\nmatch-cost: {mine: 9ns, others: 3ns}\nscan-cost: 4ns": {
+			Receive: sim.Recv, Duration: 1000, Latency: 2, MatchCost: 3, ScanCost: 4,
+		},
+	} {
+		c, err := sim.Load([]byte(classes+settings), nil)
+		require.NoError(t, err)
+		assert.Equal(t, "round-robin", fmt.Sprint(c.Policy))
+		want.Ranks, want.Seed, c.Policy, c.Workload = 3, 1, nil, sim.Workload{}
+		assert.Equal(t, want, c)
+	}
+	_, err := sim.Load([]byte(classes+"ranks: many"), nil)
+	assert.ErrorContains(t, err, `line 2: bad ranks "many"`)
+}
+
+func TestAFileRunsLongEnoughForEachSenderAndForThePercentiles(t *testing.T) {
+	for _, tc := range []struct {
+		clients int
+		stream  string
+		want    time.Duration
+	}{
+		{2, "every: 100us, service: 1us", 2500 * time.Millisecond},          // 50,000 requests
+		{2, "every: 10us, service: 20us", time.Second},                      // 50,000 answers
+		{1999, "every: 1999ms, service: 1us", 80 * time.Second},             // 40 for each rank
+		{3, "every: 1us, service: 1ns", 16_667 * time.Microsecond},          // in whole microseconds
+		{1, "every: 1h, service: 1us", 1000 * time.Hour},                    // at the most
+		{1, "outstanding: 1, service: 8us", 50_000 * 20 * time.Microsecond}, // with 12µs on the wires
+	} {
+		c, err := clientsOf(t, tc.clients, "", tc.stream).Resolve()
+		require.NoError(t, err)
+		assert.Equal(t, tc.want, c.Duration, tc.stream)
+	}
+}
+
+func TestAFileIsLimitedByWhatItAsksFor(t *testing.T) {
+	c := clientsOf(t, 1, "", "every: 1024ns, service: 1ns")
+	c.Service, c.Duration = 1, 1024*1e10 // a file has no use for the service time
+	_, err := c.Resolve()
+	assert.NoError(t, err)
+	c.Duration += 1024
+	_, err = c.Resolve()
+	assert.EqualError(t, err, "bad duration 2h50m40.000001024s: the file asks for 1e+10 requests in that time, and the limit is 1e+10")
+}
+
+func TestRanksWithAConstantPaceAreOutOfStep(t *testing.T) {
+	c := clientsOf(t, 8, "", "every: 1ms, service: 1us")
+	c.Duration, c.Jitter = 5*time.Millisecond, 0
+	r := run(t, c)
+	assert.Equal(t, []int{0, 5, 5, 5, 5, 5, 5, 5, 5}, r.Served)
+	assert.Zero(t, r.Waits.Worst)
+}
+
+func TestAStreamHasOnlyWhatHappenedBeforeTheEnd(t *testing.T) {
+	// The server picks up a request at 0 and at 11µs, and begins to answer 1µs later. The
+	// first reply is picked up from 16µs on, so the next request arrives at 22µs.
+	for end, want := range map[time.Duration][]int{12_000: {1, 2}, 12_001: {2, 2}, 22_000: {2, 2}, 22_001: {2, 2}} {
+		c := clientsOf(t, 1, "", "outstanding: 4, service: 10us, size: 3")
+		c.Duration, c.Jitter, c.MatchCost = end, 0, time.Microsecond
+		r := run(t, c)
+		s := r.Streams[0]
+		assert.Equal(t, want, []int{s.Served, s.Waits.Unfinished}, end)
+		assert.Equal(t, []any{total(r.Served), int64(3 * s.Served), r.Waits, r.Tail}, []any{s.Served, s.Bytes, s.Waits, s.Tail}, end)
+	}
+}
+
+func TestTheOfferedLoadOfALoopIsWorkedOut(t *testing.T) {
+	for i, tc := range []struct {
+		workload       sim.Workload
+		latency, think time.Duration
+		want           float64
+	}{
+		{sim.Incast(), 10, 10, 4 * 0.25},     // a cycle is 40ns, of which the server works 10
+		{sim.TwoTags(), 0, 8, 4 * 0.5},       // no packet takes less than 1ns
+		{sim.Flood(2), 10, 10, 3*0.25 + 0.5}, // two cycles at once
+		{sim.Flood(9), 10, 10, 3*0.25 + 1},   // but it thinks for one at a time
+		{sim.WaitAny(false), 5, 10, 1.333333333},
+		{sim.Ray(1, 1), 10, 10, 4 * 0.25},
+		{sim.Ray(0, 1), 10, 10, 0.25},
+		{sim.Ray(1, 2), 10, 10, 0.25 * (4*0.5 + 0.5/4)},
+	} {
+		c := configOf(tc.workload, policies.RoundRobin())
+		c.Ranks, c.Service, c.Latency, c.Jitter, c.Think, c.Duration = 5, 10, tc.latency, 0, tc.think, 10
+		assert.Equal(t, tc.want, run(t, c).OfferedLoad, i)
+	}
+}

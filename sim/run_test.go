@@ -4,14 +4,17 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/testkit/golden"
 	"github.com/fairmatch/fairmatch/internal/trace/audit"
 	"github.com/fairmatch/fairmatch/internal/trace/tracefile"
 	"github.com/fairmatch/fairmatch/match"
@@ -90,6 +93,8 @@ func TestFiguresOfARunSmallEnoughToWorkOut(t *testing.T) {
 	r := run(t, c)
 	assert.Equal(t, []int{0, 2, 1, 0}, r.Served)
 	assert.Equal(t, 2, r.Senders)
+	assert.Equal(t, []bool{false, true, true, false}, r.Asked)
+	assert.Zero(t, r.OfferedLoad, "it is not known for a program of one's own")
 	assert.InDelta(t, 9.0/(2*5), r.Jain, 1e-12)
 	assert.Equal(t, 4*time.Millisecond, r.Elapsed)
 	assert.InDelta(t, 750, r.Throughput, 1e-9)
@@ -249,6 +254,13 @@ func TestABadOrHugeRunIsRefusedBeforeItStarts(t *testing.T) {
 		"bad service time 1h0m0s: the run would":   func(c config) { c.Service = time.Hour },
 		"3.6e+10 requests, and the limit is 1e+10": func(c config) { c.Duration = 100 * time.Hour },
 		"bad duration 1h0m0s":                      func(c config) { c.Duration, c.Workload = time.Hour, sim.Ray(0.1, 1) },
+		"a live run can have no scan cost":         func(c config) { c.Live, c.ScanCost = true, 1 },
+		"bad match cost -1ns: want 0 to 1h":        func(c config) { c.MatchCost = -1 },
+		"bad scan cost 2h0m0s: want 0 to 1h":       func(c config) { c.ScanCost = 2 * time.Hour },
+		"bad size of pool 0: want 1 to 4096":       func(c config) { c.Workload = sim.Pool(0, 1, false) },
+		"bad size of pool 4097":                    func(c config) { c.Workload = sim.Pool(4097, 1, false) },
+		"want 2 to 4096 for pool":                  func(c config) { c.Ranks, c.Workload = 4097, sim.Pool(1, 1, false) },
+		"rank 256":                                 func(c config) { c.Policy = policies.Weighted(policies.Shares{Weights: map[int]int{256: 2}}) },
 		"bad interval 1ns: want 1 to 100000":       func(c config) { c.Interval = 1 },
 	} {
 		c := sim.DefaultConfig()
@@ -317,4 +329,71 @@ func TestATraceHasTheProbesThatFoundNothing(t *testing.T) {
 		assert.Equal(t, untraced, traced)
 		assert.Regexp(t, `probe".*"match":null`, trace.String())
 	}
+}
+
+func TestEachWorkloadHasItsOwnDuration(t *testing.T) {
+	for i, tc := range []struct {
+		workload        sim.Workload
+		ranks, services int
+	}{
+		{sim.Incast(), 7, 40 * 6},
+		{sim.KeepUp(), 7, 60_000},
+		{sim.KeepUp(), 2001, 40 * 2000},
+		{sim.Pool(1, 1, false), 7, 6000},
+		{sim.Pool(4096, 1, false), 7, 20 * 4096},
+		{sim.Burst(9), 7, 2 * 9},
+		{sim.Ray(0.1, 1), 7, 60 * 2000},
+	} {
+		c := configOf(tc.workload, policies.RoundRobin())
+		c.Ranks = tc.ranks
+		c, err := c.Resolve()
+		require.NoError(t, err, i)
+		assert.Equal(t, time.Duration(tc.services)*10*time.Microsecond, c.Duration, i)
+	}
+}
+
+func TestARunMayHaveTenBillionRequests(t *testing.T) {
+	c := sim.DefaultConfig()
+	c.Service, c.Duration = 1, 1e10
+	_, err := c.Resolve()
+	assert.NoError(t, err)
+	c.Duration++
+	_, err = c.Resolve()
+	assert.ErrorContains(t, err, "the limit is 1e+10")
+}
+
+// Published figures can be repeated only while a seed gives the same run.
+func TestASeedKeepsItsFigures(t *testing.T) {
+	var text strings.Builder
+	note := func(name string, c sim.Config) {
+		r := run(t, c)
+		fmt.Fprintf(&text, "%s, by %s\n  served %v, starved %v, places %.2f, load %v, bypass %d, wait %d, depth %d, collect wait %d\n  waits %v\n",
+			name, c.Receive, r.Served, r.Starved, r.Places, r.OfferedLoad, r.MaxBypass, r.MaxWait, r.MaxDepth, r.MaxCollectWait, r.Waits)
+		for _, s := range r.Streams {
+			fmt.Fprintf(&text, "  %s: %d served, %d bytes, Jain %.3f, waits %v\n", s.Name, s.Served, s.Bytes, s.Jain, s.Waits)
+		}
+	}
+	for i, tc := range []struct {
+		name     string
+		workload sim.Workload
+	}{
+		{"incast", sim.Incast()}, {"flood", sim.Flood(20)}, {"two-tags", sim.TwoTags()}, {"waitany", sim.WaitAny(false)},
+		{"ray", sim.Ray(0.6, 2)}, {"keep-up", sim.KeepUp()}, {"pool", sim.Pool(4, 9, false)}, {"pool with a set", sim.Pool(4, 9, true)},
+	} {
+		c := configOf(tc.workload, policies.LowestRank())
+		c.Ranks, c.Receive, c.Duration, c.Think, c.MatchCost, c.ScanCost = 6, modes[i%len(modes)], time.Millisecond, 3*time.Microsecond, 100, 10
+		note(tc.name, c)
+	}
+	for _, mode := range modes {
+		c, err := sim.Load([]byte(golden.Read(t, "mixed.yaml")), map[string]string{"receive": string(mode)})
+		require.NoError(t, err)
+		c.Policy = policies.LowestRank()
+		note("mixed.yaml", c)
+	}
+	golden.Equal(t, "figures.txt", text.String())
+}
+
+func TestNothingIsEquallyShared(t *testing.T) {
+	r := run(t, custom(2, func(*sim.Rank) func(sim.Message) { return nil }))
+	assert.Equal(t, []any{0, 1.0, 0.0, sim.Waits{}}, []any{r.Senders, r.Jain, r.Throughput, r.Waits})
 }

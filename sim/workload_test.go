@@ -184,3 +184,13 @@ func TestAPoolIsFairOnlyThroughASet(t *testing.T) {
 		assert.LessOrEqual(t, r.MaxCollectWait, 5, size)
 	}
 }
+
+func TestAPlaceCountsOnlyIfItsAnswerBeginsInTime(t *testing.T) {
+	c := configOf(sim.KeepUp(), policies.LowestRank())
+	c.Ranks, c.Latency, c.Jitter, c.MatchCost = 3, time.Microsecond, 0, time.Microsecond
+	// Rank 0 picks up its own prompt, waits 22µs for the burst, and takes 1µs to pick up each request and 10µs to answer it.
+	for end, want := range map[time.Duration][]float64{35_000: {0, 1, 0}, 35_001: {0, 1, 2}} {
+		c.Duration = end
+		assert.Equal(t, want, run(t, c).Places, end)
+	}
+}

@@ -50,3 +50,11 @@ func TestEachSymbolIsDrawnRoundItsValue(t *testing.T) {
 		assert.Equal(t, want, strokesOf(symbol, mark{x: 10, y: 20}), symbol)
 	}
 }
+
+func TestPoliciesLookApartAndTwoKeepTheirColours(t *testing.T) {
+	long, dots, both := []vg.Length{5, 2.5}, []vg.Length{1.5, 2}, []vg.Length{6, 2, 1.5, 2}
+	assert.Equal(t, looks{
+		{"a", orange, "○", nil}, {"round-robin", blue, "□", long}, {"b", teal, "◇", dots}, {"lowest-rank", red, "×", both},
+		{"c", purple, "+", nil}, {"d", ink, "○", long}, {"e", grey, "□", dots}, {"f", orange, "◇", both},
+	}, looksOf([]string{"a", "round-robin", "b", "lowest-rank", "c", "d", "e", "f"}))
+}

@@ -96,3 +96,21 @@ func TestThroughputIsOfAllRanksAndLeavesOutASliver(t *testing.T) {
 		assert.Positive(t, seen.strokes[blue])
 	}
 }
+
+func TestTheChartOfWaitsShowsUpToSixDecades(t *testing.T) {
+	for want, run := range map[string]sim.Result{
+		"wait from 0 to 1: 1ns@0 10ns@1":                            {},
+		"wait from 3 to 10: 1µs@3 @4 100µs@5 @6 10ms@7 @8 1s@9 @10": {Tail: []sim.TailPoint{{Wait: 1, Share: 1}}, Waits: sim.Waits{Worst: 2 * time.Second}},
+	} {
+		p := waitSection([]simreport.Run{{Result: run}}, looksOf([]string{""})).Panels[0].Chart.plot
+		assert.Equal(t, want, scaleOf(p.X))
+		assert.Equal(t, "share of requests from -2 to 0: 1%@-2 10%@-1 100%@0", scaleOf(p.Y))
+	}
+}
+
+func TestARunOfNoLengthStillHasAChartOfThroughput(t *testing.T) {
+	run := simreport.Run{Result: sim.Result{Timeline: sim.Timeline{Step: 10, Served: [][]int{{0}}}}}
+	assert.Equal(t, plotter.XYs{{}}, throughputOf(run))
+	p := throughputSection([]simreport.Run{run}, looksOf([]string{""})).Panels[0].Chart.plot
+	assert.Equal(t, []string{"time from 0 to 1: 0s@0 1ns@1", "answers in a second from 0 to 1: 0 1"}, []string{scaleOf(p.X), scaleOf(p.Y)})
+}

@@ -3,6 +3,7 @@ package simreport
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -48,4 +49,36 @@ func TestARunThatWasCutShortIsNoSample(t *testing.T) {
 	r := Report{Sweep: "seed", Runs: pointOf(10, 1, 20).Runs}
 	r.Runs[1].Interrupted = true
 	assert.Equal(t, 15.0, r.Points()[0].Estimate(WorstWait).Median)
+	r.Runs = pointOf(10, 1).Runs
+	r.Runs[1].Interrupted = true
+	assert.Equal(t, 10.0, r.Points()[0].Estimate(WorstWait).Median)
+	r.Runs = r.Runs[1:]
+	assert.Equal(t, 1.0, r.Points()[0].Estimate(WorstWait).Median, "unless it is the only one")
+}
+
+func TestAnIntervalIsWrittenUnlessItShowsOneValue(t *testing.T) {
+	for e, want := range map[Estimate][2]string{
+		{2, 1, 3, false, false}:          {"2ns", "1ns–3ns"},
+		{2, 1, 3, true, true}:            {"≥2ns", "1ns–≥3ns"},
+		{2, 2, 2, false, true}:           {"2ns", "2ns–≥2ns"},
+		{2, 2, 2, true, true}:            {"≥2ns", ""},
+		{2001, 2000, 2002, false, false}: {"2µs", ""},
+	} {
+		median, interval := e.Texts(Wait)
+		assert.Equal(t, want, [2]string{median, interval})
+	}
+}
+
+func TestTheNoteOnSeedsSpeaksForThePointWithTheLeastConfidence(t *testing.T) {
+	const short = " It takes 6 seeds to reach 95%."
+	for seeds, want := range map[[2]int]string{
+		{1, 1}: "One seed gives no interval.",
+		{2, 2}: "Each figure is the median of 2 seeds, with its 50% confidence interval where they differ." + short,
+		{6, 5}: "Each figure is the median of 5 to 6 seeds, with its 93% confidence interval where they differ." + short,
+		{6, 6}: "Each figure is the median of 6 seeds, with its 96% confidence interval where they differ.",
+		{9, 8}: "Each figure is the median of 8 to 9 seeds, with its 96% confidence interval where they differ.",
+	} {
+		r := Report{Sweep: "seed", Runs: slices.Concat(slices.Repeat([]Run{judged("a", "fair")}, seeds[0]), slices.Repeat([]Run{judged("b", "fair")}, seeds[1]))}
+		assert.Equal(t, want, r.SeedNote())
+	}
 }

@@ -58,3 +58,57 @@ func TestARankThatIsNeverAnsweredIsNotServedFairly(t *testing.T) {
 	run.MaxBypass = senders - 1 // its turn was yet to come
 	assert.Equal(t, Fair, run.Verdict())
 }
+
+func TestRunsAndTheLogEachHaveTheirPeak(t *testing.T) {
+	model, log := RayPeaks([]Run{{Result: sim.Result{Intervals: []sim.Interval{{Replies: 2, OwnRequests: 7}}}}, {}})
+	assert.Equal(t, []int{7, 380}, []int{model, log})
+	model, _ = RayPeaks([]Run{{}})
+	assert.Zero(t, model)
+}
+
+func TestTheFirstSenderIsTheLowestRankThatAsks(t *testing.T) {
+	for i, tc := range []struct {
+		result sim.Result
+		want   int
+	}{
+		{sim.Result{Asked: []bool{false, false, true}, Served: []int{0, 0, 0}, Senders: 1}, 2},
+		{sim.Result{Asked: []bool{false, false}, Served: []int{0, 0}}, 0},
+		// JSON does not say who asked.
+		{sim.Result{Served: []int{0, 5}, Senders: 1}, 1},
+		{sim.Result{Served: []int{0, 5}, Senders: 2}, 0},
+		{sim.Result{Served: []int{1, 0}, Senders: 1}, 0},
+	} {
+		assert.Equal(t, tc.want, Run{Result: tc.result}.FirstSender(), i)
+	}
+	assert.Equal(t, []float64{0, 5}, []float64{runOf("p", 1).FairShare(), runOf("p", 1, 5).FairShare()})
+}
+
+func TestTheSetupHasWhatAllRunsShare(t *testing.T) {
+	c := sim.Config{Ranks: 2, Receive: sim.Recv, Seed: 3, Service: 1, Think: 2, Latency: 3, Jitter: 4, MatchCost: 5, ScanCost: 6, Live: true}
+	for want, own := range map[string]WorkloadSettings{
+		"":                                     {ByIndex: new(false)},
+		"by-index, ":                           {ByIndex: new(true)},
+		"busy 1, share 0, ":                    {Busy: 1, Share: new(0.0)},
+		"outstanding 1, ":                      {Outstanding: 1},
+		"events 1, ":                           {Events: 1},
+		"pool 1, collect set, outstanding 2, ": {Pool: 1, Collect: "set", Outstanding: 2},
+	} {
+		r := Report{Live: true, Runs: []Run{{Settings: SettingsOf(c, own, nil)}, {Settings: SettingsOf(c, own, nil)}}}
+		r.Runs[1].Settings.Think++
+		assert.Equal(t, "2 ranks, recv, "+want+"service 1ns, match cost 5ns, scan cost 6ns, seed 3, live", strings.Join(r.Setup(), ", "))
+	}
+}
+
+func TestWaysToCollectAreShownAsPoliciesAndTheReportKeepsItsSweep(t *testing.T) {
+	r := sweepOf("collect", "p", "waitany unfair; set fair")
+	assert.Equal(t, "p with waitany is unfair; p with set is fair.", r.Unswept().Headline())
+	assert.Equal(t, sweepOf("collect", "p", "waitany unfair; set fair"), r)
+}
+
+func TestTheCSVKeepsEveryTextFromASpreadsheet(t *testing.T) {
+	run := judged("=policy", "fair")
+	run.Value, run.Settings.Receive, run.Settings.Parameters = "-1", "+mode", map[string]string{"a": "@x", "b": "2KiB", "c": "-1", "d": "x=\ty"}
+	var text strings.Builder
+	require.NoError(t, Report{Name: "\rname", Workload: "=file", Sweep: "=n", Runs: []Run{run}}.WriteCSV(&text))
+	assert.Regexp(t, "\n\"'\rname\",'=file,'=policy,'=n,'-1,3,'\\+mode,.*,'@x,2048,-1,x=\ty\n$", text.String())
+}
