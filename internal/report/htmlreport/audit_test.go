@@ -1,14 +1,19 @@
 package htmlreport
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/internal/mpijob/jobaudit"
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
 	"github.com/fairmatch/fairmatch/internal/trace/audit"
 )
 
@@ -29,7 +34,7 @@ func TestThePageOfAnAudit(t *testing.T) {
 	assertPage(t, "audit.txt", func(w io.Writer) error { return WriteAudit(w, r, "trace", "fairmatch audit trace") })
 }
 
-func TestThePagesOfAuditsThatFoundNothing(t *testing.T) {
+func TestAPageHasChartsAndWarningsOnlyIfThereIsSomethingToShow(t *testing.T) {
 	assertPage(t, "nothing.txt", func(w io.Writer) error { return WriteAudit(w, audit.Report{}, "trace", "fairmatch audit trace") })
 	one := audit.Report{Sources: []audit.Source{{}}, Served: []int{0}}
 	assert.Contains(t, bodyOf(t, func(w io.Writer) error { return WriteAudit(w, one, "", "") }), "Who was served when")
@@ -42,14 +47,22 @@ func TestThePagesOfAuditsThatFoundNothing(t *testing.T) {
 }
 
 func TestThePageOfAJob(t *testing.T) {
-	worst := jobaudit.Bypass{Path: jobaudit.Path{Receiver: 1, Source: 3, CommSource: 3}, Count: 90, Pattern: -1, Seconds: 2}
-	r := jobaudit.Report{
-		Size: 4, Program: "app", Library: "Some MPI", Policy: "lowest-rank", Seconds: 3, LowerBounds: true, Received: 7, MaxBypass: 90,
-		Starved: []int{3}, Served: []int{0, 0, 6, 1}, Starvations: []jobaudit.Starvation{{Bypass: worst, Limit: 20}}, StarvationsTotal: 1, WorstBypass: &worst,
-		Sources:   []jobaudit.Source{{Source: 2, Served: 6, MaxBypass: 10, MaxWait: 11}, {Source: 3, Served: 1, Waiting: 2, MaxBypass: 90, MaxWait: 91, Starved: true}},
-		Receivers: []jobaudit.Receiver{{Rank: 0, MaxBypass: 10}, {Rank: 1, MaxBypass: 90, Starves: true}},
-		Warnings:  []string{"one file is cut off", "another is missing"}, Advice: []string{"Try round-robin."},
+	folder := t.TempDir()
+	for rank, sources := range [][]rankfile.Source{
+		{{Source: 2, WorldRank: 2, Served: 2, MaxWait: 11, Worst: &rankfile.Bypass{Count: 10}}},
+		{{Source: 2, WorldRank: 2, Served: 4}, {Source: 3, WorldRank: 3, Served: 1, Waiting: 2, MaxWait: 91, Worst: &rankfile.Bypass{Count: 90, Waiting: true}}},
+		nil, nil,
+	} {
+		text, err := json.Marshal(rankfile.File{
+			Format: rankfile.Format, Version: rankfile.Version, Rank: rank, Size: 4, Policy: rankfile.Native, Program: "app", State: rankfile.Finalized,
+			Comms: []rankfile.Comm{{Name: "work", Sources: sources}},
+		})
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(filepath.Join(folder, rankfile.Name(rank)), text, 0o600))
 	}
+	r, err := jobaudit.Audit(folder, audit.Limit{})
+	require.NoError(t, err)
+	r.Warnings, r.Advice = []string{"one file is cut off", "another is missing"}, []string{"another policy"}
 	assertPage(t, "job.txt", func(w io.Writer) error { return WriteJob(w, r, "out", "fairmatch audit out") })
 }
 
