@@ -54,8 +54,8 @@ func TestThePageOfAJob(t *testing.T) {
 		nil, nil,
 	} {
 		text, err := json.Marshal(rankfile.File{
-			Format: rankfile.Format, Version: rankfile.Version, Rank: rank, Size: 4, Policy: rankfile.Native, Program: "app", State: rankfile.Finalized,
-			Comms: []rankfile.Comm{{Name: "work", Sources: sources}},
+			Format: rankfile.Format, Version: rankfile.Version, Rank: rank, Size: 4, Policy: rankfile.Native, State: rankfile.Finalized,
+			Program: "app", Library: "Some MPI", Comms: []rankfile.Comm{{Name: "work", Sources: sources}},
 		})
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(filepath.Join(folder, rankfile.Name(rank)), text, 0o600))
