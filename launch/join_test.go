@@ -137,15 +137,12 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer taken.Close()
-	const mpirun = "RANK= SIZE= OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 "
 	for variables, want := range map[string]string{
-		"SECRET=":                         "needs the same FAIRMATCH_SECRET",
 		"SECRET= NATS=nats://127.0.0.1:1": "needs the same FAIRMATCH_SECRET",
-		"ADDR=":                           "needs the same FAIRMATCH_ADDR",
-		mpirun + "ADDR= SECRET=":          "use mpirun -x FAIRMATCH_ADDR -x FAIRMATCH_SECRET",
+		"ADDR=localhost:65536":            `FAIRMATCH_ADDR is "localhost:65536"`,
+		"ADDR=localhost:http":             `FAIRMATCH_ADDR is "localhost:http"`,
 		"ADDR=localhost":                  `FAIRMATCH_ADDR is "localhost"`,
 		"ADDR=localhost:0":                `FAIRMATCH_ADDR is "localhost:0"`,
-		"ADDR=localhost:70000":            `FAIRMATCH_ADDR is "localhost:70000"`,
 		"ADDR=" + taken.Addr().String():   "FAIRMATCH_ADDR must be a free port",
 		"LISTEN=" + taken.Addr().String(): "with FAIRMATCH_LISTEN=",
 		"LISTEN=10.0.0.0/99":              "want a subnet",
@@ -239,6 +236,15 @@ func TestNATSThatMpirunDidNotForwardIsNamed(t *testing.T) {
 			assert.ErrorContains(t, err, "only with -x FAIRMATCH_NATS")
 		})
 	}
+}
+
+func TestAJobOfOneTalksToItselfUntilItCloses(t *testing.T) {
+	job, err := joinWith(t.Context(), "")
+	require.NoError(t, err)
+	assert.Equal(t, []int{0, 1}, []int{job.Comm().Rank(), job.Comm().Size()})
+	assert.NoError(t, job.Comm().Send(t.Context(), 0, 0, nil))
+	assert.NoError(t, job.Close())
+	assert.ErrorIs(t, job.Comm().Send(t.Context(), 0, 0, nil), pml.ErrClosed)
 }
 
 func TestANilJobIsNamed(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -20,7 +22,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/bootstrap/absent"
+	"github.com/fairmatch/fairmatch/internal/bootstrap/jobenv"
 	"github.com/fairmatch/fairmatch/internal/testkit/natstest"
+	"github.com/fairmatch/fairmatch/transport/nats"
 )
 
 func credentialsFile(t *testing.T, content []byte) string {
@@ -173,5 +178,80 @@ func TestTheProgramsOwnCertificatesComeBeforeTheEnvironments(t *testing.T) {
 		// Whatever looks at the environment finds no file.
 		assert.Equal(t, c.presents, env.presentCertificate(&c.options) == nil, name)
 		assert.Equal(t, c.trusts, env.trust(&c.options) == nil, name)
+	}
+}
+
+func TestTheProgramsOwnIdentityComesBeforeTheEnvironments(t *testing.T) {
+	env := natsCredentials(func(variable string) string { return map[string]string{natsToken: "the environment's"}[variable] })
+	for name, o := range map[string]natsgo.Options{
+		"nothing":      {},
+		"User":         {User: "ada"},
+		"Token":        {Token: "the program's"},
+		"Nkey":         {Nkey: "key"},
+		"UserInfo":     {UserInfo: func() (_, _ string) { return "", "" }},
+		"TokenHandler": {TokenHandler: func() string { return "" }},
+		"UserJWT":      {UserJWT: func() (string, error) { return "", nil }},
+	} {
+		require.NoError(t, env.identify(&o))
+		assert.Equal(t, name == "nothing", o.Token == env(natsToken), name)
+	}
+}
+
+func TestOnlyAServerThatTheVariablesDoNotReachIsTriedWithoutThem(t *testing.T) {
+	first, second := absent.ServerError{Err: errors.New("first")}, absent.ServerError{Err: errors.New("second")}
+	for _, c := range []struct {
+		token string
+		tries []error
+		want  string
+	}{
+		{"", []error{first}, "first"},
+		{"t", []error{first, second}, "first (the environment has NATS_TOKEN)"},
+		{"t", []error{first, io.EOF}, "EOF"},
+		{"t", []error{io.EOF}, "EOF (the environment has NATS_TOKEN)"},
+	} {
+		env, tried := natsCredentials(func(variable string) string { return map[string]string{natsToken: c.token}[variable] }), 0
+		_, err := env.join(func(options ...nats.Option) (*nats.Transport, error) {
+			assert.Len(t, options, 1-tried)
+			tried++
+			return nil, c.tries[tried-1]
+		})
+		assert.EqualError(t, err, c.want)
+		assert.Len(t, c.tries, tried)
+	}
+}
+
+func TestAnOutageIsLoggedAndTheProgramsOwnHandlersStillHearOfIt(t *testing.T) {
+	url := natstest.Start(t).URL()
+	for _, handler := range []string{"with the error", "without", "none"} {
+		lines, logger := newLog()
+		conns, j := make(chan *natsgo.Conn, 1), &joiner{config: config{logger: logger}, Env: jobenv.Env{Rank: 3}}
+		transport, err := nats.Join(t.Context(), url, 0, 1, "s", nats.WithClient(func(o *natsgo.Options) error {
+			o.ReconnectWait, o.ReconnectJitter = time.Millisecond, 0
+			o.ConnectedCB = func(conn *natsgo.Conn) { conns <- conn }
+			o.ClosedCB = func(*natsgo.Conn) { close(lines) }
+			if handler != "none" {
+				o.DisconnectedCB = func(*natsgo.Conn) { lines <- "without" }
+				o.ReconnectedCB = func(*natsgo.Conn) { lines <- "back" }
+			}
+			if handler == "with the error" {
+				o.DisconnectedErrCB = func(*natsgo.Conn, error) { lines <- handler }
+			}
+			return nil
+		}), j.logOutages())
+		require.NoError(t, err)
+
+		require.NoError(t, (<-conns).ForceReconnect())
+		lost, back := "level=WARN msg=\"NATS server lost\" rank=3 cause=<nil>\n", "level=INFO msg=\"NATS server reconnected\" rank=3 server="+url[len("nats://"):]+"\n"
+		want := []string{lost, handler, back, "back"}
+		if handler == "none" {
+			want = []string{lost, back}
+		}
+		for _, line := range want {
+			assert.Equal(t, line, <-lines)
+		}
+		require.NoError(t, transport.Close())
+		for line := range lines {
+			assert.Equal(t, handler, line, "to close is no outage")
+		}
 	}
 }
