@@ -6,9 +6,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/internal/bootstrap/jobenv"
+	"github.com/fairmatch/fairmatch/internal/traits"
 )
 
 // held counts this process's descriptors of a kind.
@@ -54,4 +58,13 @@ func TestRanksOnOneHostShareMemoryUnlessToldNotTo(t *testing.T) {
 	}
 	_, err := joinWith(t.Context(), "TRANSPORT=udp")
 	assert.ErrorContains(t, err, `FAIRMATCH_TRANSPORT is "udp": want tcp`)
+}
+
+func TestSharedMemoryHasThePeerTimeout(t *testing.T) {
+	j := &joiner{Env: jobenv.Env{Size: 2}}
+	WithPeerTimeout(time.Hour)(&j.config)
+	m, err := j.openMemory()
+	require.NoError(t, err)
+	assert.Equal(t, time.Hour, traits.PeerTimeout(m.t))
+	assert.NoError(t, m.close())
 }

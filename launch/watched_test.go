@@ -108,7 +108,7 @@ func (s *stub) Close() error {
 	return io.ErrShortWrite
 }
 
-func TestTheLauncherIsToldOfADepartureHoweverItShows(t *testing.T) {
+func attendEight(t *testing.T) (*exchange.Server, [8]*exchange.Presence) {
 	launcher, _ := host(t, 8)
 	var presences [8]*exchange.Presence
 	eachRank([]int{0, 1, 2, 3, 4, 5, 6, 7}, func(rank int, _ string) {
@@ -117,6 +117,11 @@ func TestTheLauncherIsToldOfADepartureHoweverItShows(t *testing.T) {
 		assert.NoError(t, err)
 		t.Cleanup(presences[rank].Abandon)
 	})
+	return launcher, presences
+}
+
+func TestTheLauncherIsToldOfADepartureHoweverItShows(t *testing.T) {
+	launcher, presences := attendEight(t)
 	inner, got, memory := new(stub), new(recorder), new(heardOnce)
 	w := watch(inner, presences[0])
 	require.NoError(t, w.Start(got))
@@ -135,6 +140,34 @@ func TestTheLauncherIsToldOfADepartureHoweverItShows(t *testing.T) {
 	assert.ErrorIs(t, w.Close(), io.ErrShortWrite)
 	assertDeparture(t, launcher, 0, exchange.Departure{Saw: []int{2, 3, 4, 5}})
 	assert.Equal(t, []string{"1 sent whole", "1 streamed slowly", "1 streamed last", "3 left: EOF", "4 streamed half", "drained", "7 left: <nil>"}, got.calls)
+}
+
+type leftFunc struct {
+	pml.Receiver
+	left func(peer int)
+}
+
+func (f leftFunc) Left(peer int, _ error) { f.left(peer) }
+
+func TestCloseWaitsForNewsThatIsBeingPassedOn(t *testing.T) {
+	t.Parallel()
+	_, presences := attendEight(t)
+	w, passing, closed := watch(new(stub), presences[0]), make(chan struct{}), make(chan struct{})
+	require.NoError(t, w.Start(leftFunc{left: func(peer int) {
+		if peer == 1 {
+			close(passing)
+			select {
+			case <-closed:
+				t.Error("Close has returned")
+			case <-time.After(50 * time.Millisecond):
+			}
+		}
+	}}))
+	presences[1].Abandon()
+	<-passing
+	_ = w.Close()
+	close(closed)
+	w.(*watched).listening.Wait()
 }
 
 func TestAWatchedTransportThatCannotStartSaysWhy(t *testing.T) {

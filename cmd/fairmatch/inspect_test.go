@@ -3,14 +3,18 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -101,4 +105,87 @@ func TestInspectListsTheJobsThatCouldBeMeant(t *testing.T) {
 			assert.Contains(t, stderr, part)
 		}
 	}
+}
+
+func TestOneJobIsListedInTheSingularAndOfferedToTheShell(t *testing.T) {
+	id := hungJob(t.Context(), t)
+	job, err := chooseJob([]string{id})
+	require.NoError(t, err)
+	assert.Equal(t, "is:\n  "+job.String(), listJobs([]agent.Job{job}))
+	assert.Equal(t, "are:\n  "+job.String()+"\n  "+job.String(), listJobs([]agent.Job{job, job}))
+
+	_, stdout, _ := fairmatch(t, "", cobra.ShellCompRequestCmd, "inspect", "")
+	assert.Contains(t, stdout, id+"\t"+job.Program+"\n")
+	words, directive := offered(t, "inspect "+id+" ")
+	assert.Empty(t, words)
+	assert.Equal(t, cobra.ShellCompDirectiveNoFileComp, directive)
+}
+
+func TestInspectRefusesBadUsageBeforeItLooksForTheJob(t *testing.T) {
+	for flag, want := range map[string]string{
+		"--timeout=0":   "bad --timeout 0s: want more than 0",
+		"--timeout=-1s": "bad --timeout -1s: want more than 0",
+		"--html=":       "--html needs the name of a file",
+		"another":       "accepts at most 1 arg(s), received 2",
+	} {
+		status, stdout, stderr := fairmatch(t, "", "inspect", "x y", flag)
+		assert.Equal(t, []any{2, "", "fairmatch: " + want + "\n"}, []any{status, stdout, stderr})
+	}
+	_, _, stderr := fairmatch(t, "", "inspect", "x y", "--timeout=1ns")
+	assert.Contains(t, stderr, "no job")
+}
+
+var ringJob, calmReport = agent.Job{ID: "0badcafe", Program: "ring"}, inspect.Report{Summary: "all is well"}
+
+func TestEachFormOfAnInspection(t *testing.T) {
+	line, err := json.Marshal(calmReport)
+	require.NoError(t, err)
+	indented, err := json.MarshalIndent(calmReport, "", "  ")
+	require.NoError(t, err)
+	page := filepath.Join(t.TempDir(), "job.html")
+	synctest.Test(t, func(t *testing.T) {
+		heading := "ring, job 0badcafe, at " + time.Now().Format("15:04:05")
+		for in, want := range map[inspection]string{
+			{}:                        "all is well\n",
+			{watch: true}:             heading + "\nall is well\n\n",
+			{json: true}:              string(indented) + "\n",
+			{json: true, watch: true}: string(line) + "\n",
+		} {
+			var out strings.Builder
+			require.NoError(t, in.show(ringJob, calmReport, &out))
+			assert.Equal(t, want, out.String())
+
+			_, closed := io.Pipe()
+			require.NoError(t, closed.Close())
+			in.html = page
+			assert.ErrorIs(t, in.show(ringJob, calmReport, closed), io.ErrClosedPipe)
+		}
+		assert.NoFileExists(t, page)
+
+		require.NoError(t, inspection{html: page}.show(ringJob, calmReport, io.Discard))
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, want := range []string{heading, "fairmatch inspect 0badcafe", "all is well"} {
+			assert.Contains(t, string(text), want)
+		}
+	})
+}
+
+func TestWatchFindsRanksThatComeLaterAndEndsWithCtrlC(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	var out screen
+	var times []time.Time
+	out.written = func() {
+		if times = append(times, time.Now()); len(times) == 2 {
+			interrupt()
+		}
+	}
+	in, before := inspection{watch: true, timeout: time.Minute}, agent.Job{ID: hungJob(t.Context(), t), Size: 40}
+	require.NoError(t, in.run(ctx, before, &out, &out))
+	assert.Regexp(t, `(?s)no rank on this host could pass the question on.*40 ranks: 40 blocked`, out.text.String())
+	assert.GreaterOrEqual(t, times[1].Sub(times[0]), time.Second)
+
+	assert.ErrorIs(t, in.run(ctx, before, &out, &out), context.Canceled, "in the middle of a look")
+	assert.Len(t, times, 2)
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -120,6 +121,7 @@ func TestARankThatIsNeverAnsweredNamesTheMostTellingFailure(t *testing.T) {
 }
 
 func TestAnOutcomeThatCrossesARanksGivingUpCounts(t *testing.T) {
+	t.Parallel()
 	ctx, giveUp := context.WithCancel(t.Context())
 	c, wait := scripted(t, func(conn net.Conn) {
 		greet(t, conn)
@@ -128,11 +130,13 @@ func TestAnOutcomeThatCrossesARanksGivingUpCounts(t *testing.T) {
 		_, _ = conn.Read(word)
 		assert.Equal(t, []byte{0}, word)
 		fmt.Fprint(conn, `{"cards":[3,7],"stay":true}`)
-		assert.Equal(t, `{"closed":true}`+"\n", dropped(t, conn))
+		said, _ := io.ReadAll(conn)
+		assert.Equal(t, `{"closed":true}`+"\n", string(said))
 	})
 	addrs, presence, err := Attend(ctx, c, seven)
 	require.NoError(t, err)
 	assert.Equal(t, []int{3, 7}, addrs)
+	time.Sleep(giveUpTimeout) // which no longer applies
 	presence.Close()
 	wait()
 }

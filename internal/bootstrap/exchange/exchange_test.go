@@ -216,6 +216,10 @@ func TestASilentConnectionEndsWithItsTimeOrWithTheServer(t *testing.T) {
 			_, ok := s.authenticate(conn, bufio.NewReader(conn))
 			assert.False(t, ok)
 			assert.Equal(t, min(life, stepTimeout), time.Since(began))
+
+			require.NoError(t, conn.Close())
+			_, ok = s.authenticate(conn, bufio.NewReader(conn))
+			assert.False(t, ok, "nor is one that has been dropped let in")
 		})
 	}
 }

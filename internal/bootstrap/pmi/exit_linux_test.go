@@ -7,8 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime/debug"
-	"strings"
+	"slices"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -37,12 +39,18 @@ func playRank(end string) {
 		fd = 0
 	}
 	_ = unix.SetNonblock(fd, true) // as Open leaves it
-	before := descriptors("pipe:", "socket:", "pidfd")
+	before := descriptors()
 	panicked, ok := FinalizeAtExit(fd)
 	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
-	fmt.Print(ok, " ", descriptors("pipe:", "socket:", "pidfd")-before)
+	added := slices.DeleteFunc(descriptors(), func(fd int) bool { return slices.Contains(before, fd) })
+	fmt.Print(ok, " ", len(added))
 	if ok && flags&unix.O_NONBLOCK != 0 {
 		fmt.Print(", but the shell cannot wait for the answer")
+	}
+	if slices.Contains(os.Args, "reaped") { // the shell's input stays open for as long as the rank's own
+		holder := exec.Command("/bin/sh", "-c", "read -r _")
+		holder.Stdin, holder.ExtraFiles = os.Stdin, []*os.File{os.NewFile(uintptr(added[0]), "pipe")}
+		_ = holder.Start()
 	}
 	switch end {
 	case "fail":
@@ -56,31 +64,38 @@ func playRank(end string) {
 	os.Exit(0)
 }
 
-func descriptors(kinds ...string) (n int) {
+// descriptors returns the open ones that FinalizeAtExit could have made.
+func descriptors() (fds []int) {
 	paths, _ := filepath.Glob("/proc/self/fd/*")
 	for _, path := range paths {
-		target, _ := os.Readlink(path)
-		for _, kind := range kinds {
-			n += strings.Count(target, kind)
+		if target, _ := os.Readlink(path); regexp.MustCompile("pipe:|socket:|pidfd").MatchString(target) {
+			fd, _ := strconv.Atoi(filepath.Base(path))
+			fds = append(fds, fd)
 		}
 	}
-	return n
+	return fds
+}
+
+// prepareRank returns a rank's command, and the launcher's end of its socket.
+func prepareRank(t *testing.T, end string, ownSession bool, command ...string) (cmd *exec.Cmd, launcher *os.File) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	launcher = os.NewFile(uintptr(fds[0]), "launcher")
+	t.Cleanup(func() { _ = launcher.Close() })
+	cmd = exec.CommandContext(t.Context(), command[0], command[1:]...)
+	cmd.Env = append(os.Environ(), endVariable+"="+end, "GORACE=atexit_sleep_ms=0")
+	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{os.NewFile(uintptr(fds[1]), "rank")}, &syscall.SysProcAttr{Setsid: ownSession, Setpgid: !ownSession}
+	return cmd, launcher
 }
 
 // runRank returns what a rank has printed, and what was said for it to its launcher. It
 // is reaped only after that, so its status can be read on any Linux.
 func runRank(t *testing.T, end string, ownSession bool, command ...string) (printed, said string) {
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	require.NoError(t, err)
-	launcher, theirs := os.NewFile(uintptr(fds[0]), "launcher"), os.NewFile(uintptr(fds[1]), "rank")
-	defer launcher.Close()
-	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
-	cmd.Env = append(os.Environ(), endVariable+"="+end, "GORACE=atexit_sleep_ms=0")
-	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{theirs}, &syscall.SysProcAttr{Setsid: ownSession, Setpgid: !ownSession}
+	cmd, launcher := prepareRank(t, end, ownSession, command...)
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
-	require.NoError(t, theirs.Close())
+	require.NoError(t, cmd.ExtraFiles[0].Close())
 
 	said, _ = bufio.NewReader(launcher).ReadString('\n')
 	if said != "" {
@@ -108,6 +123,26 @@ func TestAShellFinalizesForARankThatSucceedsAndAbortsForAnyOther(t *testing.T) {
 	}
 }
 
+func TestTheStatusOfARankThatHasBeenReapedIsAskedOfItsPidfdOrGuessed(t *testing.T) {
+	// This perl stands for the real one, whose answer needs Linux 6.15.
+	withPerl := t.TempDir()
+	require.NoError(t, os.WriteFile(withPerl+"/perl", []byte("#!/bin/sh\nexec 6<&0; while read -r name _; do [ $name = Pid: ] && echo 768; done </proc/self/fdinfo/6"), 0o755))
+	for _, c := range []struct{ end, path, want string }{
+		{"succeed", t.TempDir(), "cmd=finalize\n"},
+		{"panic", t.TempDir(), "cmd=abort exitcode=2\n"},
+		{"fail", withPerl, "cmd=abort exitcode=3\n"},
+	} {
+		cmd, launcher := prepareRank(t, c.end, true, os.Args[0], "reaped")
+		cmd.Env = append(cmd.Env, "PATH="+c.path)
+		_, err := cmd.StdinPipe() // which Run closes once it has reaped
+		require.NoError(t, err)
+		_ = cmd.Run()
+		require.NoError(t, cmd.ExtraFiles[0].Close())
+		said, _ := bufio.NewReader(launcher).ReadString('\n')
+		assert.Equal(t, c.want, said)
+	}
+}
+
 func TestNoShellSpeaksForAProcessThatIsNotTheRankOrHasNoLauncher(t *testing.T) {
 	for end, ownSession := range map[string]bool{"fail": false, "no socket": true} {
 		printed, said := runRank(t, end, ownSession, os.Args[0])
@@ -128,13 +163,17 @@ func TestNoShellEndsAJobThatIsMeantToOutliveFailures(t *testing.T) {
 	}
 }
 
-func TestOpenNamesAShortageOfDescriptors(t *testing.T) {
+func TestAShortageOfDescriptorsIsNamedAndStartsNoShell(t *testing.T) {
 	if !proctest.Alone(t) {
 		return
 	}
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	require.NoError(t, err)
+	_, err = unix.Setsid()
+	require.NoError(t, err)
 	proctest.UseUpDescriptors(t)
+	_, ok := FinalizeAtExit(fds[0])
+	assert.False(t, ok)
 	_, err = Open(fds[0])
 	assert.EqualError(t, err, "copy PMI_FD: too many open files")
 }

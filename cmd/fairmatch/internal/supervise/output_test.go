@@ -4,8 +4,6 @@ import (
 	"io"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,26 +57,55 @@ func TestAnEndlessLineIsWrittenInPieces(t *testing.T) {
 	}
 }
 
-func TestOtherOutputWaitsForAnOpenLineButNotForEver(t *testing.T) {
-	for _, c := range []struct {
-		terminal bool
-		pause    time.Duration
-		want     string
-	}{
-		{false, holdTime / 2, "[0] working... done\n[1] line\n"},
-		{false, holdTime * 2, "[0] working... \n[1] line\n[0] done\n"},
-		{true, holdTime / 2, "[0] working... \n[1] line\n[0] done\n"},
+// A script is a source that notes what is asked of it. An empty piece is a prompt's pause.
+type script struct {
+	pieces, events []string
+}
+
+func (s *script) read(b []byte, open bool) (int, error) {
+	if open {
+		s.events = append(s.events, "open")
+	}
+	if len(s.pieces) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(b, s.pieces[0])
+	if s.pieces[0] = s.pieces[0][n:]; s.pieces[0] == "" {
+		s.pieces = s.pieces[1:]
+	}
+	if n == 0 {
+		return 0, errPrompt
+	}
+	return n, nil
+}
+
+func TestWhenALineMayBeAPromptAndWhenItIsWritten(t *testing.T) {
+	x := func(n int) string { return strings.Repeat("x", n) }
+	for name, c := range map[string]struct{ pieces, want []string }{
+		"whole lines":     {[]string{"a\nb\n", "c\n"}, []string{"a\nb\n", "c\n"}},
+		"a line in parts": {[]string{"a\nb", "c", "\nd"}, []string{"a\n", "open", "open", "bc\n", "open", "d"}},
+		"a prompt":        {[]string{"?", "", "a\n"}, []string{"open", "?", "a\n"}},
+		"stdio's buffer":  {[]string{x(4096), "\n"}, []string{x(4096) + "\n"}},
+		"a byte less":     {[]string{x(4095), "\n"}, []string{"open", x(4095) + "\n"}},
 	} {
-		synctest.Test(t, func(t *testing.T) {
-			var out console
-			var got strings.Builder
-			first := &stream{&got, "[0] ", c.terminal}
-			out.write(first, []byte("working... "))
-			go out.write(&stream{&got, "[1] ", c.terminal}, []byte("line\n"))
-			time.Sleep(c.pause)
-			out.write(first, []byte("done\n"))
-			synctest.Wait()
-			assert.Equal(t, c.want, got.String())
-		})
+		s := &script{pieces: c.pieces}
+		copyLines(s, func(b []byte) { s.events = append(s.events, string(b)) })
+		assert.Equal(t, c.want, s.events, name)
+	}
+}
+
+func TestOnlyAnOpenLineOfAMebibyteIsCut(t *testing.T) {
+	for _, c := range []struct {
+		pieces []string
+		want   []int
+	}{
+		{[]string{strings.Repeat("x", 1<<20-1), "\nab", "c\n"}, []int{1 << 20, 4}},
+		{[]string{strings.Repeat("x", 1<<20), "\n"}, []int{1 << 20, 1}},
+	} {
+		var got []int
+		for _, w := range writes("", c.pieces...) {
+			got = append(got, len(w))
+		}
+		assert.Equal(t, c.want, got)
 	}
 }

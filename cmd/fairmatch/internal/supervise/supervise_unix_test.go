@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/fairmatch/fairmatch/internal/bootstrap/exchange"
 	"github.com/fairmatch/fairmatch/internal/testkit/mpitest"
 )
 
@@ -136,6 +137,12 @@ func TestEachLineHasItsRankAndItsStream(t *testing.T) {
 	}
 }
 
+func TestLabelsAreAsWideAsTheLastRanks(t *testing.T) {
+	t.Parallel()
+	_, stdout, _ := run(t, shellJob(10, `[ $R != 9 ] || echo last`))
+	assert.Equal(t, "[9] last\n", stdout)
+}
+
 func TestOnlyRankZeroReadsTheInput(t *testing.T) {
 	t.Parallel()
 	r, w, err := os.Pipe()
@@ -171,6 +178,80 @@ func TestOutputThatIsLostIsAnError(t *testing.T) {
 	job.Stdout = writerFunc(func([]byte) (int, error) { return 0, full })
 	_, err := job.Run(t.Context())
 	assert.ErrorIs(t, err, full)
+	assert.ErrorContains(t, err, "some of the ranks' output was lost")
+
+	// A failure matters more, but its cause may be what was lost.
+	var stderr strings.Builder
+	job.Command[2], job.Stderr = `echo result; exit 3`, &stderr
+	status, err := job.Run(t.Context())
+	assert.NoError(t, err)
+	assert.Equal(t, 3, status)
+	assert.NotContains(t, stderr.String(), "first")
+}
+
+func TestOfSeveralFailuresTheOneThatCausedTheOthersIsNamed(t *testing.T) {
+	t.Parallel()
+	job := shellJob(2, `[ $R = 1 ] && exit 1; read -r _; exit 7`)
+	var release *os.File
+	job.Stdin, release = newPipe(t)
+	job.Exited = func(int, string) { _ = release.Close() }
+	job.Departure = func(rank int) exchange.Departure { return exchange.Departure{Saw: make([]int, rank)} }
+	status, _, stderr := run(t, job)
+	assert.Equal(t, 7, status)
+	assert.Regexp(t, `^(fairmatch: rank . exited with status .\n){2}fairmatch: rank 0 was the first to fail: it exited with status 7\n$`, stderr)
+
+	_, _, stderr = run(t, shellJob(2, `exit $R`))
+	assert.Equal(t, "fairmatch: rank 1 exited with status 1\n", stderr)
+}
+
+func TestRanksThatWereToldToStopAreNotBlamed(t *testing.T) {
+	t.Parallel()
+	signals := make(chan os.Signal, 1)
+	signals <- syscall.SIGTERM
+	job := shellJob(2, `exec sleep 600`)
+	job.Signals = signals
+	status, _, stderr := run(t, job)
+	assert.Equal(t, 128+15, status)
+	assert.Regexp(t, `^(fairmatch: rank . was ended by signal 15 \(terminated\)\n){2}$`, stderr)
+}
+
+func TestAWatcherSpeaksUntilTheRanksHaveEnded(t *testing.T) {
+	t.Parallel()
+	job := shellJob(1, `cat`)
+	var release *os.File
+	job.Stdin, release = newPipe(t)
+	job.Watch = func(ctx context.Context, say func(string)) {
+		say("100% still")
+		_ = release.Close()
+		<-ctx.Done()
+		say("over")
+	}
+	_, _, stderr := run(t, job)
+	assert.Equal(t, "fairmatch: 100% still\nfairmatch: over\n", stderr)
+}
+
+func TestTheChildrenOfAJobThatHasFailedGetOnlyASecond(t *testing.T) {
+	t.Parallel()
+	job := shellJob(1, `sleep 600 & exit 3`)
+	job.Linger = time.Hour
+	began := time.Now()
+	_, _, stderr := run(t, job)
+	assert.GreaterOrEqual(t, time.Since(began), time.Second)
+	assert.Contains(t, stderr, "fairmatch: killing what rank 0 has left running (see --grace)\n")
+}
+
+func TestAnotherSignalToStopIsPassedOnToo(t *testing.T) {
+	t.Parallel()
+	signals := make(chan os.Signal, 2)
+	job := shellJob(1, `trap '[ $n ] && exit 5; n=1; echo caught' TERM`+idle)
+	job.Signals, job.Stderr = signals, io.Discard
+	job.Stdout = writerFunc(func(b []byte) (int, error) {
+		signals <- syscall.SIGTERM
+		return len(b), nil
+	})
+	status, err := job.Run(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, 5, status)
 }
 
 func TestTheFirstFailureGivesTheStatusAndEndsTheJob(t *testing.T) {
@@ -211,7 +292,9 @@ func TestWhatARankLeavesBehindIsKilled(t *testing.T) {
 	t.Parallel()
 	job := shellJob(2, `sleep 600 & echo $!`)
 	job.Labels = false
+	began := time.Now()
 	status, stdout, stderr := run(t, job)
+	assert.GreaterOrEqual(t, time.Since(began), time.Second, "with no Linger")
 	assert.Zero(t, status)
 	assertGone(t, pidsIn(t, stdout))
 	assert.Contains(t, stderr, "killing what rank 1 has left running")
@@ -328,8 +411,10 @@ func TestAnInterruptThatComesTwiceAtOnceCountsOnce(t *testing.T) {
 		s := &supervisor{}
 		s.signaled(os.Interrupt)
 		s.signaled(os.Interrupt)
+		time.Sleep(99 * time.Millisecond)
+		s.signaled(os.Interrupt)
 		assert.Equal(t, stopping, s.phase)
-		time.Sleep(echoTime)
+		time.Sleep(time.Millisecond)
 		s.signaled(os.Interrupt)
 		assert.Equal(t, killed, s.phase)
 	})
