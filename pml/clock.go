@@ -40,5 +40,4 @@ func (c *clock) join(counter *atomic.Uint64) {
 	for n < c.now && !counter.CompareAndSwap(n, c.now) {
 		n = counter.Load()
 	}
-	c.now = max(c.now, n)
 }
