@@ -113,6 +113,7 @@ func TestMemoryIsBoundedAndNoCreditIsLost(t *testing.T) {
 		}
 		require.Equal(t, m.reserve.Envelopes+m.shared.Envelopes, s.account.Stored().Envelopes)
 		require.True(t, s.account.OutOfEnvelopes() && m.pool.OutOfEnvelopes())
+		require.Equal(t, s.account.Charged(), s.credit.Spent(m.reserve))
 		m.settle(t, m.sources[1])
 		require.Equal(t, flow.Eager, m.sources[1].send(largestEager), "another's reserve is its own")
 	})
@@ -145,4 +146,26 @@ func TestClosedAccountsDoNotPileUpWhileThereIsNothingToLend(t *testing.T) {
 		pool.Close(&account)
 		require.False(t, pool.OutOfEnvelopes())
 	}
+}
+
+func TestWhatASenderPaysForEachProtocol(t *testing.T) {
+	reserve := flow.Amount{Envelopes: 4, Bytes: 10}
+	credit := flow.NewCredit(reserve)
+	spend := func(mayBeEager bool, bytes int, want flow.Protocol, spent [2]int) {
+		t.Helper()
+		require.Equal(t, want, credit.Spend(mayBeEager, bytes))
+		require.Equal(t, spent, credit.Spent(reserve))
+	}
+	spend(false, 3, flow.Rendezvous, [2]int{1, 0})
+	spend(true, 3, flow.Eager, [2]int{2, 3})
+	spend(true, 8, flow.Wait, [2]int{2, 3})
+	spend(true, 7, flow.Eager, [2]int{3, 10})
+	spend(true, 0, flow.Eager, [2]int{4, 10})
+	spend(true, 0, flow.Wait, [2]int{4, 10})
+	spend(false, 0, flow.Wait, [2]int{4, 10})
+	credit.Add(wire.Credit{Envelopes: 1, Bytes: 2, OutOfBytes: true})
+	spend(true, 3, flow.Rendezvous, [2]int{4, 8})
+	spend(true, 3, flow.Wait, [2]int{4, 8})
+	credit.Add(wire.Credit{Envelopes: 2})
+	spend(true, 3, flow.Wait, [2]int{2, 8})
 }

@@ -1,6 +1,8 @@
 package rendezvous_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -67,15 +69,15 @@ func TestWhatWasNeverAskedForIsRefused(t *testing.T) {
 	id := s.Offer("a", 10)
 	for _, cts := range [][2]int{{int(id) + 1, 1}, {int(id), 11}, {int(id), -1}} {
 		_, err := s.Clear(uint32(cts[0]), cts[1], 0)
-		assert.ErrorContains(t, err, "never offered")
+		assert.EqualError(t, err, fmt.Sprintf("it broke the protocol: it sent a request for %d bytes of message %d, which were never offered", cts[1], cts[0]))
 	}
 	var r rendezvous.Receiver[string]
 	placing := func(id uint32, n int) error { _, err := r.Place(id, n); return err }
 	assert.Error(t, placing(0, 0))
 	require.NoError(t, r.Expect("a", id, 10, 5))
-	assert.ErrorContains(t, r.Expect("b", id, 10, 5), "two messages")
+	assert.EqualError(t, r.Expect("b", id, 10, 5), "it broke the protocol: it sent two messages as number 1")
 	assert.Error(t, placing(id+1, 1))
-	assert.Error(t, placing(id, 11))
+	assert.EqualError(t, placing(id, 11), "it broke the protocol: it sent 11 bytes of message 1, which were not asked for")
 	assert.NoError(t, placing(id, 5))
 	assert.Error(t, placing(id, 5), "the one before is still being stored")
 }
@@ -130,8 +132,108 @@ func TestTheShortestMessageSharesTheLinkWithTheOldest(t *testing.T) {
 }
 
 func TestAReceiverThatNamesNoLengthGetsOneMessageAtATime(t *testing.T) {
+	const longest = 261_120
+	for fragment, want := range map[int]string{0: "aaax", -1: "aaax", longest + 1: "aaax", longest: "xaaa"} {
+		var s sending
+		s.clear(t, "a", 3*longest, fragment)
+		s.clear(t, "x", 1, fragment)
+		require.Equal(t, want, s.next(4), "fragments of %d", fragment)
+		require.Empty(t, s.Abandon())
+	}
+}
+
+func TestTheLinkIsSharedByBytesAndNoDebtOutlastsTheContest(t *testing.T) {
 	var s sending
-	s.clear(t, "a", 3*rendezvous.FragmentBytes, 0)
-	s.clear(t, "x", 1, 0)
-	require.Equal(t, "aaax", s.next(4))
+	s.clear(t, "a", 30, 1)
+	s.clear(t, "x", 6, 3)
+	require.Equal(t, "xaaax"+"a", s.next(6))
+	s.clear(t, "y", 2, 1)
+	require.Equal(t, "yaya", s.next(4))
+}
+
+func TestTheOldestBecomesTheShortestAsItMoves(t *testing.T) {
+	var s sending
+	s.clear(t, "a", 12, 4)
+	s.clear(t, "x", 11, 1)
+	s.clear(t, "y", 11, 1)
+	require.Equal(t, "xaaa"+"xxxxxxxxxx"+"y", s.next(15))
+}
+
+func TestTheWindowHas16FragmentsAndEveryFourthIsAcknowledged(t *testing.T) {
+	var s sending
+	var r rendezvous.Receiver[string]
+	s.clear(t, "a", 1000, 10)
+	require.NoError(t, r.Expect("a", 1, 1000, 10))
+	room := func() (n int) {
+		for _, ok := s.Next(); ok; _, ok = s.Next() {
+			n++
+		}
+		return n
+	}
+	require.Equal(t, 16, room())
+	var acks []int
+	for range 9 {
+		_, err := r.Place(1, 10)
+		require.NoError(t, err)
+		acks = append(acks, r.Stored(10))
+	}
+	require.Equal(t, []int{0, 0, 0, 40, 0, 0, 0, 40, 0}, acks)
+	s.Ack(40)
+	require.Equal(t, 4, room())
+}
+
+func TestOnlyAMessageThatWaitsForItsCTSCanBeWithdrawnOrCleared(t *testing.T) {
+	var s sending
+	withdraw := func(id uint32) []any { send, found := s.Withdraw(id); return []any{send, found} }
+	s.clear(t, "moving", 5, 1)
+	withdrawn, copied := s.Offer("withdrawn", 5), s.Offer("copied", 5)
+	s.Drop(withdrawn) // which is for those that move
+	require.Equal(t, 2, s.Offered())
+
+	require.Equal(t, []any{"", false}, withdraw(1))
+	_, err := s.Clear(1, 5, 1)
+	require.ErrorContains(t, err, "never offered")
+	require.Equal(t, []any{"withdrawn", true}, withdraw(withdrawn))
+	require.Equal(t, []any{"", false}, withdraw(withdrawn))
+	send, err := s.Clear(copied, 0, 0)
+	require.Equal(t, []any{"copied", nil}, []any{send, err})
+	require.Zero(t, s.Offered())
+	require.Equal(t, []string{"moving"}, s.Abandon())
+	_, ok := s.Next()
+	require.False(t, ok)
+}
+
+func TestBothEndsListTheirMessagesUntilTheyAreAbandoned(t *testing.T) {
+	var s sending
+	var r rendezvous.Receiver[string]
+	names := []string{"a", "b", "c", "d", "e", "f", "g", "h"}
+	for i, name := range names {
+		s.Offer(name, 1)
+		require.NoError(t, r.Expect(name, uint32(9-i), 1, 1))
+	}
+	for _, id := range []uint32{2, 1} {
+		_, err := s.Clear(id, 1, 1)
+		require.NoError(t, err)
+	}
+	require.ElementsMatch(t, names, slices.Collect(s.All))
+	require.Equal(t, names, slices.Collect(r.All))
+	visits := 0
+	stop := func(string) bool { visits++; return false }
+	s.All(stop)
+	r.All(stop)
+	require.Equal(t, 2, visits)
+
+	require.Equal(t, []string{"c", "d", "e", "f", "g", "h", "b", "a"}, s.Abandon())
+	require.Equal(t, names, r.Abandon())
+	require.Empty(t, append(slices.Collect(s.All), slices.Collect(r.All)...))
+}
+
+func TestANumberIsFreeAgainOnceItsMessageIsStored(t *testing.T) {
+	var r rendezvous.Receiver[string]
+	for range 2 {
+		require.NoError(t, r.Expect("a", 1, 5, 5))
+		_, err := r.Place(1, 5)
+		require.NoError(t, err)
+		r.Stored(5)
+	}
 }
