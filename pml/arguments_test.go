@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -89,6 +90,7 @@ func TestARankThatIsNotInTheWorld(t *testing.T) {
 	defer w.Close()
 	require.Equal(t, 4, w.Size())
 	for _, rank := range []int{-1, 4} {
+		assert.Equal(t, []int{rank, 4}, []int{w.Comm(rank).Rank(), w.Comm(rank).Size()})
 		eachCall(t.Context(), w.Comm(rank), func(name string, err error) {
 			assert.ErrorContains(t, err, fmt.Sprintf("bad rank %d given to World.Comm: want 0 to 3", rank), name)
 		})
@@ -105,7 +107,9 @@ func TestAnEndedContextStartsNothing(t *testing.T) {
 		assert.ErrorIs(t, err, context.Canceled, name)
 		assert.ErrorContains(t, err, "nothing was sent", name)
 	}
-	for _, name := range []string{"Recv", "Probe", "Mprobe", "RecvNew"} {
+	for name, call := range map[string]string{"Recv": "recv", "Probe": "probe", "Mprobe": "matched probe", "RecvNew": "recv"} {
+		err := receiveCalls(ctx, c)[name](0, 7)
+		assert.EqualError(t, err, call+" from rank 0, tag 7: context canceled", name)
 		assert.ErrorIs(t, receiveCalls(ctx, c)[name](0, 0), context.Canceled, name)
 	}
 	assert.Len(t, c.Snapshot().Unexpected, 1)
@@ -131,8 +135,11 @@ func TestBadOptions(t *testing.T) {
 		assert.ErrorContains(t, errOf(pml.New(transports[0], option)), want)
 	}
 	for _, n := range []int{0, -1} {
-		assert.ErrorContains(t, errOf(pml.NewLocal(n)), fmt.Sprintf("bad number of ranks %d: want 1 to", n))
+		assert.EqualError(t, errOf(pml.NewLocal(n)), fmt.Sprintf("bad number of ranks %d: want 1 to 2147483647", n))
 	}
+	most := math.MaxInt32
+	assert.ErrorContains(t, errOf(pml.NewLocal(most, nil)), "option 0 is nil", "and not the number")
+	assert.ErrorContains(t, errOf(pml.NewLocal(most+1, nil)), "bad number of ranks")
 }
 
 func TestLimitsLeftAtZeroFitTheOthers(t *testing.T) {
@@ -142,12 +149,42 @@ func TestLimitsLeftAtZeroFitTheOthers(t *testing.T) {
 		{EagerBytes: 100}:            {100, 64 << 10},
 		{EagerBytes: pml.MaxPayload}: {pml.MaxPayload, 1 << 20},
 		{ReserveBytes: 5000}:         {2048, 5000},
+		{ReserveBytes: 4096}:         {2048, 4096},
+		{ReserveBytes: 4095}:         {1024, 4095},
 		{ReserveBytes: 1}:            {16, 1},
 	} {
 		want := defaults
 		want.EagerBytes, want.ReserveBytes = eagerAndReserve[0], eagerAndReserve[1]
 		assert.Equal(t, want, jobtest.Local(t, 1, pml.WithLimits(given))[0].Endpoint().Limits())
 	}
+}
+
+func TestEachLimitGoesUpToItsMaximum(t *testing.T) {
+	most := pml.Limits{EagerBytes: pml.MaxPayload, ReserveBytes: 1 << 30, ReserveEnvelopes: 1 << 30, PoolBytes: math.MaxInt / 2, PoolEnvelopes: math.MaxInt / 2}
+	assert.Equal(t, most, jobtest.Local(t, 1, pml.WithLimits(most))[0].Endpoint().Limits())
+	for field := range reflect.TypeFor[pml.Limits]().Fields() {
+		over := most
+		value := reflect.ValueOf(&over).Elem().FieldByName(field.Name)
+		value.SetInt(value.Int() + 1)
+		assert.EqualError(t, errOf(pml.NewLocal(1, pml.WithLimits(over))),
+			fmt.Sprintf("bad limit %s %d: want 1 to %d, or 0 for the default", field.Name, value.Int(), value.Int()-1))
+	}
+}
+
+func TestTheHighestRankAndTagAreGood(t *testing.T) {
+	c := jobtest.Local(t, 2)[1]
+	for _, rank := range []int{1, pml.ProcNull} {
+		require.NoError(t, must(c.SendInit(rank, pml.MaxTag, nil)).Start())
+		require.NoError(t, c.Send(t.Context(), rank, pml.MaxTag, nil))
+		require.Equal(t, rank, must(c.Recv(t.Context(), rank, pml.MaxTag, nil)).Source)
+		require.Equal(t, rank, must(must(c.Mprobe(t.Context(), rank, pml.MaxTag)).Recv(t.Context(), nil)).Source)
+	}
+}
+
+func TestTheMessageOfProcNullIsReceivedAtOnce(t *testing.T) {
+	c := jobtest.Local(t, 1)[0]
+	st, done, err := must(must(c.Mprobe(t.Context(), pml.ProcNull, 0)).Irecv(nil)).Test()
+	require.Equal(t, []any{pml.Status{Source: pml.ProcNull, Tag: pml.AnyTag}, true, nil}, []any{st, done, err})
 }
 
 type faultyTransport struct {
@@ -163,6 +200,9 @@ func (f faultyTransport) Start(pml.Receiver) error { return f.startErr }
 func TestNewReportsAFaultyTransport(t *testing.T) {
 	assert.EqualError(t, errOf(pml.New(nil)), "the transport is nil")
 	assert.ErrorContains(t, errOf(pml.New(faultyTransport{rank: 2})), "bad rank 2: want 0 to 1")
+	assert.EqualError(t, errOf(pml.New(faultyTransport{rank: -1})), "the transport has bad rank -1: want 0 to 1")
 	cause := errors.New("no ports")
-	assert.ErrorIs(t, errOf(pml.New(faultyTransport{startErr: cause})), cause)
+	err := errOf(pml.New(faultyTransport{startErr: cause}))
+	assert.ErrorIs(t, err, cause)
+	assert.EqualError(t, err, "start the transport: no ports")
 }

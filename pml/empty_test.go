@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
+	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/pml"
 )
 
@@ -98,4 +99,17 @@ func TestAProbeAfterAMissStillDrivesAPoller(t *testing.T) {
 		must(c[1].Isend(0, 5, nil))
 		require.True(t, must(probe(c[0], pml.AnySource, 5)))
 	})
+}
+
+func TestAProbeThatFailsNamesItselfAndItsCause(t *testing.T) {
+	c := jobtest.Local(t, 4, pml.WithPolicy(stubborn{}))
+	require.NoError(t, c[0].WatchFailures())
+	require.NoError(t, c[3].Endpoint().Close())
+	must(c[1].Isend(0, 7, nil))
+	_, _, err := c[0].Iprobe(3, 7)
+	require.EqualError(t, err, "probe from rank 3, tag 7: rank 3 has closed")
+	_, _, err = c[0].Improbe(3, 7)
+	require.EqualError(t, err, "matched probe from rank 3, tag 7: rank 3 has closed")
+	_, _, err = c[0].Iprobe(pml.AnySource, 7)
+	require.ErrorAs(t, err, new(*match.ChoiceError))
 }

@@ -120,3 +120,46 @@ func TestPeekCollectsNothing(t *testing.T) {
 	st, done, err := r.Peek()
 	require.Equal(t, []any{noStatus, true, nil}, []any{st, done, err})
 }
+
+func TestPeekShowsAResultThatHasBeenCollected(t *testing.T) {
+	c := jobtest.Local(t, 1)[0]
+	peek := func(r *pml.Request) []any { st, done, err := r.Peek(); return []any{st, done, err} }
+	fits, truncated := must(c.Irecv(0, 7, make([]byte, 3))), must(c.Irecv(0, 7, make([]byte, 2)))
+	require.Equal(t, []any{noStatus, false, nil}, peek(fits))
+	for range 2 {
+		require.Equal(t, []any{noStatus, true, nil}, peek(must(c.Isend(0, 7, make([]byte, 3)))))
+	}
+	require.Equal(t, noStatus, must(truncated.Result()), "it is still active")
+	must(fits.Wait(t.Context()))
+	_, err := truncated.Wait(t.Context())
+	require.Equal(t, []any{pml.Status{Tag: 7, Count: 3}, true, nil}, peek(fits))
+	require.Equal(t, []any{pml.Status{Tag: 7, Count: 2}, true, err}, peek(truncated))
+	fits.Free()
+	st, err := fits.Result()
+	require.EqualError(t, err, "request is closed: it was freed")
+	require.Equal(t, []any{noStatus, true, err}, peek(fits))
+	require.Equal(t, noStatus, st)
+}
+
+func TestALoopThatTestsANilRequestEnds(t *testing.T) {
+	for _, test := range []func(*pml.Request) (pml.Status, bool, error){(*pml.Request).Test, (*pml.Request).Peek} {
+		st, done, _ := test(nil)
+		require.Equal(t, []any{noStatus, true}, []any{st, done})
+	}
+}
+
+func TestAListNamesItsFreedRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const freed = "request is closed: it was freed"
+		c := jobtest.Local(t, 2)[0]
+		r, pending := must(c.Irecv(1, 0, nil)), must(c.Irecv(1, 1, nil))
+		go func() { quiesce(); r.Free() }()
+		indices, err := pml.WaitSome(t.Context(), r, pending, r)
+		require.Equal(t, []int{0}, indices)
+		require.EqualError(t, err, "request 0: "+freed)
+		require.EqualError(t, errOf(pml.TestSome(nil, r)), "no request in the list is active; request 1: "+freed)
+		require.EqualError(t, r.Start(), "start: "+freed)
+		require.EqualError(t, pml.WaitAll(briefly(t), pending, r),
+			"request 1: "+freed+"\nrequest 0: recv from rank 1, tag 1: context deadline exceeded (no message is waiting)")
+	})
+}

@@ -164,6 +164,8 @@ func TestAHeaderSurvivesTheWireAndShowsEachMessageOnce(t *testing.T) {
 			require.Equal(t, p.header, pml.ParseHeader(wire))
 			if tag, isMessage := p.header.Tag(); isMessage {
 				tags = append(tags, tag)
+			} else {
+				require.Zero(t, tag)
 			}
 			return nil
 		}

@@ -122,6 +122,55 @@ func TestEveryWayToTakeAMessageCountsInTheWaitToBeCollected(t *testing.T) {
 	requireTraceHolds(t, c[0], &trace)
 }
 
+func TestASourceWaitsToBeCollectedFromItsOldestMatchOrItsLastTurn(t *testing.T) {
+	ctx, c := t.Context(), jobtest.Local(t, 3)
+	matched := func(source int) *pml.Request { sendFrom(t, c, source); return must(c[0].Irecv(source, 0, nil)) }
+	pass := func(n int) {
+		for range n {
+			sendFrom(t, c, 0)
+			must(c[0].Recv(ctx, 0, 0, nil))
+		}
+	}
+	pass(9)
+	first := matched(2)
+	pass(2)
+	second := matched(2)
+	pass(1)
+	must(first.Wait(ctx))
+	pass(2)
+	require.Equal(t, []pml.CollectionFigures{{Source: 2, Uncollected: 1, MaxCollectWait: 3}}, c[0].Snapshot().Collection)
+	pass(2)
+	must(second.Wait(ctx))
+	second.Free()
+	matched(1)
+	pass(5)
+	s := c[0].Snapshot()
+	require.Equal(t, []pml.CollectionFigures{{Source: 1, Uncollected: 1, MaxCollectWait: 5}, {Source: 2, MaxCollectWait: 4}}, s.Collection)
+	require.Equal(t, 5, s.MaxCollectWait)
+}
+
+func TestAPersistentRequestsMessageIsCollectedOnce(t *testing.T) {
+	c := jobtest.Local(t, 2)
+	r := must(c[0].RecvInit(1, 0, nil))
+	require.NoError(t, r.Start())
+	sendFrom(t, c, 1)
+	must(r.Wait(t.Context()))
+	r.Free()
+	require.Equal(t, []pml.CollectionFigures{{Source: 1}}, c[0].Snapshot().Collection)
+}
+
+func TestATraceEndsWithTheReceivesThatCloseCancels(t *testing.T) {
+	var trace bytes.Buffer
+	c := jobtest.Local(t, 2, pml.WithTrace(0, &trace))
+	matched := must(c[0].Irecv(1, 0, nil))
+	must(c[0].Irecv(1, 1, nil))
+	sendFrom(t, c, 1)
+	require.NoError(t, c[0].Endpoint().Close())
+	must(matched.Wait(t.Context()))
+	c[0].Endpoint().Snapshot() // which would flush more
+	require.Equal(t, []string{`{"op":"cancel","id":2,"cancelled":true}`}, strings.Fields(trace.String())[3:])
+}
+
 type fullDisk struct{}
 
 var errFullDisk = errors.New("disk full")

@@ -2,7 +2,10 @@ package pml_test
 
 import (
 	"context"
+	"fmt"
 	"runtime"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -230,4 +233,66 @@ func TestADroppedRequestDoesNotKeepALargeBuffer(t *testing.T) {
 	for i, b := range buffers {
 		require.True(t, b.Value() == nil, "buffer %d is still held", i)
 	}
+}
+
+func TestWaitAllExplains32PendingRequestsAndListsTheRest(t *testing.T) {
+	c := jobtest.Local(t, 2)[0]
+	pending, collected, succeeded := must(c.Irecv(1, 0, nil)), must(c.Irecv(1, 0, nil)), must(c.Irecv(pml.ProcNull, 0, nil))
+	collected.Cancel()
+	require.Error(t, errOf(collected.Wait(t.Context())))
+	var explained, evens []string
+	for i := range 32 {
+		explained = append(explained, fmt.Sprintf("request %d: recv from rank 1, tag 0: context canceled (no message is waiting)", i))
+		evens = append(evens, fmt.Sprint(32+2*i))
+	}
+	for want, rest := range map[string][]*pml.Request{
+		"":                                {collected, succeeded, nil},
+		"\nalso pending: request 33":      {nil, pending},
+		"\nalso pending: requests 32, 33": {pending, pending},
+		"\nalso pending: requests " + strings.Join(evens, ", ") + " and 1 more": slices.Repeat([]*pml.Request{pending, nil}, 33),
+	} {
+		err := pml.WaitAll(ended(), append(slices.Repeat([]*pml.Request{pending}, 32), rest...)...)
+		require.EqualError(t, err, strings.Join(explained, "\n")+want)
+	}
+}
+
+func TestAWaitLeavesTheResultOfALaterStart(t *testing.T) {
+	jobtest.OneThread(t) // so that the waiter runs last
+	synctest.Test(t, func(t *testing.T) {
+		c := jobtest.Local(t, 1)[0]
+		r, waited := must(c.RecvInit(0, pml.AnyTag, nil)), make(chan pml.Status)
+		require.NoError(t, r.Start())
+		go func() { waited <- must(r.Wait(t.Context())) }()
+		synctest.Wait()
+		must(c.Isend(0, 1, nil))
+		must(r.Wait(t.Context()))
+		require.NoError(t, r.Start())
+		must(c.Isend(0, 2, nil))
+		require.Equal(t, []int{1, 2}, []int{(<-waited).Tag, must(r.Wait(t.Context())).Tag})
+	})
+}
+
+func TestARequestThatIsListedTwiceIsCollectedAtItsFirstPlace(t *testing.T) {
+	c := jobtest.Local(t, 1)[0]
+	a, b := must(c.Isend(0, 0, nil)), must(c.Irecv(0, 0, nil))
+	require.Equal(t, 1, waitAnyIndex(t, b, a, a))
+	require.Equal(t, []int{1}, must(pml.TestSome(a, b, b)))
+	i, st, done, err := pml.TestAny(a, b)
+	require.Equal(t, []any{-1, noStatus, true, pml.ErrNoneActive}, []any{i, st, done, err})
+}
+
+func TestWhyARequestCannotStart(t *testing.T) {
+	c := jobtest.Local(t, 1)[0]
+	r, idle := must(c.SsendInit(0, 7, nil)), must(c.RecvInit(0, 7, nil))
+	require.NoError(t, r.Start())
+	const active = "synchronous send to rank 0, tag 7: the request is active: wait for it before starting it again"
+	require.EqualError(t, r.Start(), active)
+	must(c.Recv(t.Context(), 0, 7, nil))
+	require.EqualError(t, r.Start(), active)
+	failed := must(c.Irecv(0, 7, nil))
+	failed.Cancel()
+	require.Error(t, errOf(failed.Wait(t.Context())))
+	require.ErrorContains(t, failed.Start(), "not persistent")
+	require.NoError(t, c.Endpoint().Close())
+	require.EqualError(t, idle.Start(), "recv from rank 0, tag 7: this rank is closed")
 }

@@ -1,7 +1,9 @@
 package pml_test
 
 import (
+	"context"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
@@ -18,7 +20,54 @@ func TestSendrecvRefusesBuffersThatOverlap(t *testing.T) {
 	require.Empty(t, c.Endpoint().Snapshot().Comms[0].Unexpected)
 	require.NoError(t, errOf(c.Sendrecv(t.Context(), 0, 0, buf[:8], 0, 0, buf[8:])))
 	require.NoError(t, errOf(c.Sendrecv(t.Context(), 0, 0, buf[4:4], 0, 0, buf)))
-	require.NoError(t, errOf(c.Sendrecv(t.Context(), pml.ProcNull, 0, buf, pml.ProcNull, 0, buf)))
+	require.NoError(t, errOf(c.Sendrecv(t.Context(), 0, 0, buf[8:16], 0, 0, buf[:8])))
+	for _, ranks := range [][2]int{{pml.ProcNull, pml.ProcNull}, {0, pml.ProcNull}, {pml.ProcNull, 0}} {
+		require.NoError(t, errOf(c.Sendrecv(t.Context(), ranks[0], 0, buf[:8], ranks[1], 0, buf[:8])))
+	}
+}
+
+func TestSendrecvReplaceCopiesNothingAtTheEndsOfALine(t *testing.T) {
+	ctx, c, buf := t.Context(), jobtest.Local(t, 1)[0], make([]byte, 8)
+	require.Zero(t, testing.AllocsPerRun(20, func() {
+		must(c.SendrecvReplace(ctx, 0, 0, pml.ProcNull, 0, buf))
+		must(c.SendrecvReplace(ctx, pml.ProcNull, 0, 0, 0, buf))
+	}))
+}
+
+func TestOnlyAFailedSendWithdrawsItsReceive(t *testing.T) {
+	for name, exchange := range map[string]func(ctx context.Context, c *pml.Comm, out, in []byte) (pml.Status, error){
+		"Sendrecv": func(ctx context.Context, c *pml.Comm, out, in []byte) (pml.Status, error) {
+			return c.Sendrecv(ctx, 1, 7, out, 2, 8, in)
+		},
+		"Isendrecv": func(ctx context.Context, c *pml.Comm, out, in []byte) (pml.Status, error) {
+			return must(c.Isendrecv(1, 7, out, 2, 8, in)).Wait(ctx)
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			net := newSteppedNetwork(t, 3)
+			c, in := net.comms[0], make([]byte, large)
+			answer := func(size int) { must(net.comms[2].Isend(0, 8, make([]byte, size))); net.flush(2, 0) }
+
+			go func() { quiesce(); answer(4) }()
+			require.Equal(t, pml.Status{Source: 2, Tag: 8, Count: 4}, must(exchange(t.Context(), c, nil, in)), name)
+
+			answer(4)
+			_, err := exchange(briefly(t), c, make([]byte, large), nil)
+			require.Regexp(t, "^send to rank 1, tag 7: context deadline exceeded .*\nrecv from rank 2, tag 8: message truncated .*$", err.Error(), name)
+
+			net.ranks[0].Left(1, nil)
+			st, err := exchange(t.Context(), c, nil, in)
+			require.EqualError(t, err, "send to rank 1, tag 7: rank 1 has closed", name)
+			require.Equal(t, noStatus, st, name)
+			require.Empty(t, c.Snapshot().Posted, name)
+
+			answer(large)
+			go func() { quiesce(); net.run(net.step) }()
+			st, err = exchange(t.Context(), c, nil, in)
+			require.EqualError(t, err, "send to rank 1, tag 7: rank 1 has closed", name)
+			require.Equal(t, pml.Status{Source: 2, Tag: 8, Count: large}, st, "%s had matched", name)
+		})
+	}
 }
 
 func TestSendrecvReplaceShiftsARing(t *testing.T) {
