@@ -218,7 +218,7 @@ func TestAQueueKeepsNodesForASwingOf4096AndNoMore(t *testing.T) {
 	}
 }
 
-func TestTheLatest512LanesAreKept(t *testing.T) {
+func TestIdleLanesTakeTheSameRoomAfterAnyChurn(t *testing.T) {
 	e := match.New[int, int](policies.RoundRobin())
 	visit := func(first, tags int) int {
 		for tag := first; tag < first+tags; tag++ {

@@ -274,6 +274,25 @@ func TestEngineAgreesWithItsTwin(t *testing.T) {
 	}
 }
 
+// The figures and both queues are compared all along, with short queues and with long ones.
+func TestEngineAgreesWithItsTwinAtEachDepth(t *testing.T) {
+	for i, c := range everyPolicy {
+		p, random := newPair(t, c.policy, c.naive(), i%2 == 0), rand.New(rand.NewPCG(3, 4))
+		for step := range 1200 {
+			names := mixes[step/300%2]
+			p.perform(operation{
+				Name:      names[random.IntN(len(names))],
+				Envelope:  match.Envelope{Source: random.IntN(7), Tag: random.IntN(3), Size: 50 * random.IntN(8)},
+				AnySource: random.IntN(3) > 0, AnyTag: random.IntN(2) == 0, Age: random.IntN(4),
+			})
+			if step%40 == 0 {
+				p.inspect(step/40%3 - 1)
+			}
+		}
+		p.finish()
+	}
+}
+
 // Here each lap moves on to other sources or tags, so that idle lanes, patterns,
 // choosers and blocks of ranks overflow their caches and are built again, while
 // others stay in use throughout.

@@ -53,3 +53,12 @@ func TestTagPriorityRefusesBadSettings(t *testing.T) {
 	}
 	assert.Equal(t, "tag-priority", fmt.Sprint(policies.TagPriority(map[int]int{0: 0, match.MaxTag: 1000})))
 }
+
+func TestReceivesOfOneTagGiveTurnsWhateverItsPriority(t *testing.T) {
+	for _, tag := range []int{bulk, urgent} {
+		r := newReceiver(t, policies.TagPriority(map[int]int{urgent: 9}))
+		r.arrive(2, tag, 0, 3)
+		r.arrive(1, tag, 0, 2)
+		assert.Equal(t, []int{2, 1, 2, 1, 2}, r.order(tag, 5))
+	}
+}

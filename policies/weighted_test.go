@@ -226,3 +226,19 @@ func TestAQuantumOfBytesIs1024AndAMessageCostsAtLeast64(t *testing.T) {
 		assert.Equal(t, turn, slices.Index(r.order(0, 20), 2), "size %d", size)
 	}
 }
+
+func TestOnlyTheFormerRulesStartEachBurstAtRankZero(t *testing.T) {
+	for first, all := range map[int][]match.Policy{
+		2: {policies.RoundRobin(), policies.Weighted(policies.Shares{})},
+		1: {policies.RoundRobinFromZero(), policies.WeightedFromZero(policies.Shares{})},
+	} {
+		for _, p := range all {
+			r := newReceiver(t, p)
+			for range 2 {
+				r.arrive(2, 0, 0, 1)
+				r.arrive(1, 0, 0, 1)
+				assert.Equal(t, []int{first, 3 - first}, r.order(0, 2), "%v", p)
+			}
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package policytest_test
 
 import (
-	"maps"
 	"math/rand/v2"
 	"slices"
 
@@ -40,9 +39,12 @@ type variantScheduler struct {
 }
 
 func (s *variantScheduler) Open(tag int) match.Chooser {
-	c := &variantChooser{scheduler: s, tag: tag, waiting: map[int]bool{}, cursor: new(int)}
+	c := &variantChooser{scheduler: s, tag: tag, cursor: new(int)}
 	if s.variant == oneCursor {
 		c.cursor = &s.cursor
+	}
+	if s.variant == putsOffLarge {
+		c.large = map[int]bool{}
 	}
 	s.open[tag] = c
 	return c
@@ -51,7 +53,8 @@ func (s *variantScheduler) Open(tag int) match.Chooser {
 type variantChooser struct {
 	scheduler *variantScheduler
 	tag       int
-	waiting   map[int]bool
+	waiting   []int        // rising
+	large     map[int]bool // only if they are put off
 	cursor    *int
 }
 
@@ -61,14 +64,16 @@ func (c *variantChooser) Add(m match.Candidate) {
 	if c.is(sixtyFourRanks) {
 		m.Source %= 64
 	}
-	c.waiting[m.Source] = true
+	if i, found := slices.BinarySearch(c.waiting, m.Source); !found {
+		c.waiting = slices.Insert(c.waiting, i, m.Source)
+	}
 	c.putOff(m)
 }
 
 // putOff hides a large candidate for as long as there is another.
 func (c *variantChooser) putOff(m match.Candidate) {
 	if c.is(putsOffLarge) {
-		c.waiting[m.Source] = m.Size <= 1<<20
+		c.large[m.Source] = m.Size > 1<<20
 	}
 }
 
@@ -88,18 +93,18 @@ func (c *variantChooser) Replace(taken, next match.Candidate) {
 
 func (c *variantChooser) Remove(taken match.Candidate) {
 	c.Replace(taken, taken)
-	if !c.is(neverForgets) {
-		delete(c.waiting, taken.Source)
+	if i, found := slices.BinarySearch(c.waiting, taken.Source); found && !c.is(neverForgets) {
+		c.waiting = slices.Delete(c.waiting, i, i+1)
 	}
 }
 
 func (c *variantChooser) Choose() int {
-	sources := slices.Sorted(maps.Keys(c.waiting))
+	sources := c.waiting
 	if c.is(shortSighted) {
 		sources = sources[:min(len(sources), 256)]
 	}
-	if c.is(putsOffLarge) && slices.ContainsFunc(sources, func(s int) bool { return c.waiting[s] }) {
-		sources = slices.DeleteFunc(sources, func(s int) bool { return !c.waiting[s] })
+	if c.is(putsOffLarge) && slices.ContainsFunc(sources, func(s int) bool { return !c.large[s] }) {
+		sources = slices.DeleteFunc(slices.Clone(sources), func(s int) bool { return c.large[s] })
 	}
 	if c.is(atRandom) {
 		return sources[rand.IntN(len(sources))]

@@ -102,6 +102,17 @@ func TestASeedNamesItsPrograms(t *testing.T) {
 	}
 }
 
+func TestACastIsOfDifferentRanksThatExist(t *testing.T) {
+	for ranks := 2; ranks <= 10; ranks++ {
+		g := newGenerator(Promises{}, config{seed: 1, ranks: ranks}, 0)
+		for range 200 {
+			sources := slices.Sorted(slices.Values(g.cast(maxSources).sources))
+			n := len(sources)
+			require.True(t, n >= 2 && sources[0] >= 0 && sources[n-1] < ranks && len(slices.Compact(sources)) == n, "%v of %d", sources, ranks)
+		}
+	}
+}
+
 func TestAMarathonOfBytesPasses32BitsUnlessTheQuantumIsTiny(t *testing.T) {
 	for _, c := range []struct{ quantum, maxSize, size, laps int }{
 		{0, 1 << 30, 4 << 20, 2200},

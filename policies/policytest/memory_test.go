@@ -20,6 +20,7 @@ type hoard struct {
 	list    []struct{}
 	array   [2]struct{ n int }
 	byKey   map[int]int
+	byPair  map[struct{ a, b int }]bool
 	nested  struct{ inner *struct{ n int } }
 	self    *hoard
 	signal  chan int
@@ -53,9 +54,11 @@ func TestSharedMemoryNamesTheFirstFieldThatChangesWithNoLock(t *testing.T) {
 		{"array", func(h *hoard) { h.array[0].n++ }},
 		{"byKey", func(h *hoard) { h.byKey[1]++ }},
 		{"byKey", func(h *hoard) { h.byKey = map[int]int{3: 2} }},
+		{"byPair", func(h *hoard) { h.byPair = map[struct{ a, b int }]bool{{2, 0}: true} }},
 		{"nested", func(h *hoard) { h.nested.inner.n++ }},
 	} {
 		h := &hoard{change: c.change, text: "old", list: make([]struct{}, 1), byKey: map[int]int{1: 2}}
+		h.byPair = map[struct{ a, b int }]bool{{1, 0}: true}
 		h.self, h.nested.inner = h, new(struct{ n int })
 		if c.field != "" {
 			c.field = "(*policytest.hoard)." + c.field

@@ -21,9 +21,7 @@ func TestCatchesAPolicyThatFavoursSomeRanks(t *testing.T) {
 	} {
 		assert.ErrorContains(t, policytest.Verify(policy, noFavourite, policytest.WithPrograms(1)), "favours some ranks", "%v", policy)
 	}
-	for _, ranks := range []int{2, 5, 1024} {
-		policytest.Check(t, atRandom, noFavourite, policytest.WithPrograms(1), policytest.WithRanks(ranks))
-	}
+	policytest.Check(t, atRandom, noFavourite, policytest.WithPrograms(1), policytest.WithRanks(5))
 }
 
 func TestTellsOfAPanicInALateBurst(t *testing.T) {

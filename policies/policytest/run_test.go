@@ -157,4 +157,9 @@ func TestALongRunReusesItsMessagesAndEvents(t *testing.T) {
 	}
 	assert.InDelta(t, allocations(10), allocations(1000), 50)
 	assert.Same(t, &spare[0], &under.run(parse("send 0"), 0, spare).events[0])
+
+	// Without a spare, room for events triples.
+	for laps, room := range map[int]int{1: 64, 32: 3 * 64} {
+		assert.InEpsilon(t, room, cap(under.play(fmt.Sprintf("send 0; %d: receive * refill", laps)).events), 0.2)
+	}
 }

@@ -23,7 +23,10 @@ type textbook struct {
 func (t textbook) String() string { return cmp.Or(string(t.mistake), "correct") }
 
 func (t textbook) NewScheduler() match.Scheduler {
-	s := &textbookScheduler{t, cmp.Or(t.shared, newMemory())}
+	s := &textbookScheduler{t, t.shared}
+	if s.memory == nil {
+		s.memory = newMemory()
+	}
 	if t.mistake == "claims to be memoryless" {
 		return forgetful{s}
 	}

@@ -124,3 +124,17 @@ func TestAShrunkProgramHasLapsToSpareInItsLastLoop(t *testing.T) {
 	r := shrinkRun(under.play("send 4 size=8, send 9; 60: receive * tag=* refill, probe+receive * tag=* refill"))
 	assert.Equal(t, parse("send 0, send 1; 100: receive * refill"), r.program)
 }
+
+func TestEachAttemptAtShrinkingReusesTheEventsOfARunThatIsNotWanted(t *testing.T) {
+	first := &run{fault: &fault{charge: panics}, program: parse("send 0, send 1, send 2, send 3"), events: make([]event, 9)}
+	var given []int
+	shrink(first, []variant{shorter}, func(p program, spare []event) *run {
+		given = append(given, len(spare))
+		next := &run{program: p, events: make([]event, len(given))}
+		if len(given) == 3 {
+			next.fault = first.fault
+		}
+		return next
+	})
+	assert.Equal(t, []int{0, 1, 2, 9, 4}, given[:5])
+}
