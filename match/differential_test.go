@@ -276,13 +276,15 @@ func TestEngineAgreesWithItsTwin(t *testing.T) {
 
 // The figures and both queues are compared all along, with short queues and with long ones.
 func TestEngineAgreesWithItsTwinAtEachDepth(t *testing.T) {
-	for i, c := range everyPolicy {
-		p, random := newPair(t, c.policy, c.naive(), i%2 == 0), rand.New(rand.NewPCG(3, 4))
+	sources := []int{0, 1, 2, 64, 255, 256, 511, 1 << 20}
+	for i := range 2 * len(everyPolicy) {
+		c := everyPolicy[i/2]
+		p, random := newPair(t, c.policy, c.naive(), i%2 == 0), rand.New(rand.NewPCG(3, uint64(i)))
 		for step := range 1200 {
 			names := mixes[step/300%2]
 			p.perform(operation{
 				Name:      names[random.IntN(len(names))],
-				Envelope:  match.Envelope{Source: random.IntN(7), Tag: random.IntN(3), Size: 50 * random.IntN(8)},
+				Envelope:  match.Envelope{Source: sources[random.IntN(len(sources))], Tag: random.IntN(3), Size: 50 * random.IntN(8)},
 				AnySource: random.IntN(3) > 0, AnyTag: random.IntN(2) == 0, Age: random.IntN(4),
 			})
 			if step%40 == 0 {

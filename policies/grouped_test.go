@@ -3,7 +3,9 @@ package policies_test
 import (
 	"fmt"
 	"math"
+	"runtime"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,6 +61,32 @@ func TestAWrongChoiceOfGroupIsAnError(t *testing.T) {
 		require.ErrorAs(t, err, new(*match.ChoiceError))
 		r.take(1, 0)
 	}
+}
+
+// noted is a policy that chooses group 0, and knows its choosers without keeping them.
+type noted struct{ choosers []weak.Pointer[bulky] }
+
+type bulky struct {
+	always
+	_ [1 << 10]byte
+}
+
+func (p *noted) NewScheduler() match.Scheduler { return p }
+
+func (p *noted) Open(int) match.Chooser {
+	c := new(bulky)
+	p.choosers = append(p.choosers, weak.Make(c))
+	return c
+}
+
+func TestAChooserBetweenGroupsIsNotKeptOnceItIsEmpty(t *testing.T) {
+	between := new(noted)
+	r := newReceiver(t, policies.Grouped(nil, between))
+	r.arrive(1, 0, 0, 1)
+	r.take(match.AnySource, 0)
+	runtime.GC()
+	assert.Equal(t, []*bulky{nil, nil}, []*bulky{between.choosers[0].Value(), between.choosers[1].Value()})
+	runtime.KeepAlive(r)
 }
 
 func TestGroupedRefusesBadSettings(t *testing.T) {

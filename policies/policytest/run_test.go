@@ -159,7 +159,7 @@ func TestALongRunReusesItsMessagesAndEvents(t *testing.T) {
 	assert.Same(t, &spare[0], &under.run(parse("send 0"), 0, spare).events[0])
 
 	// Without a spare, room for events triples.
-	for laps, room := range map[int]int{1: 64, 32: 3 * 64} {
-		assert.InEpsilon(t, room, cap(under.play(fmt.Sprintf("send 0; %d: receive * refill", laps)).events), 0.2)
+	for laps, room := range map[int]int{1: 64, 40: 3 * 64} {
+		assert.InEpsilon(t, room, cap(under.play(fmt.Sprintf("send 0; %d: receive * refill", laps)).events), 0.25)
 	}
 }

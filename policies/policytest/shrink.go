@@ -9,7 +9,7 @@ const (
 	shrinkWork = 2_000_000
 )
 
-// A variant yields programs that are each a little simpler than p, the boldest
+// A variant yields new programs that are each a little simpler than p, the boldest
 // first. No chain of them goes on for ever.
 type variant func(p program, yield func(program) bool) bool
 
@@ -21,7 +21,6 @@ var simplifications = []variant{smallerCrowds, shorter, hoisted, fewerLaps, rena
 func shrinkRun(r *run) *run {
 	t := r.trial
 	return shrink(r, simplifications, func(p program, spare []event) *run {
-		p = p.clone()
 		if last := &p[len(p)-1]; last.laps > 1 || t.farPastBound {
 			last.laps = 2*last.laps + 4*starving
 		}

@@ -70,7 +70,8 @@ func TestEachVariantOffersItsSimplerProgramsBoldestFirst(t *testing.T) {
 			var got []program
 			p := parse(c.program)
 			exhausted := c.variant(p, func(simpler program) bool {
-				got = append(got, simpler)
+				got = append(got, simpler.clone())
+				simpler[len(simpler)-1].laps++ // as shrinkRun may
 				return len(got) != taken
 			})
 			assert.Equal(t, want[:min(taken, len(want))], got, name)

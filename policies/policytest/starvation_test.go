@@ -133,16 +133,17 @@ func TestAnEndlessLoopEndsWhenAllAreServedOrOneHasStarved(t *testing.T) {
 		want    *fault
 		work    int
 	}{
-		"at first":           {impatient(script("0"), Promises{}, firstHaste), both, starvedAfter("33"), 68},
-		"just at the limit":  {impatient(script("0"), Promises{}, firstHaste), "send 0, send 1; 8: receive * refill", starvedAfter("32"), 66},
-		"one short of it":    {impatient(script("0"), Promises{}, firstHaste), "send 0, send 1; 7: receive * refill", starvedAfter("39"), 80},
-		"served just before": {impatient(holdBack(always(32)), Promises{}, firstHaste), both, nil, 68},
-		"at last":            {impatient(script("0"), Promises{}, lastHaste), both, starvedAfter("129"), 260},
-		"in full":            {impatient(script("0"), Promises{}, 1), both, starvedAfter("8,514"), 17030},
-		"among many":         {impatient(script("0"), Promises{}, firstHaste), "send 0 followers=6; receive * refill", starvedAfter("57"), 121},
-		"others run out":     {impatient(policies.LowestRank(), Promises{}, firstHaste), "9: send 0 tag=1; send 1; receive * tag=1", nil, 19},
-		"work runs out":      {impatient(script("0"), Promises{}, firstHaste), "send 0 size=134217728, send 1; receive * refill", nil, 1_740_852},
-		"too large to judge": {impatient(script("0"), Promises{Shares: &Shares{Quantum: beyondAll - 8192}}, firstHaste), both, nil, 20},
+		"at first":             {impatient(script("0"), Promises{}, firstHaste), both, starvedAfter("33"), 68},
+		"after other receives": {impatient(script("0"), Promises{}, firstHaste), "send 0; 20: receive * refill; send 1; receive * refill", starvedAfter("33"), 108},
+		"just at the limit":    {impatient(script("0"), Promises{}, firstHaste), "send 0, send 1; 8: receive * refill", starvedAfter("32"), 66},
+		"one short of it":      {impatient(script("0"), Promises{}, firstHaste), "send 0, send 1; 7: receive * refill", starvedAfter("39"), 80},
+		"served just before":   {impatient(holdBack(always(32)), Promises{}, firstHaste), both, nil, 68},
+		"at last":              {impatient(script("0"), Promises{}, lastHaste), both, starvedAfter("129"), 260},
+		"in full":              {impatient(script("0"), Promises{}, 1), both, starvedAfter("8,514"), 17030},
+		"among many":           {impatient(script("0"), Promises{}, firstHaste), "send 0 followers=6; receive * refill", starvedAfter("57"), 121},
+		"others run out":       {impatient(policies.LowestRank(), Promises{}, firstHaste), "9: send 0 tag=1; send 1; receive * tag=1", nil, 19},
+		"work runs out":        {impatient(script("0"), Promises{}, firstHaste), "send 0 size=134217728, send 1; receive * refill", nil, 1_740_852},
+		"too large to judge":   {impatient(script("0"), Promises{Shares: &Shares{Quantum: beyondAll - 8192}}, firstHaste), both, nil, 20},
 	} {
 		r := c.under.play(c.program)
 		assert.Equal(t, c.want, r.fault, name)
@@ -225,6 +226,7 @@ func TestSuspectsAreTriedInOrderOfPromiseWithinTheirAllowances(t *testing.T) {
 			assert.Equal(t, parse("probe 0"), r.program[1:])
 			tagsAndSizes = append(tagsAndSizes, [2]int{r.program[0].steps[0].tag, r.program[0].steps[0].size})
 		}
+		assert.Same(t, &(*runs)[0].events[0], &(*runs)[1].events[0], "a run that passed gives its events to the next")
 		return tagsAndSizes
 	}
 	assert.Equal(t, [][2]int{{6, 3}, {5, 3}, {4, 3}, {3, 1024}, {2, 1024}, {1, 1024}, {0, 1024}},

@@ -1,6 +1,7 @@
 package policytest
 
 import (
+	"bytes"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -66,4 +67,21 @@ func TestAPolicyThatEndsItsGoroutineEndsTheCallers(t *testing.T) {
 		returned <- true
 	}()
 	assert.False(t, <-returned)
+}
+
+// By then the run has been handed to the caller.
+func TestACallThatReturnsAfterItWasGivenUpGoesNoFurther(t *testing.T) {
+	var w watchdog
+	w.calls.Store(-1)
+	returned, stacks := make(chan bool, 1), make([]byte, 1<<20)
+	parked := func() int { return bytes.Count(stacks[:runtime.Stack(stacks, true)], []byte("[select (no cases)")) }
+	before := parked()
+	go func() {
+		w.leave()
+		returned <- true
+	}()
+	for len(returned) == 0 && parked() == before {
+		runtime.Gosched()
+	}
+	assert.Empty(t, returned)
 }
