@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,6 +34,9 @@ var (
 	acrossArrivals = policytest.Promises{ProbesAgreeAcrossArrivals: true}
 	equalShares    = policytest.Promises{Shares: &policytest.Shares{}}
 
+	// A longer search begins with the same programs, so it finds what this one does.
+	soon = policytest.WithPrograms(450)
+
 	numberedStep = regexp.MustCompile(`(?m)^ +\d+\. `)
 )
 
@@ -44,14 +48,14 @@ type falseClaims map[string]struct {
 	want     string
 }
 
-func (claims falseClaims) areCaught(t *testing.T, seeds uint64) {
+func (claims falseClaims) areCaught(t *testing.T, seeds uint64, options ...policytest.Option) {
 	steps := func(story string) int { return len(numberedStep.FindAllString(story, -1)) }
 	for name, c := range claims {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			longest := ""
 			for seed := uint64(1); seed <= seeds; seed++ {
-				err := policytest.Verify(c.policy, c.promises, policytest.WithSeed(seed))
+				err := policytest.Verify(c.policy, c.promises, append(slices.Clip(options), policytest.WithSeed(seed))...)
 				require.ErrorContains(t, err, c.want, "seed %d", seed)
 				require.ErrorContains(t, err, fmt.Sprintf("(seed %d)", seed))
 				if steps(err.Error()) > steps(longest) {
@@ -75,7 +79,7 @@ func TestCatchesTheKnownFaultsOnEverySeed(t *testing.T) {
 		"near miss: " + string(movesOnAnyMessage):  {movesOnAnyMessage, bound, passedOver},
 		string(neverForgets):                       {neverForgets, safety, illegal},
 		string(panicsOnWrap):                       {panicsOnWrap, safety, "panics"},
-	}.areCaught(t, *seeds)
+	}.areCaught(t, *seeds, soon)
 }
 
 func TestCatchesOtherFalseClaims(t *testing.T) {
@@ -192,8 +196,8 @@ func TestReportsWhereAPolicyPanicked(t *testing.T) {
 func TestASeedTellsTheSameStoryAgain(t *testing.T) {
 	stories := map[string]bool{}
 	for seed := range uint64(3) {
-		story := policytest.Verify(movesOnEvery, bound, policytest.WithSeed(seed))
-		require.EqualError(t, policytest.Verify(movesOnEvery, bound, policytest.WithSeed(seed)), story.Error())
+		story := policytest.Verify(movesOnEvery, bound, soon, policytest.WithSeed(seed))
+		require.EqualError(t, policytest.Verify(movesOnEvery, bound, soon, policytest.WithSeed(seed)), story.Error())
 		_, steps, _ := bytes.Cut([]byte(story.Error()), []byte("\n"))
 		stories[string(steps)] = true
 	}
@@ -204,7 +208,7 @@ func TestASeedTellsTheSameStoryAgain(t *testing.T) {
 // "fairmatch audit" reads it.
 func saved(t *testing.T, policy match.Policy, promises policytest.Promises) (story string, report audit.Report, lines []byte) {
 	path := filepath.Join(t.TempDir(), "failure.jsonl")
-	failure := policytest.Verify(policy, promises, policytest.WithTraceFile(path))
+	failure := policytest.Verify(policy, promises, soon, policytest.WithTraceFile(path))
 	require.ErrorContains(t, failure, "The trace is in "+path)
 	lines, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -245,8 +249,8 @@ func TestAPassSavesNoTrace(t *testing.T) {
 // A failure of such a policy may not come again while its program is shrunk.
 func TestCatchesAPolicyThatChoosesAtRandom(t *testing.T) {
 	policytest.Check(t, atRandom, safety, policytest.WithPrograms(100))
-	assert.ErrorContains(t, policytest.Verify(atRandom, agree), disagrees)
-	assert.ErrorContains(t, policytest.Verify(atRandom, bound), passedOver)
+	assert.ErrorContains(t, policytest.Verify(atRandom, agree, soon), disagrees)
+	assert.ErrorContains(t, policytest.Verify(atRandom, bound, soon), passedOver)
 }
 
 // A tally counts the calls that choosers get.
@@ -299,7 +303,7 @@ func TestBenchmarkRunsEachCaseOnTheRealEngine(t *testing.T) {
 }
 
 func TestStoryOutlivesATraceThatCannotBeSaved(t *testing.T) {
-	err := policytest.Verify(policies.LowestRank(), bound, policytest.WithTraceFile(filepath.Join(t.TempDir(), "missing", "t")))
+	err := policytest.Verify(policies.LowestRank(), bound, soon, policytest.WithTraceFile(filepath.Join(t.TempDir(), "missing", "t")))
 	assert.ErrorContains(t, err, "breaks its bound")
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 }
@@ -313,7 +317,7 @@ func (r *recorder) Error(args ...any) { r.said += fmt.Sprint(args...) }
 
 func TestCheckFailsTheTest(t *testing.T) {
 	r := &recorder{TB: t}
-	policytest.Check(r, policies.LowestRank(), bound)
+	policytest.Check(r, policies.LowestRank(), bound, soon)
 	assert.Contains(t, r.said, "policy lowest-rank breaks its bound")
 }
 

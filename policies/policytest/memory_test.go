@@ -58,7 +58,7 @@ func TestSharedMemoryNamesTheFirstFieldThatChangesWithNoLock(t *testing.T) {
 		{"nested", func(h *hoard) { h.nested.inner.n++ }},
 	} {
 		h := &hoard{change: c.change, text: "old", list: make([]struct{}, 1), byKey: map[int]int{1: 2}}
-		h.byPair = map[struct{ a, b int }]bool{{1, 0}: true}
+		h.byPair, h.guardedElsewhere.lock = map[struct{ a, b int }]bool{{1, 0}: true}, new(sync.Mutex)
 		h.self, h.nested.inner = h, new(struct{ n int })
 		if c.field != "" {
 			c.field = "(*policytest.hoard)." + c.field

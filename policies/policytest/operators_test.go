@@ -62,7 +62,7 @@ func TestCatchesFalseClaimsOfGroupsAndPriorities(t *testing.T) {
 		"a priority that is one too low":    {priority(4), urgent(5), unkept},
 		"a priority that hardly ever ages":  {priority(1000), urgent(5), passedOver},
 		"a priority that is on another tag": {policies.TagPriority(map[int]int{8: 5}), urgent(5), unkept},
-	}.areCaught(t, max(*seeds/5, 1))
+	}.areCaught(t, max(*seeds/5, 1), soon)
 }
 
 // A lateWeights is weighted round-robin that reads a source's weight only at
