@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -147,17 +148,34 @@ func TestUnderGforkerARankFinalizesAsItClosesUnlessItPanics(t *testing.T) {
 	})
 }
 
-func TestUnderHydraARanksStatusReachesTheLauncher(t *testing.T) {
+// With no perl, the status of a rank that has been reaped is known only if the rank has given it.
+func TestUnderHydraAPanicAbortsTheJobHoweverSoonTheRankIsReaped(t *testing.T) {
 	l := startPMI(t, 2, "nothing")
-	for rank, socket := range l.sockets {
-		cmd := exec.CommandContext(t.Context(), os.Args[0], "fail", "panic", "notice")
-		cmd.Env = append(os.Environ(), strings.Fields(fmt.Sprintf("PMI_FD=3 PMI_RANK=%d PMI_SIZE=2 MPI_LOCALNRANKS=2 FAIRMATCH_NATS=", rank))...)
-		cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{socket}, &syscall.SysProcAttr{Setsid: true}
-		require.NoError(t, cmd.Start())
-		t.Cleanup(func() { _ = cmd.Wait() })
+	last := exec.CommandContext(t.Context(), os.Args[0], "fail", "panic", "notice")
+	last.Env = append(os.Environ(), "PMI_FD=3", "PMI_RANK=1", "PMI_SIZE=2", "MPI_LOCALNRANKS=2", "FAIRMATCH_NATS=", "PATH="+t.TempDir())
+	last.ExtraFiles, last.SysProcAttr = l.sockets[1:], &syscall.SysProcAttr{Setsid: true}
+	require.NoError(t, last.Start())
+	job, err := joinWith(t.Context(), l.variables(0))
+	require.NoError(t, err)
+	defer job.Close()
+	require.NoError(t, job.Comm().Barrier(t.Context()))
+
+	// The shell that speaks for the rank waits for the end of a pipe, which this holds open.
+	var pipes []*os.File
+	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", last.Process.Pid))
+	for _, fd := range descriptors {
+		if target, _ := os.Readlink(fd); strings.HasPrefix(target, "pipe:") {
+			pipe, err := os.OpenFile(fd, os.O_WRONLY, 0)
+			require.NoError(t, err)
+			pipes = append(pipes, pipe)
+		}
+	}
+	require.NoError(t, job.Comm().Send(t.Context(), 1, 0, nil))
+	assert.EqualError(t, last.Wait(), "exit status 2")
+	for _, pipe := range pipes {
+		require.NoError(t, pipe.Close())
 	}
 	l.end()
-	assert.Regexp(t, " get get abort 1$", l.commands(0))
 	assert.Regexp(t, " get get abort 2$", l.commands(1))
 }
 

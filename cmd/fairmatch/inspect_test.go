@@ -81,6 +81,18 @@ func (s *screen) Write(b []byte) (int, error) {
 	return s.text.Write(b)
 }
 
+func TestInspectWritesOneReportAsTextOrAsJSON(t *testing.T) {
+	id := hungJob(t.Context(), t)
+	status, stdout, stderr := fairmatch(t, "", "inspect", id, "--timeout=1m")
+	assert.Zero(t, status, stderr)
+	assert.Regexp(t, `(?s)^cycle: ranks 0, 1 .*\n40 ranks: 40 blocked[^\n]*\n$`, stdout)
+
+	_, stdout, _ = fairmatch(t, "", "inspect", id, "--timeout=1m", "--json")
+	var report inspect.Report
+	require.NoError(t, json.Unmarshal([]byte(stdout), &report))
+	assert.Len(t, report.Ranks, 40)
+}
+
 func TestWatchRefreshesUntilTheJobEnds(t *testing.T) {
 	ctx, end := context.WithCancel(t.Context())
 	defer end()

@@ -95,10 +95,14 @@ func (p *pipe) read(b []byte, open bool) (int, error) {
 			return 0, errPrompt
 		}
 	}
-	began := time.Now()
-	defer func() { p.waited += time.Since(began) }()
-	_ = p.file.SetReadDeadline(began.Add(lingerTime - p.waited))
-	return p.file.Read(b)
+	for { // since drain's own deadline may yet replace this one
+		began := time.Now()
+		_ = p.file.SetReadDeadline(began.Add(lingerTime - p.waited))
+		n, err := p.file.Read(b)
+		if p.waited += time.Since(began); p.waited >= lingerTime || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+	}
 }
 
 func (p *pipe) drain() {

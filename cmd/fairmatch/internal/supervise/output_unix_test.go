@@ -61,14 +61,28 @@ func TestADrainedPipeIsWaitedForOnlyASecondInAll(t *testing.T) {
 	r, w := newPipe(t)
 	p, buf := &pipe{file: r, waited: lingerTime - 10*time.Millisecond}, make([]byte, 10)
 	time.AfterFunc(10*time.Millisecond, p.drain)
-	for p.waited < lingerTime {
-		_, err := p.read(buf, false)
-		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
-	}
-	_, err := w.WriteString("too late")
+	_, err := p.read(buf, false)
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+	assert.GreaterOrEqual(t, p.waited, lingerTime)
+	_, err = w.WriteString("too late")
 	require.NoError(t, err)
 	_, err = p.read(buf, false)
 	assert.ErrorIs(t, err, os.ErrDeadlineExceeded)
+}
+
+// A reader may see that the pipe is draining before drain has interrupted it.
+func TestALateInterruptionByDrainLosesNoOutput(t *testing.T) {
+	r, w := newPipe(t)
+	p, buf := &pipe{file: r, waited: -time.Hour}, make([]byte, 10)
+	p.draining.Store(true)
+	time.AfterFunc(20*time.Millisecond, func() {
+		p.drain()
+		time.Sleep(20 * time.Millisecond)
+		_, _ = w.WriteString("last")
+	})
+	n, err := p.read(buf, false)
+	require.NoError(t, err)
+	assert.Equal(t, "last", string(buf[:n]))
 }
 
 func TestWhatEachKindOfStreamIsTakenFor(t *testing.T) {

@@ -63,13 +63,17 @@ func TestAGroupThatIsReleasedIsKilledAndForgotten(t *testing.T) {
 
 // The number of its group may by then be another's.
 func TestARankThatHasEndedGetsNoMoreSignals(t *testing.T) {
-	var told lineRecorder
-	s := &supervisor{Job: shellJob(1, ":"), exits: make(chan exit, 1), departures: make([]exchange.Departure, 1), childrenEnd: t.Context()}
-	require.NoError(t, s.start(0, &guard{new(exec.Cmd), &told}))
-	s.writers.Wait()
-	_, kept := s.groups.Load(0)
-	assert.False(t, kept)
-	assert.Regexp(t, `^add \d+\ndrop \d+\n$`, told.String())
+	synctest.Test(t, func(t *testing.T) {
+		var told lineRecorder
+		s := &supervisor{Job: shellJob(1, ":"), exits: make(chan exit, 1), departures: make([]exchange.Departure, 1), childrenEnd: t.Context()}
+		require.NoError(t, s.start(0, &guard{new(exec.Cmd), &told}))
+		began := time.Now()
+		s.writers.Wait()
+		assert.Zero(t, time.Since(began), "nor is its output waited for")
+		_, kept := s.groups.Load(0)
+		assert.False(t, kept)
+		assert.Regexp(t, `^add \d+\ndrop \d+\n$`, told.String())
+	})
 }
 
 func TestWithNoGuardARankStillDiesWithItsParent(t *testing.T) {
