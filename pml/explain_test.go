@@ -2,6 +2,8 @@ package pml_test
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -52,6 +54,9 @@ func TestATimeoutSaysWhatItWaitedForAndWhy(t *testing.T) {
 		{"a send with no bytes", []int{1, 2, 3},
 			func(ctx context.Context, c job) error { return c[1].Send(ctx, 0, 7, make([]byte, 64)) },
 			"send to rank 0, tag 7" + timeout + " (rank 0 has not started a receive for it, which it must because its budget of bytes is used up)" + inFlight},
+		{"another source's message is held", []int{1, 2, 3, 4, 7},
+			func(ctx context.Context, c job) error { return errOf(c[0].Recv(ctx, 2, 7, nil)) },
+			"recv from rank 2, tag 7" + timeout + " (rank 2 has no message waiting; other ranks have 4)"},
 		{"a send with no envelope", []int{1, 2, 3, 4, 5},
 			func(ctx context.Context, c job) error { return c[1].Send(ctx, 0, 7, nil) },
 			"send to rank 0, tag 7" + timeout + "; nothing was sent: rank 0 has granted no room for more messages that it has not received, so flow control is holding 2 sends here"},
@@ -155,5 +160,87 @@ func TestAWildcardsTimeoutNamesTheRanksThatHaveLeft(t *testing.T) {
 		}
 		require.EqualError(t, errOf(world.Comm(0).Recv(briefly(t), pml.AnySource, 7, nil)),
 			"recv from any source, tag 7: context deadline exceeded (no message is waiting; rank 2 has failed: it crashed; ranks 4-6 have closed)")
+	})
+}
+
+func TestOnlyAWildcardsTimeoutListsDeparturesAndNotTooMany(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		net := newSteppedNetwork(t, 69)
+		var listed []string
+		for rank := 4; rank <= 66; rank += 2 {
+			net.ranks[0].Left(rank, nil)
+			listed = append(listed, fmt.Sprint(rank))
+		}
+		net.ranks[0].Left(3, jobtest.ErrCut)
+		net.ranks[0].Left(1, jobtest.ErrCrash)
+		why := func(source int) string {
+			_, text, _ := strings.Cut(errOf(net.comms[0].Recv(briefly(t), source, 7, nil)).Error(), "exceeded ")
+			return text
+		}
+		begins := "(no message is waiting; ranks 1, 3 have failed: the power failed; ranks " + strings.Join(listed, ", ")
+		require.Equal(t, begins+" have closed)", why(pml.AnySource))
+		net.ranks[0].Left(68, nil)
+		require.Equal(t, begins+" and 1 more have closed)", why(pml.AnySource))
+		require.Equal(t, "(no message is waiting)", why(2))
+	})
+}
+
+func TestATimeoutPointsToTheOldestCommunicatorWithAMessageThatWouldFit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		world := jobtest.Local(t, 3)
+		pair := createAll(t, world, func(c *pml.Comm) (*pml.Comm, *pml.Request, error) { return c.Isplit(c.Rank()%2, -c.Rank(), nil) })
+		var dups [][]*pml.Comm
+		for range 8 {
+			dups = append(dups, dupAll(t, world))
+		}
+		hint := func(c *pml.Comm, source, tag int) string {
+			_, text, _ := strings.Cut(errOf(c.Recv(briefly(t), source, tag, nil)).Error(), "; but ")
+			return strings.TrimSuffix(text, ")")
+		}
+		must(world[1].Isend(0, 7, nil))
+		require.Empty(t, hint(pair[0], pml.AnySource, 7), "its sender is not in the pair")
+		must(pair[2].Isend(1, 8, nil))
+		require.Empty(t, hint(world[0], 1, 8))
+		require.Equal(t, "one from rank 2 with tag 8 waits on communicator 1", hint(world[0], 2, 8))
+
+		for _, c := range dups {
+			must(c[2].Isend(0, 9, nil))
+		}
+		must(pair[0].Recv(t.Context(), 0, 8, nil))
+		dups[0][0].SetName("first")
+		const want = `one from rank 0 with tag 9 waits on communicator "first"`
+		require.Equal(t, want, hint(pair[0], 0, pml.AnyTag))
+		require.Equal(t, want, hint(pair[0], pml.AnySource, pml.AnyTag))
+
+		// A wildcard searches only so far.
+		for range 999 {
+			must(world[2].Isend(0, 5, nil))
+		}
+		require.Equal(t, "one from rank 0 with tag 5 waits on the world communicator", hint(pair[0], pml.AnySource, 5))
+		must(world[2].Isend(0, 5, nil))
+		require.Empty(t, hint(pair[0], pml.AnySource, 5))
+		require.NotEmpty(t, hint(pair[0], 0, 5))
+	})
+}
+
+func TestAnErrorGivesAWorldRankOnceAndOnlyForARankThatExists(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		world := must(pml.NewLocal(4))
+		defer world.Close()
+		c := backwards(t, []*pml.Comm{world.Comm(0), world.Comm(1), world.Comm(2), world.Comm(3)})[0]
+		ended, end := context.WithCancel(t.Context())
+		end()
+		require.EqualError(t, c.Send(ended, 4, 7, nil), "send to rank 4, tag 7 on communicator 1: context canceled; nothing was sent")
+		require.EqualError(t, errOf(c.Recv(ended, 0, 7, nil)), "recv from rank 0 (world rank 3), tag 7 on communicator 1: context canceled")
+
+		require.NoError(t, world.Crash(3))
+		require.NoError(t, world.Comm(2).Endpoint().Close())
+		require.EqualError(t, c.Send(t.Context(), 1, 7, nil), "send to rank 1 (world rank 2), tag 7 on communicator 1: rank 1 has closed")
+		require.EqualError(t, errOf(c.Recv(t.Context(), 1, 7, nil)), "recv from rank 1 (world rank 2), tag 7 on communicator 1: rank 1 has closed")
+		require.ErrorContains(t, errOf(c.Recv(briefly(t), pml.AnySource, 7, nil)),
+			"(no message is waiting; rank 0 (world rank 3) has failed: it crashed; rank 1 (world rank 2) has closed)")
+		require.NoError(t, world.Comm(1).Endpoint().Close())
+		require.EqualError(t, errOf(c.Recv(t.Context(), pml.AnySource, 7, nil)),
+			"recv from any source, tag 7 on communicator 1: every other rank has left: rank 0 has failed: it crashed (world rank 3)")
 	})
 }

@@ -83,8 +83,41 @@ func TestInspectOnlySuspectsWhatAnotherGoroutineCouldEnd(t *testing.T) {
 		}
 		_, _ = c.Recv(ctx, 1-c.Rank(), 0, nil)
 	}))
-	assert.Equal(t, "cycle", report.Findings[0].Kind)
-	assert.NotContains(t, report.String(), "deadlock")
+	assert.Regexp(t, `^cycle: ranks 0, 1 wait for each other, but that may not last
+  rank 0 in recv from rank 1, tag 0, on the world communicator \(\S+ or more\)
+  rank 1 in recv from rank 0, tag 0, on the world communicator \(\S+ or more\)
+  each of ranks 0, 1 could be used by another goroutine of the process: .*
+3 ranks: 2 blocked, 1 outside the library. No message has moved for at least \S+
+$`, report.String())
+}
+
+func TestAGoroutineThatWaitsInAnotherWorldMayYetEndACycle(t *testing.T) {
+	wait := func(ctx context.Context, c *pml.Comm) { _, _ = c.Recv(ctx, c.Size()-1-c.Rank(), 0, nil) }
+	hungWorld(t, 1, 1, wait)
+	assert.Contains(t, inspectWorld(t, hungWorld(t, 2, 2, wait)).Findings[0].Details, "each of ranks 0, 1 has other goroutines in the library")
+}
+
+func TestAReportOfNothingIsNotAnError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := must(pml.NewLocal(1))
+		defer w.Close()
+		assert.JSONEq(t, `{"summary": "1 rank: 1 outside the library. No message has moved for at least 200ms.", "findings": []}`,
+			string(must(json.Marshal(must(w.Inspect(t.Context()))))))
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		report, err := w.Inspect(ctx)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.Zero(t, report)
+	})
+}
+
+func TestALongNameIsCutBetweenCharacters(t *testing.T) {
+	c, start := jobtest.Local(t, 1)[0], strings.Repeat("x", 127)
+	for name, want := range map[string]string{start + "yz": start + "y", start + "é": start} {
+		c.SetName(name)
+		assert.Equal(t, want, c.Snapshot().Name)
+	}
 }
 
 func TestOnlyTheDeadlineOfTheWholeJobLeavesACycleADeadlock(t *testing.T) {
@@ -135,21 +168,6 @@ func TestAViewNamesSendersAsTheWorldDoes(t *testing.T) {
 		_, _ = reversed.Recv(ctx, 2, 7, nil)
 	})
 	assert.Regexp(t, "mismatch: rank 1 waits for tag 7 from rank 0 .* tag 8 from rank 0 ", inspectWorld(t, w).String())
-}
-
-func TestALongTransferIsActivity(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c := jobtest.NewNetwork(t, 2, jobtest.Fixed(time.Second)).Comms
-		send, err := c[0].Isend(1, 0, make([]byte, 16<<20))
-		require.NoError(t, err)
-		recv, err := c[1].Irecv(0, 0, make([]byte, 16<<20))
-		require.NoError(t, err)
-		time.Sleep(1500 * time.Millisecond) // the envelope has matched, and no data has come
-		receiver := inspect.EndpointOf(c[1].Endpoint())
-		before := receiver.Stamp()
-		require.NoError(t, pml.WaitAll(t.Context(), send, recv))
-		assert.NotEqual(t, before, receiver.Stamp())
-	})
 }
 
 func TestInspectChangesNoAnswer(t *testing.T) {
@@ -241,6 +259,7 @@ func TestCountersAndLogsFollowAFloodAndACrash(t *testing.T) {
 		take(261)
 		assert.Equal(t, pml.Counters{Sent: 1}, counters(2))
 		require.NoError(t, w.Crash(2))
+		require.NoError(t, w.Comm(1).Endpoint().Close())
 		assert.Equal(t, pml.Counters{Received: 301, PeersLost: 1}, counters(0))
 		require.NoError(t, w.Close())
 

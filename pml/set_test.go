@@ -168,6 +168,9 @@ func TestASetsIndices(t *testing.T) {
 	}
 	assert.Equal(t, 2, set.Add(must(c.Isend(0, 0, nil))))
 	assert.Equal(t, []int{4, 0, 2}, drainSet(t, set))
+
+	require.NoError(t, errors.Join(set.Remove(2), set.Remove(0), set.Remove(4)))
+	assert.ElementsMatch(t, []int{0, 2, 4, 5}, []int{set.Add(nil), set.Add(nil), set.Add(nil), set.Add(nil)})
 }
 
 // A count that grew with each request would wrap, in a server that runs long on 32 bits.
@@ -186,13 +189,14 @@ func TestWhatEndsAWaitOnASet(t *testing.T) {
 		index int
 		err   error
 	}{
-		"a message":   {func(c *pml.Comm, _ *pml.RequestSet, _ *pml.Request) { must(c.Isend(0, 0, nil)) }, 0, nil},
-		"Add":         {func(c *pml.Comm, s *pml.RequestSet, _ *pml.Request) { s.Add(must(c.Isend(0, 1, nil))) }, 1, nil},
-		"Cancel":      {func(_ *pml.Comm, _ *pml.RequestSet, r *pml.Request) { r.Cancel() }, 0, pml.ErrCanceled},
-		"Close":       {func(c *pml.Comm, _ *pml.RequestSet, _ *pml.Request) { _ = c.Endpoint().Close() }, 0, pml.ErrClosed},
-		"Free":        {func(_ *pml.Comm, _ *pml.RequestSet, r *pml.Request) { r.Free() }, -1, pml.ErrNoneActive},
-		"Remove":      {func(_ *pml.Comm, s *pml.RequestSet, _ *pml.Request) { _ = s.Remove(0) }, -1, pml.ErrNoneActive},
-		"another set": {func(_ *pml.Comm, _ *pml.RequestSet, r *pml.Request) { pml.NewRequestSet(r) }, -1, pml.ErrNoneActive},
+		"a message":        {func(c *pml.Comm, _ *pml.RequestSet, _ *pml.Request) { must(c.Isend(0, 0, nil)) }, 0, nil},
+		"Add":              {func(c *pml.Comm, s *pml.RequestSet, _ *pml.Request) { s.Add(must(c.Isend(0, 1, nil))) }, 1, nil},
+		"Cancel":           {func(_ *pml.Comm, _ *pml.RequestSet, r *pml.Request) { r.Cancel() }, 0, pml.ErrCanceled},
+		"Close":            {func(c *pml.Comm, _ *pml.RequestSet, _ *pml.Request) { _ = c.Endpoint().Close() }, 0, pml.ErrClosed},
+		"Free":             {func(_ *pml.Comm, _ *pml.RequestSet, r *pml.Request) { r.Free() }, -1, pml.ErrNoneActive},
+		"Remove":           {func(_ *pml.Comm, s *pml.RequestSet, _ *pml.Request) { _ = s.Remove(0) }, -1, pml.ErrNoneActive},
+		"Replace with nil": {func(_ *pml.Comm, s *pml.RequestSet, _ *pml.Request) { _ = s.Replace(0, nil) }, -1, pml.ErrNoneActive},
+		"another set":      {func(_ *pml.Comm, _ *pml.RequestSet, r *pml.Request) { pml.NewRequestSet(r) }, -1, pml.ErrNoneActive},
 		"not Replace": {func(c *pml.Comm, s *pml.RequestSet, _ *pml.Request) {
 			_ = s.Replace(0, must(c.Irecv(0, 1, nil)))
 		}, -1, context.DeadlineExceeded},
@@ -213,15 +217,131 @@ func TestWhatEndsAWaitOnASet(t *testing.T) {
 	}
 }
 
-func TestAnIllegalChoiceInASetLosesNothing(t *testing.T) {
-	comms := jobtest.Local(t, 3, pml.WithPolicy(choosesRank(2)))
-	pool, _ := newPool(t, comms[0], 1, 0)
-	set := pml.NewRequestSet(pool...)
-	sendFrom(t, comms, 1)
-	i, _, err := set.Wait(t.Context())
-	assert.Equal(t, -1, i)
-	require.ErrorAs(t, err, new(*match.ChoiceError))
-	assert.Equal(t, 1, must(pool[0].Wait(t.Context())).Source)
+// waitOnSet has so many goroutines of the bubble wait, and returns once they sleep.
+func waitOnSet(t *testing.T, set *pml.RequestSet, goroutines int) <-chan error {
+	errs := make(chan error, goroutines)
+	for range goroutines {
+		asleepIn(func() {
+			i, _, err := set.Wait(t.Context())
+			assert.Equal(t, err != nil, i == -1)
+			errs <- err
+		})
+	}
+	return errs
+}
+
+func TestAnIllegalChoiceInASetLosesNothingAndHoldsNobodyUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		comms := jobtest.Local(t, 3, pml.WithPolicy(choosesRank(2)))
+		pool, _ := newPool(t, comms[0], 1, 0)
+		set := pml.NewRequestSet(pool...)
+		errs := waitOnSet(t, set, 3)
+		sendFrom(t, comms, 1)
+		for range 3 {
+			err := <-errs
+			require.ErrorAs(t, err, new(*match.ChoiceError))
+			require.ErrorContains(t, err, "choose among completed receives: ")
+		}
+		other := set.Add(must(comms[0].Isend(1, 0, nil)))
+		assert.Empty(t, drainSet(t, set))
+		assert.Equal(t, []int{other}, drainSet(t, set))
+		assert.Equal(t, 1, must(pool[0].Wait(t.Context())).Source)
+	})
+}
+
+func TestAWaitThatGivesUpLeavesTheOthersToBeWoken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		comms := jobtest.Local(t, 1)
+		set := pml.NewRequestSet(must(comms[0].Irecv(0, 7, nil)), must(comms[0].Irecv(0, 0, nil)))
+		errs := waitOnSet(t, set, 4)
+		_, st, err := set.Wait(briefly(t))
+		require.EqualError(t, err, "none of 2 active requests is ready; request 0: recv from rank 0, tag 7: context deadline exceeded (no message is waiting)")
+		assert.Equal(t, noStatus, st)
+
+		sendFrom(t, comms, 0)
+		require.NoError(t, <-errs)
+		synctest.Wait()
+		require.NoError(t, set.Remove(0))
+		for range 3 {
+			require.ErrorIs(t, <-errs, pml.ErrNoneActive)
+		}
+	})
+}
+
+func TestReadyFollowsWhetherAWaitWouldBlock(t *testing.T) {
+	comms, set := jobtest.Local(t, 1), new(pml.RequestSet)
+	assert.True(t, isClosed(set.Ready()), "no request is active")
+	for range 2 {
+		set.Add(must(comms[0].Irecv(0, 0, nil)))
+		ready := set.Ready()
+		set.Add(must(comms[0].Irecv(0, 7, nil)))
+		assert.False(t, isClosed(ready))
+		sendFrom(t, comms, 0)
+		assert.True(t, isClosed(ready))
+		assert.Len(t, drainSet(t, set), 1)
+	}
+}
+
+func TestAPolicyHearsTheTagAndSizeOfWhatASetHas(t *testing.T) {
+	spy := new(sizeSpy)
+	comms := jobtest.Local(t, 1, pml.WithPolicy(spy))
+	pool, _ := newPool(t, comms[0], 1, 8)
+	must(comms[0].Isend(0, 0, make([]byte, 5)))
+	drainSet(t, pml.NewRequestSet(pool...))
+	assert.Equal(t, []int{5}, slices.Compact(spy.sizes))
+
+	for _, urgent := range []int{0, 1} {
+		comms = jobtest.Local(t, 3, pml.WithPolicy(policies.TagPriority(map[int]int{urgent: 9})))
+		pool, _ = newPool(t, comms[0], 2, 0)
+		set := pml.NewRequestSet(pool...)
+		must(comms[1].Isend(0, 1-urgent, nil))
+		must(comms[2].Isend(0, urgent, nil))
+		assert.Equal(t, []int{1, 0}, drainSet(t, set))
+	}
+}
+
+// A sizeSpy chooses rank 0. It counts its schedulers, and notes the size of each candidate.
+type sizeSpy struct {
+	choosesRank
+	schedulers int
+	sizes      []int
+}
+
+func (p *sizeSpy) NewScheduler() match.Scheduler { p.schedulers++; return p }
+func (p *sizeSpy) Open(int) match.Chooser        { return p }
+func (p *sizeSpy) Add(c match.Candidate)         { p.sizes = append(p.sizes, c.Size) }
+
+func TestANewSetOrdersMessagesThatWereStillInTheInbox(t *testing.T) {
+	comms := jobtest.Local(t, 3, pml.WithPolicy(policies.AgeOrdered()))
+	pml.OpenInbox(comms[0])
+	pool, _ := newPool(t, comms[0], 2, 0)
+	sendFrom(t, comms, 1, 2)
+	require.True(t, pml.HasMail(comms[0]))
+	assert.Equal(t, []int{1, 0}, drainSet(t, pml.NewRequestSet(pool[1], pool[0])))
+}
+
+func TestASetRemembersThePolicysStateWhileItMayBeNeeded(t *testing.T) {
+	spy := new(sizeSpy)
+	world := jobtest.Local(t, 1, pml.WithPolicy(spy))
+	var comms []*pml.Comm
+	for range 40 {
+		comms = append(comms, dupAll(t, world)[0])
+	}
+	set := pml.NewRequestSet(nil)
+	fresh := func(comms ...*pml.Comm) int {
+		before := spy.schedulers
+		for _, c := range comms {
+			require.NoError(t, set.Replace(0, must(c.RecvInit(0, 0, nil))))
+		}
+		return spy.schedulers - before
+	}
+	assert.Equal(t, 16, fresh(comms[:16]...))
+	assert.Zero(t, fresh(comms[:16]...), "so many may be idle")
+	assert.Equal(t, 2, fresh(comms[16], comms[0]))
+
+	set.Add(must(world[0].RecvInit(0, 0, nil)))
+	fresh(comms...)
+	assert.Zero(t, fresh(world[0]), "it has had a member all along")
 }
 
 type choosesRank int

@@ -2,8 +2,10 @@ package pml_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -110,4 +112,37 @@ func TestASnapshotListsCommunicatorsOldestFirst(t *testing.T) {
 	for i, comm := range comms {
 		require.Equal(t, i, comm.Comm)
 	}
+}
+
+func TestASnapshotFlushesTheTrace(t *testing.T) {
+	var trace strings.Builder
+	c := jobtest.Local(t, 1, pml.WithTrace(0, &trace))
+	sendFrom(t, c, 0)
+	before := trace.Len()
+	c[0].Endpoint().Snapshot()
+	require.Greater(t, trace.Len(), before)
+}
+
+func TestASnapshotAddsUpWhatWaitsAndForHowLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := jobtest.Local(t, 3)
+		freed := dupAll(t, c)
+		must(freed[0].Free())
+		must(freed[1].Isend(0, 0, nil))
+		require.Zero(t, freed[0].Snapshot())
+
+		must(c[0].Irecv(2, 0, nil))
+		sendFrom(t, c, 2, 1)
+		must(c[0].Recv(t.Context(), 1, 0, nil))
+		must(c[1].Isend(0, 0, make([]byte, 32)))
+		must(c[2].Isend(0, 0, make([]byte, 64)))
+		asleepIn(func() { _, _ = c[0].Recv(t.Context(), 1, 7, nil) })
+		c[0].Endpoint().Snapshot()
+		time.Sleep(time.Minute)
+
+		s := c[0].Endpoint().Snapshot()
+		require.Equal(t, []int{2, 96, 1, 1}, []int{s.Envelopes, s.Bytes, s.Discarded, s.Comms[0].MaxCollectWait})
+		require.Equal(t, []pml.CollectionFigures{{Source: 2, Uncollected: 1, MaxCollectWait: 1}}, s.Comms[0].Collection)
+		require.Equal(t, []pml.Operation{{Call: "recv", Stage: "posted", Comm: "world", Peer: 1, Tag: 7, Blocked: true, Waited: time.Minute}}, s.Operations)
+	})
 }
