@@ -6,7 +6,20 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
+
+func TestTestingASetLooksInTheInbox(t *testing.T) {
+	p, c := newSlowPeer(t)
+	r, err := c.Irecv(1, 0, nil)
+	require.NoError(t, err)
+	s, h := NewRequestSet(r), wire.Eager(c.id, 0)
+	p.header = &h
+	_, _, done, err := s.Test()
+	require.NoError(t, err)
+	assert.True(t, done)
+}
 
 // A Wait lets go of the set's lock between its steps. These tests put another goroutine's work there.
 
@@ -38,4 +51,7 @@ func TestAWaitLooksAgainOnceItHasTheRanksLock(t *testing.T) {
 	s.park(t.Context()) // returns, since there is a result
 	assert.Empty(t, s.waiters)
 	assert.NotNil(t, c.ep.free.waiters.Get(), "its waiter is kept for the next wait")
+
+	require.NoError(t, s.Remove(0))
+	assert.Nil(t, s.members[0].request)
 }

@@ -88,6 +88,13 @@ func TestMessagesThatMatchedBeforeTheyJoinedComeInOrder(t *testing.T) {
 		}
 		assert.Equal(t, []int{1, 3, 0, 2}, drainSet(t, set))
 	}
+
+	pool, _ := newPool(t, comms[0], 2, 0)
+	sendFrom(t, comms, 1, 1)
+	set := pml.NewRequestSet(pool[1])
+	earlier := set.Add(pool[0])
+	require.NoError(t, set.Remove(0))
+	assert.Equal(t, []int{earlier}, drainSet(t, set), "it does not depend on the later one")
 }
 
 func TestASmallMessageWaitsForItsSourcesLargeOne(t *testing.T) {
@@ -111,6 +118,89 @@ func TestASmallMessageWaitsForItsSourcesLargeOne(t *testing.T) {
 
 	net.run(net.step)
 	assert.Equal(t, []int{0, 1}, drainSet(t, set))
+}
+
+func TestALargeMessageHoldsUpLaterOnesOnlyWhileItIsInTheSet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		net := newSteppedNetwork(t, 2)
+		pool, _ := newPool(t, net.comms[0], 5, large)
+		for _, size := range []int{0, large, 0, large, 0} {
+			must(net.comms[1].Isend(0, 0, make([]byte, size)))
+		}
+		net.flush(1, 0)
+		set := pml.NewRequestSet(nil, nil, pool[2], nil, pool[4])
+		join := func(i int) { require.NoError(t, set.Replace(i, pool[i])) }
+		join(1)
+		_, _, err := set.Wait(briefly(t))
+		require.ErrorContains(t, err, "none of 3 active requests is ready; request 1: recv")
+		join(3)
+		join(0)
+		assert.Equal(t, []int{0}, drainSet(t, set))
+		require.NoError(t, set.Remove(1))
+		assert.Equal(t, []int{2}, drainSet(t, set))
+		require.NoError(t, set.Remove(3))
+		assert.Equal(t, []int{4}, drainSet(t, set))
+	})
+}
+
+func TestANewSetDatesALargeMessageFromItsMatch(t *testing.T) {
+	net := newSteppedNetwork(t, 3, pml.WithPolicy(policies.AgeOrdered()))
+	pool, _ := newPool(t, net.comms[0], 2, large)
+	must(net.comms[2].Isend(0, 0, make([]byte, large)))
+	net.flush(2, 0)
+	sendFrom(t, net.comms, 1)
+	net.flush(1, 0)
+	net.run(net.step)
+	assert.Equal(t, []int{1, 0}, drainSet(t, pml.NewRequestSet(pool[1], pool[0])))
+}
+
+func TestANewSetGivesOtherRequestsInTheOrderOfTheirCompletion(t *testing.T) {
+	c := jobtest.Local(t, 2)[0]
+	last := must(c.Irecv(0, 7, nil))
+	first, second, third := must(c.Isend(1, 0, nil)), must(c.Irecv(pml.ProcNull, 0, nil)), must(c.Isend(1, 0, nil))
+	last.Cancel()
+	set := pml.NewRequestSet(last, third, second, first)
+	for _, want := range []int{3, 2, 1, 0} {
+		i, _, _ := set.Wait(t.Context())
+		assert.Equal(t, want, i)
+	}
+	set.Add(second)
+	set.Add(first)
+	_, _, err := set.Wait(t.Context())
+	require.ErrorIs(t, err, pml.ErrNoneActive, "they have been collected")
+}
+
+func TestACancelledRequestMayStartAgainInASet(t *testing.T) {
+	comms := jobtest.Local(t, 1)
+	pool, _ := newPool(t, comms[0], 1, 0)
+	set := pml.NewRequestSet(pool...)
+	for range 2 {
+		pool[0].Cancel()
+		require.NoError(t, pool[0].Start())
+		assert.False(t, isClosed(set.Ready()))
+		sendFrom(t, comms, 0)
+		assert.Equal(t, []int{0}, drainSet(t, set))
+		require.NoError(t, pool[0].Start())
+	}
+}
+
+func TestAFailedReceiveWaitsOnlyForTheMessagesThatItCouldHide(t *testing.T) {
+	for name, c := range map[string]struct {
+		fail  func([]*pml.Comm) error
+		order []int
+	}{
+		"its source has left": {func(c []*pml.Comm) error { return c[1].Endpoint().Close() }, []int{0, 1, 2}},
+		"its rank has closed": {func(c []*pml.Comm) error { return c[0].Endpoint().Close() }, []int{1, 2, 0}},
+	} {
+		comms := jobtest.Local(t, 3, pml.WithPolicy(policies.LowestRank()))
+		set := pml.NewRequestSet(must(comms[0].Irecv(1, 0, nil)), must(comms[0].Irecv(2, 0, nil)), must(comms[0].Irecv(2, 0, nil)))
+		sendFrom(t, comms, 2, 2)
+		require.NoError(t, c.fail(comms))
+		for _, want := range c.order {
+			i, _, err := set.Wait(t.Context())
+			assert.Equal(t, []any{want, want == 0}, []any{i, err != nil}, name)
+		}
+	}
 }
 
 func TestAFailedReceiveHidesNoMessage(t *testing.T) {
@@ -437,16 +527,38 @@ func TestEachResultWakesAGoroutineOfItsOwn(t *testing.T) {
 
 func TestASetLetsGoOfCommunicatorsThatItNoLongerServes(t *testing.T) {
 	world, set := jobtest.Local(t, 1), pml.NewRequestSet(nil)
-	var comms []weak.Pointer[pml.Comm]
+	var kept []weak.Pointer[sizeSpy] // by a communicator, or by the set's engine for it
 	for range 200 {
-		c := dupAll(t, world)[0]
-		comms = append(comms, weak.Make(c))
-		require.NoError(t, set.Replace(0, must(c.Irecv(pml.ProcNull, 0, nil))))
+		policy := new(sizeSpy)
+		c := createAll(t, world, func(c *pml.Comm) (*pml.Comm, *pml.Request, error) { return c.Idup(policy) })
+		kept = append(kept, weak.Make(policy))
+		require.NoError(t, set.Replace(0, must(c[0].Irecv(0, 0, nil))))
+		sendFrom(t, c, 0)
 		drainSet(t, set)
-		must(c.Free())
+		must(c[0].Free())
 	}
 	runtime.GC()
-	assert.Less(t, len(slices.DeleteFunc(comms, func(c weak.Pointer[pml.Comm]) bool { return c.Value() == nil })), 40)
+	assert.Less(t, len(slices.DeleteFunc(kept, func(p weak.Pointer[sizeSpy]) bool { return p.Value() == nil })), 40)
+	runtime.KeepAlive(set)
+}
+
+func TestWhatASetKeepsForReuseIsBounded(t *testing.T) {
+	const burst = 1024
+	world, set := jobtest.Local(t, 1), pml.NewRequestSet(make([]*pml.Request, burst)...)
+	serve := func(comms int) int {
+		for range comms {
+			c := dupAll(t, world)
+			set.Add(must(c[0].RecvInit(0, 0, nil))) // so that it is never idle
+			for i := range burst {
+				require.NoError(t, set.Replace(i, must(c[0].Irecv(0, 0, nil))))
+				sendFrom(t, c, 0)
+			}
+			drainSet(t, set)
+		}
+		return liveBytes()
+	}
+	full := serve(20)
+	assert.Less(t, (serve(8)-full)/8, 16<<10, "bytes for each further communicator")
 	runtime.KeepAlive(set)
 }
 

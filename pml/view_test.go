@@ -230,6 +230,21 @@ func TestAViewShowsHowFarEachOperationHasGot(t *testing.T) {
 	})
 }
 
+func TestASendThatIsInTheTransportIsMoving(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		net, release := newSteppedNetwork(t, 2), make(chan struct{})
+		c := net.comms[1]
+		sendFrom(t, net.comms, 1)
+		net.ranks[1].onSend = func(packet) error { <-release; return nil }
+		defer close(release)
+		send := must(c.SendInit(0, 7, nil))
+		asleepIn(func() { _ = send.Start() })
+		asleepIn(func() { _, _ = send.Wait(t.Context()) })
+		assert.Equal(t, []inspect.Call{{Serial: 1, Ops: []inspect.Op{{Call: "send", Stage: inspect.Moving, Comm: inspect.World, Tag: 7}}}}, viewAt(c).Blocked)
+		require.ErrorContains(t, errOf(send.Wait(briefly(t))), "(the transport has not yet returned from sending it)")
+	})
+}
+
 func TestAViewListsWhatEachCallWaitsFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := jobtest.Local(t, 2)
@@ -311,6 +326,19 @@ func TestAViewShowsTheCollectiveCallsThatARankIsIn(t *testing.T) {
 		require.NoError(t, err)
 		shrink := []inspect.Op{{Call: "shrink", Stage: inspect.Collective, Comm: inspect.World, Peer: inspect.Any, Number: 1, Shrink: true}}
 		assert.Equal(t, []inspect.Comm{{ID: inspect.World, Size: 2, Shrinks: 1, Active: shrink}}, viewAt(alone).Comms)
+	})
+}
+
+func TestALongBroadcastCanBeLookedAtAfterEveryPacket(t *testing.T) {
+	net := newSteppedNetwork(t, 2)
+	requests := []*pml.Request{must(coll.Ibcast(net.comms[0], 0, make([]byte, large))), must(coll.Ibcast(net.comms[1], 0, make([]byte, large)))}
+	net.run(func(src, dst int) bool {
+		var want []inspect.Op
+		if _, completed, _ := requests[dst].Progress(); !completed {
+			want = []inspect.Op{{Call: "bcast", Stage: inspect.Collective, Comm: inspect.World, Peer: inspect.Any, Number: 1}}
+		}
+		assert.Equal(t, want, viewAt(net.comms[dst]).Comms[0].Active)
+		return net.step(src, dst)
 	})
 }
 

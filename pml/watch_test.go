@@ -51,10 +51,9 @@ func TestARankWatchesNobodyUntilAWildcardWaitsAgain(t *testing.T) {
 	must(c.Irecv(pml.AnySource, 0, nil))
 	assert.Equal(t, []int{2}, livingContacts(c))
 
-	net = newSteppedNetwork(t, 2)
-	named := must(net.comms[0].Irecv(0, 0, nil))
-	net.ranks[0].Left(1, nil)
-	assert.False(t, isDone(named))
+	must(net.comms[1].Irecv(1, 0, nil))
+	net.ranks[1].Left(0, nil)
+	assert.Equal(t, []int{1}, livingContacts(net.comms[1]), "its receive names its source")
 	assert.False(t, isDone(must(jobtest.Local(t, 1)[0].Irecv(pml.AnySource, 0, nil))), "a rank that is alone may send to itself")
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -59,6 +60,13 @@ func TestAFarRankAnswersInFullThroughFlowControl(t *testing.T) {
 		assert.Positive(ct, report.Ranks[1].Held)
 		assert.Equal(ct, inspect.Departed, report.Ranks[2].State)
 	}, time.Minute, time.Millisecond)
+}
+
+func TestAnAgentsSocketNamesItsProgramAndProcess(t *testing.T) {
+	job := startJob(t, jobtest.Local(t, 1))
+	program, err := os.Executable()
+	require.NoError(t, err)
+	assert.Equal(t, map[int]address{0: {job.ID, 0, 1, os.Getpid(), shortName(filepath.Base(program))}}, job.local)
 }
 
 func TestAnotherUserIsRefusedAtBothEnds(t *testing.T) {

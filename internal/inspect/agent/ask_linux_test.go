@@ -96,7 +96,7 @@ func TestWhyARankOnThisHostGaveNoView(t *testing.T) {
 	const hungUp, stranger = "it hung up, as a rank does that has just left", "its answer names a rank that is not in this job"
 	j := newJob(7, 0, 1, 2, 3, 4, 5, 6)
 	for rank, reply := range []func(question, net.Conn){
-		says(viewOf(0, 0)), nil, says(""), says("?"), says(viewOf(0, 0)), says(`{"rank":5,"view":{"rank":7}}`),
+		says(viewOf(0, 0)), nil, says(""), func(q question, conn net.Conn) { says("?")(q, conn); _, _ = io.ReadAll(conn) }, says(viewOf(0, 0)), says(`{"rank":5,"view":{"rank":7}}`),
 	} {
 		standIn(t, j.local[rank], reply)
 	}
@@ -238,6 +238,14 @@ func TestAStallIsToldAgainOnlyIfSomethingIsNew(t *testing.T) {
 		WatchStalls(ctx, j.ID, 4*time.Minute, func(inspect.Report) { told = append(told, int(time.Since(start).Minutes())) })
 	})
 	assert.Equal(t, []int{5, 13, 27, 34}, told, "in minutes")
+}
+
+func TestAWatchWithNoPeriodStillPauses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Millisecond) // which passes only in a pause
+		defer cancel()
+		WatchStalls(ctx, newJob(1).ID, 0, func(inspect.Report) { t.Error("told of a job that is not there") })
+	})
 }
 
 func TestAStallsGistIsWhatKindsOfThingAreWrongWithWhom(t *testing.T) {
