@@ -443,3 +443,14 @@ func TestALongMessageOfAnImpossibleLengthFailsItsCall(t *testing.T) {
 		assert.EqualError(t, errOf3(r.Test()), fmt.Sprintf("dup: the ranks gave different counts: rank 1 sends %d elements, where rank 0 expects 0", size))
 	}
 }
+
+func TestAnOfferFromARankThatSharesNoMemoryIsIgnored(t *testing.T) {
+	inScene(t, 2, func(s *scene, c []*pml.Comm) {
+		s.meet(0, 1)
+		s.start(receiving(0, sceneLong), c[1])
+		s.start(sending(1, sceneLong), c[0])
+		rts, _ := s.take(0, 1)
+		require.NoError(t, s.ranks[1].Deliver(0, rts.header, append(rts.payload, "and an offer"...)))
+		assert.Contains(t, s.skip(), "1→0 cts 33")
+	})
+}

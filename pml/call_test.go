@@ -127,6 +127,7 @@ func TestALongMessageHoldsUpOnlyTheStepsThatMayNeedIt(t *testing.T) {
 			0→1 #0 rts 33
 			0→1 #0 data 32`)
 		assert.Equal(t, []byte{0}, copied)
+		s.hold(0, 1, 0)
 		s.start(aSchedule(func(p *schedule.Plan) {
 			buf := make([]byte, sceneLong)
 			p.Recv(0, buf)
@@ -134,7 +135,9 @@ func TestALongMessageHoldsUpOnlyTheStepsThatMayNeedIt(t *testing.T) {
 			p.Send(0, buf)
 		}), c[1])
 		s.expect(`
-			1→0 cts 33
+			1→0 cts 33`)
+		s.release()
+		s.expect(`
 			0→1 fragment of 33 sevens
 			1→0 #0 rts 33
 			0→1 cts 33
@@ -241,7 +244,6 @@ func TestABarrierGoesOnAfterItsContextHasEnded(t *testing.T) {
 func TestACallWithBuffersIsGivenUpIfItsContextEnds(t *testing.T) {
 	inScene(t, 2, func(s *scene, c []*pml.Comm) {
 		buf := sevens(sceneLong)
-		scan := func(ctx context.Context) error { return coll.Scan(ctx, c[0], buf, coll.Max) }
 
 		// Before it begins.
 		assert.EqualError(t, coll.Bcast(ended(), c[0], 0, buf), "bcast: context canceled")
@@ -268,22 +270,35 @@ func TestACallWithBuffersIsGivenUpIfItsContextEnds(t *testing.T) {
 			rank 1: scan: context canceled (a long message between this rank and rank 0 has yet to arrive)`)
 
 		// While it offers. The message goes on from a copy.
-		cancel = s.block(0, scan)
-		s.hold(1, 0, 0)
-		s.start(aScan(sceneLong), c[1])
+		cancel = s.block(0, func(ctx context.Context) error { return coll.Bcast(ctx, c[0], 0, buf) })
+		s.hold(1, 0, 1)
+		s.start(aBcast(0, sceneLong), c[1])
 		s.skip()
 		cancel()
 		s.expect(`
-			rank 0: scan: context canceled (a long message between this rank and rank 1 has yet to arrive)
+			rank 0: bcast: context canceled (a long message between this rank and rank 1 has yet to arrive)
 			0→1 #3 fault from 0`)
 		clear(buf)
 		s.release()
 		s.expect(`
-			1→0 #3 data 0
 			1→0 cts 33
 			0→1 fragment of 33 sevens
-			rank 1: scan: rank 0 gave up the call: context canceled (a long message between this rank and rank 1 has yet to arrive)
+			rank 1: bcast: rank 0 gave up the call: context canceled (a long message between this rank and rank 1 has yet to arrive)
 			1→0 #3 fault from 0`)
+	})
+}
+
+func TestARankInSharedMemoryLooksForABroadcastBeforeItAsks(t *testing.T) {
+	inSharedScene(t, 3, func(s *scene, c []*pml.Comm) {
+		s.start(aBcast(0, 1), c[0])
+		s.draining = true
+		s.block(1, func(ctx context.Context) error { return coll.Bcast(ctx, c[1], 0, sevens(1)) })
+		s.draining = false
+		s.expect(`
+			0→2 #0 data 1
+			1→0 #0 data 0
+			0→2 #0 data 0`)
+		s.start(aBcast(0, 1), c[2])
 	})
 }
 
@@ -305,10 +320,10 @@ func TestALongStepInSharedMemoryIsFetched(t *testing.T) {
 		cancel := s.block(0, func(ctx context.Context) error { return coll.Bcast(ctx, c[0], 0, sevens(large)) })
 		s.hold(0, 1, 0)
 		s.skip()
-		assert.False(t, s.attended[0])
+		assert.False(t, s.attended[0] || s.nudged[1])
 		s.start(aBcast(0, large), c[1])
 		s.skip()
-		assert.True(t, s.attended[0])
+		assert.True(t, s.attended[0] && s.nudged[1])
 		cancel()
 		s.expect(`
 			rank 0 recalls its offers
@@ -332,6 +347,8 @@ func TestOnlyABlockingCallsOwnGoroutineSendsStraightFromItsBuffer(t *testing.T) 
 		s.ranks[0].onSend = func(p packet) error {
 			if len(p.payload) > 0 && &p.payload[0] == &buf[0] {
 				straight++
+				_, waiting := schedule.Of(c[0]).Awaited()
+				assert.False(t, waiting, "it is between steps")
 			}
 			return nil
 		}
@@ -342,12 +359,56 @@ func TestOnlyABlockingCallsOwnGoroutineSendsStraightFromItsBuffer(t *testing.T) 
 			s.skip()
 			return straight
 		}
-		assert.Zero(t, blocking(0), "the greetings go first")
+		s.meet(0, 1)
+		assert.Zero(t, blocking(0), "the greeting to rank 2 goes first")
 		assert.Equal(t, 2, blocking(0))
 		assert.Zero(t, blocking(2))
 		must(coll.Ibcast(c[0], 0, buf))
 		assert.Zero(t, straight)
 		s.start(aBcast(0, 1), c[1:]...)
+		s.skip()
+		s.crash(1)
+		s.skip()
+		assert.NoError(t, coll.Bcast(t.Context(), c[0], 0, buf))
+		assert.Equal(t, 1, straight, "and not to a rank that is gone")
+		s.start(aBcast(0, 1), c[2])
+	})
+}
+
+func TestAStepDoesNotOvertakeOneThatIsBeingSent(t *testing.T) {
+	inScene(t, 2, func(s *scene, c []*pml.Comm) {
+		s.start(aBcast(0, 1), c...)
+		s.skip()
+		s.ranks[0].onSend = func(packet) error {
+			s.ranks[0].onSend = nil
+			return coll.Bcast(t.Context(), c[0], 0, sevens(2))
+		}
+		s.start(aBcast(0, 1), c[0])
+		s.expect(`
+			rank 0: bcast ok
+			0→1 #1 ahead 1
+			0→1 #2 ahead 2`)
+		s.start(aBcast(0, 1), c[1])
+		s.start(aBcast(0, 2), c[1])
+	})
+}
+
+func TestAMessageThatComesWhileASendIsHeldUpWaitsForItsOwnStep(t *testing.T) {
+	inScene(t, 2, func(s *scene, c []*pml.Comm) {
+		s.start(aSchedule(func(p *schedule.Plan) {
+			p.Recv(0, make([]byte, sceneLong))
+			p.Send(0, sevens(2))
+			p.Recv(0, make([]byte, 1))
+		}), c[1])
+		s.start(aSchedule(func(p *schedule.Plan) {
+			p.Send(1, sevens(sceneLong))
+			p.Send(1, sevens(1))
+			p.Recv(1, make([]byte, 2))
+		}), c[0])
+		s.hold(1, 0, 0)
+		s.skip()
+		s.release()
+		assert.Subset(t, s.skip(), []string{"rank 0: schedule ok", "rank 1: schedule ok"})
 	})
 }
 
@@ -362,10 +423,6 @@ func TestInAWorldTheStepsOfACallMayWaitInAnInboxButItsFailureMayNot(t *testing.T
 		must(r.Wait(t.Context()))
 		require.Empty(t, append(pml.Leftovers(c[0]), pml.Leftovers(c[1])...))
 	}
-	require.NoError(t, coll.Bcast(t.Context(), c[0], 0, buf))
-	require.NoError(t, coll.Bcast(t.Context(), c[1], 0, buf))
-	require.False(t, pml.HasMail(c[0]), "it looks in its inbox before it asks")
-
 	require.Error(t, errOf(coll.Ibcast(c[0], 2, buf)))
 	require.False(t, pml.HasMail(c[1]))
 }

@@ -148,3 +148,60 @@ func TestCommunicatorsAreNumberedInOrderOfCreation(t *testing.T) {
 		require.Equal(t, want, got, "a departure reaches the oldest first")
 	}
 }
+
+func TestACommunicatorThatIsFreedBeforeItIsReadyNeverOpens(t *testing.T) {
+	world := jobtest.Local(t, 2)
+	c, r, _ := world[0].Idup(nil)
+	require.Empty(t, must(c.Free()))
+	other := must(world[1].Dup(t.Context(), nil))
+	must(r.Wait(t.Context()))
+	require.EqualError(t, errOf(c.Free()), "free: communicator is closed: it was freed")
+
+	for _, tag := range []int{2, 1, 2} {
+		must(other.Isend(1, tag, make([]byte, tag)))
+	}
+	require.Equal(t, []pml.Status{{Source: 1, Tag: 2, Count: 2}, {Source: 1, Tag: 1, Count: 1}, {Source: 1, Tag: 2, Count: 2}}, must(other.Free()))
+}
+
+func TestMembersThatMakeNoSenseFailASplitAtItsLeader(t *testing.T) {
+	net := newSteppedNetwork(t, 2)
+	_, created := startSplit(net, []int{-1, 0})
+	net.step(1, 0) // the greeting
+	p, _ := net.take(1, 0)
+	require.NoError(t, net.ranks[0].Deliver(1, p.header, p.payload[:2]))
+	require.EqualError(t, errOf3(created[0].Test()), "split: another rank sent a description of the new communicator that makes no sense")
+}
+
+func TestAVerdictThatMakesNoSenseFailsEvenARankThatJoinsNothing(t *testing.T) {
+	for length, bad := range map[int]bool{7: true, 8: false, 9: true} {
+		net := newSteppedNetwork(t, 2)
+		_, created := startSplit(net, []int{0, -1})
+		net.flush(1, 0)
+		net.step(0, 1) // the greeting
+		p, _ := net.take(0, 1)
+		require.NoError(t, net.ranks[1].Deliver(0, p.header, append(p.payload, 2)[:length]))
+		net.run(net.step)
+		_, done, err := created[1].Test()
+		require.True(t, done)
+		require.Equal(t, bad, err != nil, "%d bytes: %v", length, err)
+	}
+}
+
+func TestATraceKeepsNothingOfTheMessagesOfAFreedCommunicator(t *testing.T) {
+	const comms = 40
+	world := jobtest.Local(t, 2, pml.WithTrace(0, io.Discard))
+	churn := func() int {
+		for range comms {
+			c := dupAll(t, world)
+			for tag := range 100 {
+				must(c[0].Irecv(1, tag, nil))
+				must(c[1].Isend(0, 100+tag, nil))
+			}
+			must(c[0].Free())
+			must(c[1].Free())
+		}
+		return liveBytes()
+	}
+	before := churn()
+	require.Less(t, (churn()-before)/comms, 1000)
+}

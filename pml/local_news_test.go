@@ -49,3 +49,29 @@ func TestAWorldTellsOfADepartureOnlyThoseWhoStillWantToKnow(t *testing.T) {
 	require.Equal(t, []int{2, 1}, w.departures.log, "nobody needs the news of a World that closes")
 	require.NotErrorIs(t, w.Comm(3).Send(t.Context(), 0, 0, nil), errCrashed)
 }
+
+func TestTheNewsOfADepartureGoesOutInOrderOfRank(t *testing.T) {
+	w, err := NewLocal(200)
+	require.NoError(t, err)
+	leaver, all := &w.ranks[0], []int{1, 7, 30, 64, 65, 99, 128, 150, 171, 199}
+	for _, rank := range slices.Backward(all) {
+		require.NoError(t, w.Comm(0).Send(t.Context(), rank, 0, nil))
+		w.ranks[rank].subscribe(toDepartures)
+		w.ranks[rank].subscribe(toFailures)
+	}
+	require.Equal(t, all, leaver.peers())
+	leaver.crashed.Store(true)
+	_, subscribers := leaver.publish()
+	require.Equal(t, all, subscribers)
+}
+
+func TestASubscriberThatHasLookedADepartureUpIsStillTold(t *testing.T) {
+	w, err := NewLocal(2)
+	require.NoError(t, err)
+	c := w.Comm(1)
+	c.Departed()
+	w.ranks[0].publish()
+	require.False(t, c.ep.watchRank(0))
+	w.ranks[1].announce(0, nil)
+	require.Nil(t, c.departure)
+}

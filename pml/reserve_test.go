@@ -229,3 +229,75 @@ func TestARanksBacklogToItselfLeavesAReserveAlone(t *testing.T) {
 		requireNumbered(t, control, 0, 50)
 	})
 }
+
+func dupOnSteps(net *steppedNetwork) (c []*pml.Comm) {
+	for _, parent := range net.comms {
+		child, _, _ := parent.Idup(nil)
+		c = append(c, child)
+	}
+	net.run(net.step)
+	return c
+}
+
+// sentTags takes all that is on a link, and returns the tags of its messages.
+func sentTags(net *steppedNetwork, src, dst int) (tags []int) {
+	for p, ok := net.take(src, dst); ok; p, ok = net.take(src, dst) {
+		if tag, isMessage := p.header.Tag(); isMessage {
+			tags = append(tags, tag)
+		}
+	}
+	return tags
+}
+
+func TestLanesTakeTurns(t *testing.T) {
+	net := newSteppedNetwork(t, 3)
+	c := dupOnSteps(net)
+	world, control := net.comms[1], c[1]
+	control.Reserve()
+	net.ranks[1].onSend = func(packet) error { // the greeting, which they all wait behind
+		net.ranks[1].onSend = nil
+		for tag, c := range []*pml.Comm{world, world, world, control, control} {
+			must(c.Isend(2, tag, nil))
+		}
+		return nil
+	}
+	must(world.Irecv(2, 0, nil))
+	require.Equal(t, []int{0, 3, 1, 4, 2}, sentTags(net, 1, 2))
+}
+
+func TestASendThatLeavesALaneLetsASmallerOneBehindItGo(t *testing.T) {
+	for name, withdraw := range map[string]func(*pml.Comm, *pml.Request){
+		"cancelled": func(_ *pml.Comm, r *pml.Request) { r.Cancel() },
+		"revoked":   func(c *pml.Comm, _ *pml.Request) { _ = c.Revoke() },
+		"reserved":  func(c *pml.Comm, _ *pml.Request) { c.Reserve() },
+	} {
+		net := newSteppedNetwork(t, 2, pml.WithLimits(tinyLimits))
+		c := dupOnSteps(net)
+		held := flood(c[1], 3, tinyLimits.EagerBytes)[2]
+		behind := must(net.comms[1].Isend(0, 0, nil))
+		require.False(t, isDone(behind), name)
+		withdraw(c[1], held)
+		require.True(t, isDone(behind), name)
+	}
+}
+
+func TestWhatAFreedReserveHadBorrowedGoesBackToThePool(t *testing.T) {
+	l := pml.Limits{ReserveEnvelopes: 20, PoolEnvelopes: 50}
+	world := jobtest.Local(t, 3, pml.WithLimits(l))
+	c := reservedDup(t, world)
+	flood(c[1], 10, 8) // which tops it up with a loan
+	must(c[0].Mprobe(t.Context(), 1, 0))
+	require.Len(t, must(c[0].Free()), 9)
+	flood(c[1], 11, 8)
+	flood(world[2], 100, 8)
+	require.Equal(t, l.ReserveEnvelopes+l.PoolEnvelopes, peerAt(world[0], 2).Envelopes)
+}
+
+func TestASourceThatLeavesGivesBackWhatItHadBorrowedForTheSharedLane(t *testing.T) {
+	l := pml.Limits{ReserveEnvelopes: 20, PoolEnvelopes: 50}
+	world := jobtest.Local(t, 3, pml.WithLimits(l))
+	flood(world[1], 11, 8)
+	require.NoError(t, world[1].Endpoint().Close())
+	flood(world[2], 100, 8)
+	require.Equal(t, l.ReserveEnvelopes+l.PoolEnvelopes, peerAt(world[0], 2).Envelopes)
+}

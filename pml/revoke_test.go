@@ -15,6 +15,7 @@ import (
 	"github.com/fairmatch/fairmatch/internal/schedule"
 	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
 	"github.com/fairmatch/fairmatch/pml"
+	"github.com/fairmatch/fairmatch/pml/internal/wire"
 )
 
 func TestRevokeEndsEveryCallButShrink(t *testing.T) {
@@ -309,15 +310,15 @@ func TestARevokedRankTellsEachSenderWhyBeforeItRefusesIt(t *testing.T) {
 func TestRevokeEndsItsOwnHeldSendsAndProbesAtOnce(t *testing.T) {
 	for _, reserved := range []bool{false, true} {
 		net := newSteppedNetwork(t, 3, pml.WithLimits(tinyLimits))
-		c, _ := startSplit(net, []int{0, 0, 0})
-		net.run(net.step)
-		sender := c[1]
+		sender := dupOnSteps(net)[1]
 		if reserved {
 			sender.Reserve()
 		}
 		own, other := flood(sender, 30, 8)[29], flood(net.comms[1], 30, 8)[29]
+		must(sender.Irecv(0, 0, nil))
 		require.NoError(t, errOf3(sender.Iprobe(pml.AnySource, 0)))
 		require.NoError(t, sender.Revoke())
+		assert.Empty(t, sender.Snapshot().Posted)
 		assert.ErrorIs(t, errOf3(own.Test()), pml.ErrRevoked)
 		assert.ErrorIs(t, errOf3(sender.Iprobe(pml.AnySource, 0)), pml.ErrRevoked)
 		assert.False(t, isDone(other))
@@ -344,5 +345,21 @@ func TestAFailedCreationReplacesARevocation(t *testing.T) {
 			1→0 #0 fault from 2, lasting
 			2→0 child #0 fault from 0, void
 			rank 0: shrink on communicator 1: communicator is unusable: its creation failed at its rank 0: on the parent communicator, EOF`)
+	})
+}
+
+func TestARevokedCommunicatorPassesOnNoOtherFaultAndTellsNoStranger(t *testing.T) {
+	inScene(t, 4, func(s *scene, world []*pml.Comm) {
+		s.start(s.aSplit(0, 0, 0, 1), world...)
+		s.skip()
+		c := slices.Clone(s.children)
+		require.NoError(t, c[0].Revoke())
+		s.skip()
+		require.NoError(t, s.ranks[0].Deliver(3, pml.Header(wire.Eager(1, 0)), nil))
+		s.start(s.aShrink(), c[0])
+		s.expect(`
+			0→2 child #0 fault from 2, lasting, shrink 1
+			0→2 child shrink 1 report without [] at 1`)
+		s.start(s.aShrink(), c[1], c[2])
 	})
 }

@@ -30,6 +30,8 @@ type scene struct {
 	t        *testing.T
 	children []*pml.Comm // by rank: the last that it has begun to create
 	attended []bool      // by rank: whether it has offered to stream
+	nudged   []bool      // by rank: whether another has asked it to move a long message
+	draining bool        // a rank that waits takes its own packets
 
 	lines     []string
 	calls     []sceneCall
@@ -63,7 +65,7 @@ func playScene(t *testing.T, n int, transport func(*scene, *steppedRank) pml.Tra
 	synctest.Test(t, func(t *testing.T) {
 		s := &scene{
 			steppedNetwork: &steppedNetwork{queues: map[[2]int][]packet{}}, t: t,
-			children: make([]*pml.Comm, n), attended: make([]bool, n), left: map[int]bool{},
+			children: make([]*pml.Comm, n), attended: make([]bool, n), nudged: make([]bool, n), left: map[int]bool{},
 			allowed: map[[2]int]int{}, parted: map[[2]int]error{}, met: map[[2]int]bool{}, told: map[[2]int]bool{},
 		}
 		var transports []pml.Transport
@@ -345,18 +347,25 @@ func (r *sharingRank) Start(receiver pml.Receiver) error {
 	return r.steppedRank.Start(receiver)
 }
 
-func (r *sharingRank) Reaches(rank int) bool            { return rank != r.rank }
-func (*sharingRank) Ready() bool                        { return false }
-func (*sharingRank) Drain(inbox.Sink[pml.Header], bool) {}
-func (*sharingRank) Watch()                             {}
-func (*sharingRank) Rest()                              {}
-func (*sharingRank) Nudge(int)                          {}
-func (*sharingRank) Attended(_, _ int) bool             { return false }
-func (r *sharingRank) Attend(int)                       { r.scene.attended[r.rank] = true }
-func (*sharingRank) Offer(offer, _ []byte)              { copy(offer, "and an offer") }
-func (r *sharingRank) Recall()                          { r.scene.note("rank %d recalls its offers", r.rank) }
+func (r *sharingRank) Reaches(rank int) bool { return rank != r.rank }
+func (*sharingRank) Ready() bool             { return false }
+func (*sharingRank) Watch()                  {}
+func (*sharingRank) Rest()                   {}
+func (r *sharingRank) Nudge(rank int)        { r.scene.nudged[rank] = true }
+func (*sharingRank) Attended(_, _ int) bool  { return false }
+func (r *sharingRank) Attend(int)            { r.scene.attended[r.rank] = true }
+func (*sharingRank) Offer(offer, _ []byte)   { copy(offer, "and an offer") }
+func (r *sharingRank) Recall()               { r.scene.note("rank %d recalls its offers", r.rank) }
 
 func (r *sharingRank) Fetch(rank int, offer [inbox.OfferSize]byte, _ int, buf []byte) bool {
 	r.scene.note("rank %d fetches %d bytes from rank %d, with %q", r.rank, len(buf), rank, offer[:])
 	return true
+}
+
+func (r *sharingRank) Drain(to inbox.Sink[pml.Header], _ bool) {
+	for src := 0; src < r.Size() && r.scene.draining; src++ {
+		for p, ok := r.net.take(src, r.rank); ok; p, ok = r.net.take(src, r.rank) {
+			assert.NoError(r.scene.t, to.Deliver(src, p.header, p.payload))
+		}
+	}
 }

@@ -385,9 +385,10 @@ func TestAShrinkMendsOnlyWhatItHasBrokenItself(t *testing.T) {
 		inScene(t, 2, func(s *scene, c []*pml.Comm) {
 			s.start(s.aShrink(), c...)
 			meanwhile(s, c[1])
+			s.hold(0, 1, 3) // after the decision, so that rank 0 does not bring the news back
 			assert.Contains(t, s.skip(), "rank 1: shrink ok")
 			assert.ErrorContains(t, schedule.Of(c[1]).Broken(), want)
-			if len(s.calls) > 0 {
+			if s.release(); len(s.calls) > 0 {
 				s.start(s.aShrink(), c[0])
 				s.skip()
 				assert.NoError(t, schedule.Of(c[1]).Broken())
@@ -457,6 +458,8 @@ func TestARankThatHasFreedTheParentStillAnswersForItsShrink(t *testing.T) {
 		s.start(s.aShrink(), c...)
 		s.skip()
 		must(c[1].Free())
+		must(c[2].Issend(1, 0, nil))
+		s.expect("1→2 reject")
 		s.crash(0)
 		s.expect(`
 			1 loses 0
@@ -488,4 +491,19 @@ func TestARankThatIsOverruledEndsTheCommunicatorOfItsDecision(t *testing.T) {
 			assert.Equal(t, 2, s.children[1].Size())
 		})
 	}
+}
+
+func TestACauseThatReplacesAShrinkFailsTheSameCalls(t *testing.T) {
+	inScene(t, 2, func(s *scene, c []*pml.Comm) {
+		s.start(s.aShrink(), c[1])
+		s.start(aBarrier, c[1])
+		schedule.Of(c[1]).Break(io.EOF, nil)
+		s.hold(0, 1, 0)
+		s.skip()
+		s.start(aBarrier, c[0])
+		s.expect("rank 0: barrier: EOF")
+		s.release()
+		s.start(s.aShrink(), c[0])
+		assert.Contains(t, s.skip(), "0→1 shrink 1 decision without [] at 0")
+	})
 }
