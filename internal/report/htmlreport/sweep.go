@@ -111,15 +111,12 @@ func sweptFigures(r simreport.Report) []captioned {
 	return figures
 }
 
-// chart also reports whether a value is only a lower bound.
+// chart sorts the points along the axis. It also reports whether a value is only a lower bound.
 func (s sweepPlot) chart(points []simreport.Point, f simreport.Figure) (p *plot.Plot, isOpen bool) {
 	p = newChart(s.name, f.Heading)
 	x, isQuantity := s.across(&p.X)
 	y := s.up(&p.Y, f)
-	// Add would stretch the axes to each plotter, so they are put back afterwards.
-	xAxis, yAxis := p.X, p.Y
 	p.Add(grid(false))
-	points = slices.Clone(points)
 	slices.SortStableFunc(points, func(a, b simreport.Point) int { return cmp.Compare(x(a), x(b)) })
 	series := map[string][]mark{}
 	for _, point := range points {
@@ -140,7 +137,6 @@ func (s sweepPlot) chart(points []simreport.Point, f simreport.Figure) (p *plot.
 		}
 		p.Add(marks{l, series[l.policy]})
 	}
-	p.X, p.Y = xAxis, yAxis
 	return p, isOpen
 }
 
