@@ -39,3 +39,19 @@ func TestEventsComeOutByTimeAndThenInTheOrderOfPushing(t *testing.T) {
 		assert.Less(t, cap(q.sorted), 8*depth+8, "memory follows the waiting events")
 	}
 }
+
+func TestOnlyAnEventThatWouldMoveManyGoesIntoTheHeap(t *testing.T) {
+	for _, tc := range []struct {
+		waiting  int
+		at       time.Duration
+		intoHeap bool
+	}{{32, 0, false}, {33, 1, true}, {33, 2, false}, {100, 68, true}, {100, 69, false}} {
+		var q eventQueue
+		for at := range tc.waiting + 1 {
+			q.push(event{at: time.Duration(at)})
+		}
+		q.pop(new(event))
+		q.push(event{at: tc.at})
+		assert.Equal(t, tc.intoHeap, len(q.heap) > 0, tc)
+	}
+}

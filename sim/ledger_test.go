@@ -30,3 +30,13 @@ func TestALedgerHoldsHalfAMillionMessages(t *testing.T) {
 	assert.NoError(t, l.add(lane{}, entry{}))
 	assert.EqualError(t, l.add(lane{}, entry{since: time.Second}), "over 500000 messages are waiting at 1s: lower the load, or shorten the duration")
 }
+
+func TestAFullLedgerEndsTheRun(t *testing.T) {
+	c, err := Load([]byte("duration: 1ms\nclasses: {all: {ranks: 2, sends: {to: all, every: 1us, service: 1us}}}"), nil)
+	require.NoError(t, err)
+	net, err := connect(&c, nil, newTally(&c))
+	require.NoError(t, err)
+	net.ledger.entries = workloadfile.MaxWaiting
+	_, err = net.play(t.Context())
+	assert.ErrorContains(t, err, "over 500000 messages are waiting")
+}

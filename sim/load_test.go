@@ -3,6 +3,7 @@ package sim_test
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -71,7 +72,7 @@ func TestAnOpenLoopAsksTheSameOfEveryPolicy(t *testing.T) {
 func TestARequestThatFlowControlHoldsIsWaitingToo(t *testing.T) {
 	long(t)
 	c := clientsOf(t, 1, "", "every: 1us, service: 1s")
-	c.Duration = 140 * time.Millisecond
+	c.Duration, c.Latency = 141*time.Millisecond, time.Millisecond // those of the last millisecond would still be on their way
 	r := run(t, c)
 	assert.Less(t, r.MaxDepth, 135_000)
 	assert.InDelta(t, 140_000, r.Waits.Unfinished, 10)
@@ -195,6 +196,11 @@ func TestAFileRunsLongEnoughForEachSenderAndForThePercentiles(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, tc.want, c.Duration, tc.stream)
 	}
+	c, err := sim.Load([]byte("classes: {all: {ranks: 500, sends: {to: all, every: 1ns, service: 1ns}}}"), nil)
+	require.NoError(t, err)
+	c, err = c.Resolve()
+	require.NoError(t, err)
+	assert.Equal(t, time.Microsecond, c.Duration, "at the least")
 }
 
 func TestAFileIsLimitedByWhatItAsksFor(t *testing.T) {
@@ -209,8 +215,9 @@ func TestAFileIsLimitedByWhatItAsksFor(t *testing.T) {
 
 func TestRanksWithAConstantPaceAreOutOfStep(t *testing.T) {
 	c := clientsOf(t, 8, "", "every: 1ms, service: 1us")
-	c.Duration, c.Jitter = 5*time.Millisecond, 0
+	c.Duration, c.Interval, c.Jitter = 5*time.Millisecond, time.Millisecond, 0
 	r := run(t, c)
+	assert.Equal(t, slices.Repeat([]sim.Interval{{OwnRequests: 1}}, 5), r.Intervals)
 	assert.Equal(t, []int{0, 5, 5, 5, 5, 5, 5, 5, 5}, r.Served)
 	assert.Zero(t, r.Waits.Worst)
 }
@@ -247,4 +254,20 @@ func TestTheOfferedLoadOfALoopIsWorkedOut(t *testing.T) {
 		c.Ranks, c.Service, c.Latency, c.Jitter, c.Think, c.Duration = 5, 10, tc.latency, 0, tc.think, 10
 		assert.Equal(t, tc.want, run(t, c).OfferedLoad, i)
 	}
+}
+
+func TestAMessageMayHaveAnySizeThatTheFileAllows(t *testing.T) {
+	for keys, want := range map[string]int64{"size: 1.9KiB": 1946, "size: 0, reply: 1.9KiB": 0, "size: 0, reply: 0": 0} {
+		c := clientsOf(t, 1, "", "service: 1us, "+keys)
+		c.Duration = 10 * time.Microsecond
+		s := run(t, c).Streams[0]
+		assert.Equal(t, []int64{1, want}, []int64{int64(s.Served), s.Bytes}, keys)
+	}
+}
+
+func TestARankWhoseRepliesAreHeldDoesNotStarveWhileTheOthersAreTaken(t *testing.T) {
+	c := clientsOf(t, 1, "", "outstanding: 2000, service: 1ns")
+	c.Latency, c.Jitter, c.Duration = time.Millisecond, 0, 3500*time.Microsecond
+	r := run(t, c)
+	assert.Empty(t, r.Starved)
 }

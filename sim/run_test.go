@@ -353,13 +353,15 @@ func TestEachWorkloadHasItsOwnDuration(t *testing.T) {
 }
 
 func TestARunMayHaveTenBillionRequests(t *testing.T) {
-	c := sim.DefaultConfig()
-	c.Service, c.Duration = 1, 1e10
-	_, err := c.Resolve()
-	assert.NoError(t, err)
-	c.Duration++
-	_, err = c.Resolve()
-	assert.ErrorContains(t, err, "the limit is 1e+10")
+	for i, w := range []sim.Workload{sim.Incast(), sim.Flood(1), sim.TwoTags(), sim.WaitAny(false), sim.Pool(1, 1, false), sim.KeepUp(), sim.Burst(1)} {
+		c := configOf(w, policies.RoundRobin())
+		c.Service, c.Duration = 1, 1e10
+		_, err := c.Resolve()
+		assert.NoError(t, err, i)
+		c.Duration++
+		_, err = c.Resolve()
+		assert.ErrorContains(t, err, "the limit is 1e+10", i)
+	}
 }
 
 // Published figures can be repeated only while a seed gives the same run.
@@ -396,4 +398,26 @@ func TestASeedKeepsItsFigures(t *testing.T) {
 func TestNothingIsEquallyShared(t *testing.T) {
 	r := run(t, custom(2, func(*sim.Rank) func(sim.Message) { return nil }))
 	assert.Equal(t, []any{0, 1.0, 0.0, sim.Waits{}}, []any{r.Senders, r.Jain, r.Throughput, r.Waits})
+}
+
+func TestAnIllegalChoiceEndsTheRunWhateverTheInbox(t *testing.T) {
+	const stream = "outstanding: 3, service: 1us"
+	for name, c := range map[string]sim.Config{
+		"a pool": configOf(sim.Pool(1, 3, false), nil), "a set": configOf(sim.Pool(2, 3, true), nil),
+		"a file": clientsOf(t, 3, "", stream), "a file's tags": clientsOf(t, 3, "listen: 0", stream), "a file's set": clientsOf(t, 3, "pool: 2, collect: set", stream),
+	} {
+		for _, c.Receive = range modes {
+			c.Policy, c.Ranks, c.Duration = liar{}, 4, time.Millisecond
+			_, err := sim.Run(t.Context(), c)
+			assert.ErrorContains(t, err, "99", "%s, by %s", name, c.Receive)
+		}
+	}
+}
+
+func TestATraceEndsWithTheCancelOfAReceiveThatIsStillPosted(t *testing.T) {
+	var trace strings.Builder
+	c := custom(2, func(*sim.Rank) func(sim.Message) { return nil })
+	c.Receive, c.Trace = sim.Recv, &trace
+	run(t, c)
+	assert.Regexp(t, `"op":"cancel".*\n$`, trace.String())
 }

@@ -25,18 +25,20 @@ func TestUnfinishedWaitsMarkOnlyTheFiguresThatTheyCouldMove(t *testing.T) {
 		waits counts
 		want  Waits
 	}{
-		"no request":                 {nil, Waits{}},
-		"nobody waits":               {counts{0: 5}, Waits{}},
-		"all finished":               {counts{1: 49, 2: 1, 3: 48, 4: 1, 5: 1}, Waits{2, 4, 5, 0, false, false, false}},
-		"percentiles are good to 1%": {counts{1000: 1, 2001: 1}, Waits{1003, 2001, 2001, 0, false, false, false}},
-		"none finished":              {counts{-1: 3}, Waits{1, 1, 1, 3, true, true, true}},
-		"one was under way":          {counts{10: 198, -20: 1, 30: 1}, Waits{10, 10, 30, 1, false, false, false}},
-		"the worst is unfinished":    {counts{10: 99, -20: 1}, Waits{10, 10, 20, 1, false, false, true}},
-		"the 99th could be higher":   {counts{10: 97, -20: 2, 90: 1}, Waits{10, 20, 90, 2, false, true, true}},
-		"the median could be 2% off": {counts{-1: 2, 100: 48, 102: 50}, Waits{100, 102, 102, 2, false, false, false}},
-		"the median could be 3% off": {counts{-1: 1, 100: 49, 103: 50}, Waits{100, 103, 103, 1, true, false, false}},
-		"the backlog grows":          {counts{-1: 2, 100: 48, 103: 50}, Waits{100, 103, 103, 2, true, true, true}},
-		"half did not wait":          {counts{0: 2, 9: 2}, Waits{0, 9, 9, 0, false, false, false}},
+		"no request":                  {nil, Waits{}},
+		"nobody waits":                {counts{0: 5}, Waits{}},
+		"all finished":                {counts{1: 49, 2: 1, 3: 48, 4: 1, 5: 1}, Waits{2, 4, 5, 0, false, false, false}},
+		"percentiles are good to 1%":  {counts{1000: 1, 2001: 1}, Waits{1003, 2001, 2001, 0, false, false, false}},
+		"none finished":               {counts{-1: 3}, Waits{1, 1, 1, 3, true, true, true}},
+		"one was under way":           {counts{10: 198, -20: 1, 30: 1}, Waits{10, 10, 30, 1, false, false, false}},
+		"the worst is unfinished":     {counts{10: 99, -20: 1}, Waits{10, 10, 20, 1, false, false, true}},
+		"the 99th could be higher":    {counts{10: 97, -20: 2, 90: 1}, Waits{10, 20, 90, 2, false, true, true}},
+		"the median could be 2% off":  {counts{-1: 2, 100: 48, 102: 50}, Waits{100, 102, 102, 2, false, false, false}},
+		"the median could be 3% off":  {counts{-1: 1, 100: 49, 103: 50}, Waits{100, 103, 103, 1, true, false, false}},
+		"the backlog grows":           {counts{-1: 2, 100: 48, 103: 50}, Waits{100, 103, 103, 2, true, true, true}},
+		"it grows just over 1%":       {counts{-1: 2, 100: 98, 103: 99}, Waits{100, 103, 103, 2, true, true, true}},
+		"the only wait is unfinished": {counts{0: 199, -1: 1}, Waits{0, 0, 1, 1, false, false, true}},
+		"half did not wait":           {counts{0: 2, 9: 2}, Waits{0, 9, 9, 0, false, false, false}},
 	} {
 		assert.Equal(t, tc.want, logOf(tc.waits).summary(), name)
 	}

@@ -194,3 +194,10 @@ func TestAPlaceCountsOnlyIfItsAnswerBeginsInTime(t *testing.T) {
 		assert.Equal(t, want, run(t, c).Places, end)
 	}
 }
+
+func TestTheMarginOfABurstStopsGrowingAt1024Senders(t *testing.T) {
+	c := configOf(sim.KeepUp(), policies.RoundRobin())
+	c.Ranks, c.Service, c.Latency, c.Jitter = 1030, time.Microsecond, 1, 0
+	c.Duration = 1026*c.Service + 2
+	assert.Equal(t, 2, total(run(t, c).Served))
+}

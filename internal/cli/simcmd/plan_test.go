@@ -29,8 +29,8 @@ func TestTheFlagsDecideTheRunsAndTheirOrder(t *testing.T) {
 	for line, want := range map[string]string{
 		"--workload pool":               "round-robin, collect waitany; round-robin, collect set",
 		"--workload pool --collect set": "round-robin",
-		"--policy weighted --sweep seed=1 --sweep ranks=2,3 --sweep think=0 --sweep seed=2 --sweep jitter=0,1us": "" +
-			"1,2,0,0; 1,2,0,1us; 1,3,0,0; 1,3,0,1us; 2,2,0,0; 2,2,0,1us; 2,3,0,0; 2,3,0,1us",
+		"--policy weighted --sweep seed=1 --sweep ranks=2,3 --sweep think=0 --sweep seed=2 --sweep jitter=0,1us": "1,2,0,0; 1,2,0,1us; " +
+			"1,3,0,0; 1,3,0,1us; 2,2,0,0; 2,2,0,1us; 2,3,0,0; 2,3,0,1us",
 	} {
 		report, plan, err := planOf(t, nil, line)
 		require.NoError(t, err)
@@ -68,6 +68,10 @@ func TestARunOfOver128MiBIsLarge(t *testing.T) {
 			assert.Equal(t, want, plan[0].isLarge, "%s with %s ranks", tc.workload, ranks)
 		}
 	}
+	require.NoError(t, os.WriteFile(file, []byte("classes: {a: {ranks: 262, sends: {to: b, service: 1us}}, b: {ranks: 486}}"), 0o600))
+	_, plan, err := planOf(t, nil, "--workload", file)
+	require.NoError(t, err)
+	assert.False(t, plan[0].isLarge, "this takes exactly 128 MiB")
 }
 
 func TestInAJobEachProcessIsOneRank(t *testing.T) {
@@ -82,4 +86,22 @@ func TestInAJobEachProcessIsOneRank(t *testing.T) {
 	assert.EqualError(t, err, "bad --ranks 4: this job has 3 processes, and each is one rank")
 	_, _, err = planOf(t, job, "--live --policy weighted --trace x")
 	assert.EqualError(t, err, "--trace works in one process only: run without a launcher")
+}
+
+func TestAFileWithWeightsIsRunUnderWeightedUnlessItNamesItsPolicies(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "w.yaml")
+	for end, want := range map[string]string{
+		"}}":                                   "lowest-rank round-robin age-ordered",
+		", weight: 2}}":                        "lowest-rank round-robin age-ordered weighted",
+		", weight: 2}}\npolicies: age-ordered": "age-ordered",
+	} {
+		require.NoError(t, os.WriteFile(file, []byte("classes: {a: {ranks: 1, sends: {to: b, service: 1us}}, b: {ranks: 1"+end), 0o600))
+		_, plan, err := planOf(t, nil, "--workload", file)
+		require.NoError(t, err)
+		var policies []string
+		for _, p := range plan {
+			policies = append(policies, p.run.Policy)
+		}
+		assert.Equal(t, want, strings.Join(policies, " "))
+	}
 }

@@ -79,3 +79,11 @@ func TestAChartThatCannotBeSavedIsAnError(t *testing.T) {
 		assert.ErrorContains(t, SaveCharts(folder, r), "--charts: open "+filepath.Join(folder, name))
 	}
 }
+
+func TestAFigureGrowsToFitItsTitleAndItsKey(t *testing.T) {
+	path, entry := filepath.Join(t.TempDir(), "figure"), keyEntry{Text: strings.Repeat("0", 20)}
+	f := figure{drawn(byRank{counts: []int{1}}.chart(), 100, 100), []string{strings.Repeat("0", 30)}, []keyEntry{entry, entry}}
+	require.NoError(t, f.save(path))
+	// The title may take 190 points. Its line and the key's two take 13 each, and there are margins of 8.
+	assert.Contains(t, inWholePoints(string(readFile(t, path+".svg"))), `viewBox="0 0 206 163"`)
+}

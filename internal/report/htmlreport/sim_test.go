@@ -80,3 +80,9 @@ func TestOnlySeveralStreamsGetAChartOfWaitsEach(t *testing.T) {
 		assert.Equal(t, want, got)
 	}
 }
+
+func TestTheKeyOfAFileSpeaksOfEqualShares(t *testing.T) {
+	key := []keyEntry{{Text: "a fair share"}}
+	assert.Equal(t, []keyEntry{{Text: "an equal share"}}, equalShares(key, []simreport.Run{withStreams(runOf("p"))}))
+	assert.Equal(t, []keyEntry{{Text: "a fair share"}}, equalShares(key, []simreport.Run{runOf("p")}))
+}

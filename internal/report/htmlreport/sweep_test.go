@@ -46,6 +46,7 @@ func TestASweepHasASectionForEachValueOfTheOtherAxes(t *testing.T) {
 		strokes      int // a mark for each value, and a line if they are quantities
 	}{
 		{"n", "1 2", 1, "As --n varies", "", 3},
+		{"n", "1 2 64", 1, "As --n varies", "", 4},
 		{"n", "1", 1, "As --n varies", "", 1},
 		{"seed", "1 2", 1, "As --seed varies", "", 2},
 		{"mode,call", "a,x b,x", 1, "As --mode varies, with call x", "", 2},
@@ -124,4 +125,20 @@ func TestAFiguresAxisIsLogarithmicOnlyOverAFactorOf30(t *testing.T) {
 		place := s.up(&axis, tc.of)
 		assert.Equal(t, tc.want, fmt.Sprintf("%s; the first at %.4g", scaleOf(axis), place(tc.values[0])))
 	}
+}
+
+func TestAnArrowMarksAnIntervalWhoseTopIsOpen(t *testing.T) {
+	r := sweepOf("n,seed", "1,1 1,2 1,3", "round-robin")
+	r.Runs[2].Waits.WorstAtLeast = true
+	assert.Equal(t, atLeastKey, sweepSections(r)[0].Key[1])
+}
+
+func TestAMedianBetweenZeroAndALargeValueIsOnTheAxis(t *testing.T) {
+	r := sweepOf("n,seed", "1,1 1,2 2,1 2,2", "p")
+	for i, throughput := range []float64{0, 12, 900, 900} {
+		r.Runs[i].Throughput = throughput
+	}
+	var axis plot.Axis
+	sweepPlot{points: r.Points()}.up(&axis, simreport.Throughput)
+	assert.Equal(t, " (log scale) from -1 to 3: 1@0 10@1 100@2 1,000@3 0@-1", scaleOf(axis))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/recorder"
 
@@ -113,4 +114,24 @@ func TestARunOfNoLengthStillHasAChartOfThroughput(t *testing.T) {
 	assert.Equal(t, plotter.XYs{{}}, throughputOf(run))
 	p := throughputSection([]simreport.Run{run}, looksOf([]string{""})).Panels[0].Chart.plot
 	assert.Equal(t, []string{"time from 0 to 1: 0s@0 1ns@1", "answers in a second from 0 to 1: 0 1"}, []string{scaleOf(p.X), scaleOf(p.Y)})
+}
+
+func TestTheMarksOfThroughputAreSpreadAlongTheLines(t *testing.T) {
+	runs := []simreport.Run{runOf("lowest-rank"), runOf("round-robin")}
+	for i := range runs {
+		runs[i].Elapsed, runs[i].Timeline.Served = 12*time.Millisecond, [][]int{slices.Repeat([]int{1 + i}, 12)}
+	}
+	chart := throughputSection(runs, looksOf([]string{"lowest-rank", "round-robin"})).Panels[0].Chart
+	var canvas recorder.Canvas
+	c := draw.NewCanvas(&canvas, chart.width, chart.height)
+	chart.plot.Draw(c)
+	data := chart.plot.DataCanvas(c)
+	var steps []int
+	for _, action := range canvas.Actions {
+		// A ring has an arc, and a square five points. Each starts beside its centre.
+		if stroke, ok := action.(*recorder.Stroke); ok && (len(stroke.Path) == 5 || stroke.Path[len(stroke.Path)-1].Type == vg.ArcComp) {
+			steps = append(steps, int(12*(stroke.Path[0].Pos.X-data.Min.X)/data.Size().X))
+		}
+	}
+	assert.Equal(t, []int{3, 9}, steps)
 }

@@ -4,7 +4,9 @@ import (
 	"image"
 	"image/png"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -54,4 +56,19 @@ func TestTheREADMEsPictureIsTodays(t *testing.T) {
 		}
 	}
 	assert.Less(t, differing, 500, "processors may round a few pixels apart; if more differ, draw it again as main.go says")
+}
+
+func TestAFailureEndsTheCommand(t *testing.T) {
+	if os.Getenv("PICTURE_TEST_MAIN") != "" {
+		require.NoError(t, os.Stdout.Close())
+		main()
+		return
+	}
+	for input, want := range map[string]string{"": "read the simulator's JSON: EOF", "{}": "file already closed"} {
+		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		cmd.Env, cmd.Stdin = append(os.Environ(), "PICTURE_TEST_MAIN=1"), strings.NewReader(input)
+		out, err := cmd.CombinedOutput()
+		assert.EqualError(t, err, "exit status 1")
+		assert.Contains(t, string(out), want)
+	}
 }
