@@ -116,7 +116,8 @@ func (k *call) failTransfer(t *transfer) {
 	if gone, ok := errors.AsType[*PeerError](t.err); ok {
 		k.comm.breakFrom(k.number, k.comm.errorOf(k.comm.faultOf(gone)))
 	} else {
-		k.giveUp(t.err)
+		// The transfer's own error names a send or receive, and a tag, that the program knows nothing of.
+		k.giveUp(fmt.Errorf("a long message between this rank and rank %d%s: %w", t.rank, k.comm.inWorld(t.rank), errors.Unwrap(t.err)))
 	}
 }
 

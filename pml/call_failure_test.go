@@ -129,7 +129,7 @@ func TestALongMessageForAFreedCommunicatorFailsItsCall(t *testing.T) {
 		s.expect(`
 			0→1 child #0 rts 33
 			1→0 reject
-			rank 0: scan on communicator 1: send to rank 1, tag 0 on communicator 1: communicator is closed at the receiver: it was freed there
+			rank 0: scan on communicator 1: a long message between this rank and rank 1: communicator is closed at the receiver: it was freed there
 			0→1 child #0 fault from 0`)
 	})
 }
