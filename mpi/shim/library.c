@@ -111,6 +111,5 @@ void find_library(void) {
 __attribute__((constructor)) static void check_early(void) {
     if (dlsym(RTLD_DEFAULT, VERSION_CALL) != NULL)
         find_library();
-    else
-        dlerror(); /* which the program would take for its own */
+    dlerror(); /* which the program would take for its own */
 }

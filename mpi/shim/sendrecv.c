@@ -80,14 +80,17 @@ static void free_finished(bool waiting, MPI_Comm comm) {
 
 void finish_copied_sends(MPI_Comm comm) { free_finished(true, comm); }
 
+/* A send that the library will refuse must not cost the program a message, nor put a receive in its trace. */
+static bool sendable(const struct comm *c, const struct send *s) {
+    bool good_destination = s->destination == MPI_PROC_NULL || (s->destination >= 0 && s->destination < c->size);
+    return good_destination && s->tag >= 0 && s->tag <= process.highest_tag && s->count >= 0 &&
+           s->type != MPI_DATATYPE_NULL;
+}
+
 /* Begins both halves if a held message fits, and returns true then or after an error. Otherwise the call is for the
  * library. Needs the communicator's lock. */
 static bool exchange_held(struct comm *c, const struct send *s, const struct receive *r, struct copied_send **copy,
                           MPI_Request *request, int *result) {
-    /* A send that the library will refuse must not cost the program a message. */
-    bool good_destination = s->destination == MPI_PROC_NULL || (s->destination >= 0 && s->destination < c->size);
-    if (!good_destination || s->tag < 0 || s->tag > process.highest_tag || s->count < 0 || s->type == MPI_DATATYPE_NULL)
-        return false;
     struct held *m = NULL;
     if (!take_held(c, r, &m, result))
         return true;
@@ -142,7 +145,7 @@ static int replace_in_library(struct comm *c, const struct send *s, const struct
 
 static int sendrecv_replace(const struct send *s, const struct receive *r, MPI_Status *status) {
     struct comm *c = comm_for(r->comm, r->source, r->tag);
-    if (c == NULL)
+    if (c == NULL || !sendable(c, s))
         return library_replace(s, r, status);
     struct copied_send *copy = NULL;
     MPI_Request receiving = MPI_REQUEST_NULL;
@@ -176,7 +179,7 @@ static int isendrecv(const struct send *s, const struct receive *r, bool replace
     struct lock *held_lock __attribute__((cleanup(release), unused)) = c != NULL ? acquire(&c->lock) : NULL;
     struct copied_send *copy = NULL;
     int result = MPI_SUCCESS;
-    if (c != NULL && request != NULL && exchange_held(c, s, r, &copy, request, &result)) {
+    if (c != NULL && request != NULL && sendable(c, s) && exchange_held(c, s, r, &copy, request, &result)) {
         if (copy != NULL)
             keep(copy);
         return result;
