@@ -149,6 +149,12 @@ func TestMPIRefusesWhatCannotWork(t *testing.T) {
 	}
 }
 
+func TestMPIsHelpGivesTheDefaults(t *testing.T) {
+	_, help, _ := fairmatch(t, "", "mpi", "--help")
+	assert.Contains(t, help, `has your own (default "round-robin")`+"\n")
+	assert.Contains(t, help, "full trace there too\n")
+}
+
 func TestMPILooksForTheLibraryBesideItsOwnFolder(t *testing.T) {
 	self, err := os.Executable()
 	require.NoError(t, err)

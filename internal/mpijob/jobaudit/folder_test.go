@@ -129,6 +129,9 @@ func TestRunsAreNotMixed(t *testing.T) {
 	assert.Regexp(t, `different runs \(ranks 0, 1 of 5 under native, .*; ranks 2-4 of 5 under lowest-rank, `,
 		refusal(t, save(t, append(old, later(job(5, "native"), time.Second)[:2]...)...)))
 
+	assert.Regexp(t, `different runs \(ranks 2-4 of 5 under native, .*; ranks 0, 1 of 5 under lowest-rank, `,
+		refusal(t, save(t, append(old, later(job(5, "native"), time.Second)[2:]...)...)))
+
 	r, _ = judge(t, save(t, append(later(job(5, "native"), -time.Second), job(4, "weighted")...)...))
 	assertWarns(t, r, "files from a different, earlier run are left out: rank 4 of 5 under native, ")
 

@@ -334,3 +334,16 @@ func TestThousandsOfRanksFitOnAScreen(t *testing.T) {
 	assert.Contains(t, text, "and 4,093 more pairs")
 	assert.Less(t, strings.Count(text, "\n"), 25)
 }
+
+func TestATallyKeepsFewFiguresWhileItReads(t *testing.T) {
+	f := job(2, "lowest-rank")[0]
+	tl := newTally(f, audit.Limit{})
+	r := &tl.report
+	r.Starvations, r.Unasked = make([]Starvation, 2*MaxListed), make([]Unasked, 2*MaxListed-2)
+	for _, want := range []int{2*MaxListed + 1, MaxListed} {
+		f.Comms, f.OmittedServed = world(passedOver(1, 99)), map[int]int{1: 1}
+		tl.add(f)
+		assert.Equal(t, want, len(r.Starvations))
+	}
+	assert.Equal(t, job(2, "lowest-rank")[0], tl.files[0])
+}

@@ -144,6 +144,11 @@ func TestArrivalMayOvertakeAMissedMessage(t *testing.T) {
 		"and so overtakes message 1 (source 3, tag 0, comm 0): that one fits too, and arrived first, on line 1"}, report.Findings[1])
 }
 
+func TestAPostedReceiveOutlastsOthersWithItsEnvelope(t *testing.T) {
+	report := auditOps(t, post(1, 3, 0, none), post(2, 3, 0, none), cancel(1, true), arrive(1, 3, 0, 2))
+	assert.Empty(t, report.Findings)
+}
+
 func TestOneLostMessageIsExplainedOnce(t *testing.T) {
 	ops := []trace.Op{arrive(0, 3, 0, none)}
 	for id := int64(1); id <= 50; id++ {

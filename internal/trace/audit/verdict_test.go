@@ -135,6 +135,19 @@ func TestOfEqualDelaysTheFirstToBeginIsTheWorst(t *testing.T) {
 	}
 }
 
+// They are kept in maps, so only many of them show that the order is no accident.
+func TestEqualStarvationsAndUnaskedMessagesComeInTheOrderOfTheirLines(t *testing.T) {
+	var ops []trace.Op
+	for i := range 20 {
+		ops = append(ops, arrive(int64(2*i), 30-i, 7, none), arrive(int64(2*i+1), 30-i, 9, none))
+	}
+	report, err := TraceUnder(Limit{Fixed: true}, tracefile.Read("test", bytes.NewReader(encode(append(ops, favour(1, 7, 100, 1)...)))))
+	require.NoError(t, err)
+	for i := range 20 {
+		assert.Equal(t, []int{2*i + 1, 2*i + 2}, []int{report.Starvations[i].Line, report.Unasked[i].Line})
+	}
+}
+
 func TestTheLongestUnaskedComesFirst(t *testing.T) {
 	ops := slices.Concat(just(arrive(1, 2, 9, none)), favour(1, 7, 100, 50), just(mprobe(2, 9, 1)),
 		just(arrive(2, 3, 9, none)), favour(1, 7, 200, 60), just(arrive(3, 4, 9, none)))
@@ -186,4 +199,10 @@ func TestASourceWaitsFromItsMatchOrItsLastCollectionToItsNext(t *testing.T) {
 			assert.Equal(t, []int{longest, longest, c.uncollected}, []int{report.MaxCollectWait, s.MaxCollectWait, s.Uncollected})
 		})
 	}
+}
+
+func TestAReceiveThatIsIllegallyMatchedAgainIsCollectedOnlyOnce(t *testing.T) {
+	report := auditOps(t, slices.Concat(matched(1, 2), just(arrive(2, 2, 0, 1)), collect(1))...)
+	assert.Equal(t, 1, report.Illegal)
+	assert.Zero(t, report.Sources[0].Uncollected)
 }

@@ -49,11 +49,12 @@ func TestTheFiguresOfAllCommunicatorsArePutTogether(t *testing.T) {
 	report := replayOps(t, "lowest-rank",
 		arrive(7, 1, 3), arrive(7, 2, 1), arrive(7, 3, 1), ask(trace.Probe, 7, trace.Any, 2),
 		ask(trace.Mprobe, 7, trace.Any, 2), ask(trace.Mprobe, 7, 1, 3), ask(trace.Mprobe, 7, 1, trace.None),
+		arrive(7, 5, 2), ask(trace.Mprobe, 7, 2, 5),
 		arrive(8, 4, 1), ask(trace.Post, 8, 1, 4), trace.Op{Kind: trace.Collect},
 		trace.Op{Kind: trace.Post, Comm: 8, ID: 1, Source: trace.Any, Match: trace.None}, trace.Op{Kind: trace.Cancel, ID: 1, Cancelled: true},
 	)
-	assert.Equal(t, Report{Operations: 12, Receives: 4, DirectedReceives: 2, Runs: []Run{
-		{Policy: "lowest-rank", MaxBypass: 1, MaxWait: 2, Served: []int{0, 3, 0, 0}, FirstDifferences: []Difference{}},
+	assert.Equal(t, Report{Operations: 14, Receives: 5, DirectedReceives: 3, Runs: []Run{
+		{Policy: "lowest-rank", MaxBypass: 1, MaxWait: 3, Served: []int{0, 3, 1, 0}, FirstDifferences: []Difference{}},
 	}}, report)
 }
 

@@ -31,6 +31,8 @@ func TestTheFileDescribesTheRankAndTheCommunicatorsThatItUsed(t *testing.T) {
 	locked(r, func() {
 		freed.Complete(1, 0, from(1, 7))
 		world.Complete(2, 0, from(2, 7))
+		world.Post(3, 1, 7)
+		world.Cancel(3)
 	})
 	r.Close(freed)
 
@@ -44,6 +46,31 @@ func TestTheFileDescribesTheRankAndTheCommunicatorsThatItUsed(t *testing.T) {
 			{Number: 3, Name: "freed", Size: 2, Sources: []rankfile.Source{{Source: 1, WorldRank: 3, Served: 1}}},
 		},
 	}, file)
+	text, err := os.ReadFile(filepath.Join(r.recorder.settings.Out, "rank-1.trace.jsonl"))
+	require.NoError(t, err)
+	assert.Equal(t, `{"op":"post","comm":0,"source":1,"tag":7,"id":1,"match":null}
+{"op":"cancel","id":1,"cancelled":true}
+`, string(text))
+}
+
+// It is written after the lock is released.
+func TestASnapshotSharesNothingWithTheRank(t *testing.T) {
+	r := begin(t, mpienv.Settings{Policy: "native"}, rankfile.File{Size: 1}, io.Discard)
+	assert.Equal(t, []rankfile.Comm{}, r.recorder.snapshot().Comms, "which is not null in JSON")
+	free := func(times int) {
+		c := r.Open(Group{Size: 3})
+		starve(r, c, times)
+		r.Close(c)
+	}
+	for range keptFreed + 1 {
+		free(1)
+	}
+	before := r.recorder.snapshot()
+	r.End(rankfile.Finalized)
+	require.True(t, r.mu.TryLock(), "a program with sessions may go on")
+	r.mu.Unlock()
+	free(2)
+	assert.Equal(t, []int{1, 1}, []int{before.OmittedServed[1], before.Comms[0].Number})
 }
 
 func TestFreedCommunicatorsAreRankedByTheirBypassForEachSender(t *testing.T) {

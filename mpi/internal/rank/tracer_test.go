@@ -44,6 +44,7 @@ func TestAReceiveThatTheLibraryMatchesIsWrittenWhereItWasPosted(t *testing.T) {
 		tr.complete(10, Message{2, 7, 0})
 	}
 	require.NoError(t, tr.flush())
+	assert.Len(t, tr.gaps, 1)
 
 	gap := func(text string) string { return fmt.Sprintf("%-255s\n", text) }
 	assert.Equal(t, gap(`{"op":"post","comm":3,"source":"any","tag":7,"id":1,"match":null}
