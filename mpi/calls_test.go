@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
 	"github.com/fairmatch/fairmatch/internal/testkit/mpitest"
 )
 
@@ -63,6 +64,12 @@ func (l library) assertCallsAsAlone(t *testing.T, args ...string) {
 				assert.Zero(t, held, "cases in which messages were moved")
 			} else {
 				assert.InEpsilon(t, len(alone), held, 0.05, "cases in which messages were moved") // a move may be put off
+			}
+			if flags != nil {
+				file := readRank(t, flags[len(flags)-1], 1)
+				assert.Equal(t, rankfile.Finalized, file.State)
+				assert.Regexp(t, `^(Open MPI|MPICH) \d+\.\d+\.\d+$`, file.Library)
+				assert.Contains(t, file.Program, "held.c")
 			}
 			if name == "traced" {
 				l.assertTraces(t, flags[2], 2, "round-robin")

@@ -30,7 +30,10 @@ func (o order) starved() (ranks []int) {
 // Neither communicator has the world's ranks, which the audit must give.
 func TestAuditNamesTheSendersThatTheLibraryStarves(t *testing.T) {
 	onEachLibrary(t, func(t *testing.T, l library) {
-		for _, name := range []string{"two-tags/split", "waitany/inter"} {
+		for _, name := range []string{"two-tags/split", "waitany/inter", "probe-directed/split", "persistent/inter"} {
+			if !l.starvesAlone(name) {
+				continue
+			}
 			out := t.TempDir()
 			o := orders(t, l.run(t, backlogRanks, l.under(t, "--policy", "native", "--out", out), l.backlog(t), name), 1)[name]
 			audit := l.judge(t, "audit", out)

@@ -3,6 +3,7 @@
 package mpi_test
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,12 +34,26 @@ func TestAUsersPolicySendsTheProgramNoSignal(t *testing.T) {
 	assert.Contains(t, l.run(t, 1, l.under(t, "--policy", buildPolicy(t, "./testdata/slowpolicy")), l.host(t), "habits"), " URG 1,")
 }
 
+func TestAPolicysFaultAbortsTheJobWithTheCause(t *testing.T) {
+	t.Parallel()
+	l := find(t, mpitest.OpenMPI)
+	for fault, cause := range map[string]string{"panic": "the policy panicked: no idea\ngoroutine ", "stray": "chose source 99, which has no message"} {
+		out := t.TempDir()
+		r := l.try(t, 1, l.under(t, "--policy", buildPolicy(t, "./testdata/slowpolicy"), "--out", out, "env", "FAULT="+fault), l.host(t), "nothing")
+		assert.Equal(t, 1, r.Status, r.Stderr)
+		assert.NotContains(t, r.Stdout, "worked")
+		assert.Regexp(t, "^fairmatch: .*"+cause, r.Stderr)
+		assert.Equal(t, rankfile.Aborted, readRank(t, out, 0).State)
+	}
+}
+
 func TestThreadsThatHaveEndedKeepNoProcessors(t *testing.T) {
 	t.Parallel()
 	l := find(t, mpitest.OpenMPI)
 	r := l.try(t, 1, l.under(t, "--out", t.TempDir(), "env", "GODEBUG=gctrace=1"), l.host(t), "relay")
 	require.Zero(t, r.Status, r.Stderr)
 	assert.Regexp(t, `, 4 P\n$`, r.Stderr, "the last collection, with two threads alive")
+	assert.Regexp(t, `(?m)^gc 1 .* 1 MB goal`, r.Stderr, "where Go would allow itself 4")
 }
 
 func TestAProgramEndsAsItDoesAlone(t *testing.T) {
@@ -91,5 +106,18 @@ func TestACuredJobWorksWithOneThatItSpawns(t *testing.T) {
 	t.Parallel()
 	l := find(t, mpitest.OpenMPI)
 	overTCP := []string{"--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"}
-	l.run(t, 1, append(overTCP, l.under(t)...), l.compile(t, "mpicc", "spawn.c"))
+	spawn := l.compile(t, "mpicc", "spawn.c")
+	l.run(t, 1, append(overTCP, l.under(t)...), spawn, spawn)
+
+	out := t.TempDir()
+	cured := append(l.under(t, "--out", out), spawn)
+	l.run(t, 1, append(overTCP, cured...), cured...)
+	spawned, err := filepath.Glob(filepath.Join(out, "spawned-*@*")) // a namespace of PMIx
+	require.NoError(t, err)
+	require.Len(t, spawned, 1)
+	for _, folder := range []string{out, spawned[0]} {
+		comms := readRank(t, folder, 0).Comms
+		require.NotEmpty(t, comms)
+		assert.Equal(t, []rankfile.Source{{WorldRank: -1, Served: 1}}, comms[len(comms)-1].Sources)
+	}
 }

@@ -5,6 +5,7 @@ package mpi_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -57,7 +58,7 @@ func TestAPrefixWithASpace(t *testing.T) {
 func (l library) assertRefused(t *testing.T, prefix []string, words ...string) {
 	t.Helper()
 	r := l.try(t, 1, prefix, l.host(t), "nothing")
-	assert.Positive(t, r.Status, prefix)
+	assert.Equal(t, 2, r.Status, prefix)
 	assert.NotContains(t, r.Stdout, "worked", prefix)
 	assert.NotRegexp(t, `(?i)segmentation|goroutine`, r.Stdout+r.Stderr, prefix)
 	for _, word := range words {
@@ -73,6 +74,43 @@ func TestABuildForAnotherLibraryIsRefusedByName(t *testing.T) {
 		l.assertRefused(t, other.under(t), "Open MPI", "MPICH")
 		l.assertRefused(t, l.under(t, "--library", other.installed(t, "lib/libfairmatch.so")), "Open MPI", "MPICH")
 		l.assertRefused(t, other.preload(t), "Open MPI", "MPICH")
+	}
+}
+
+// It is stopped before its main, so it needs no launcher.
+func TestABuildForAnotherMajorReleaseIsRefused(t *testing.T) {
+	t.Parallel()
+	l, other := find(t, mpitest.OpenMPI), find(t, mpitest.Debian)
+	if !strings.Contains(succeed(t, other.Tool("mpirun"), "--version"), ") 4.") {
+		t.Skip("needs Open MPI 4 from Debian")
+	}
+	r := mpitest.Run(t, mpitest.Isolated(t, append(other.preload(t), l.host(t), "nothing")...)...)
+	assert.Equal(t, 2, r.Status)
+	assert.Regexp(t, `^fairmatch: libfairmatch.so was built for Open MPI 4[\d.]+, but \S+ runs on Open MPI 5[\d.]+ \(\S+libmpi\S+\): build it`, r.Stderr)
+}
+
+// These are refused before MPI starts, so they need no launcher.
+func TestTheLibraryRefusesWhatTheCommandDoesNotCheck(t *testing.T) {
+	t.Parallel()
+	l := find(t, mpitest.OpenMPI)
+	source := filepath.Join(t.TempDir(), "other.c")
+	require.NoError(t, os.WriteFile(source, []byte("int fairmatch_introduce(void) { return 0; }"), 0o600))
+	other, shim := build(t, source+".so", "gcc", "-shared", "-o", source+".so", source), l.installed(t, "lib/libfairmatch.so")
+	const mib = `: want a number of MiB, from 0 to 1048576`
+	for settings, want := range map[string]string{
+		"TRACE=11":                   `bad FAIRMATCH_TRACE "11": want 1 or 0; the traces go into FAIRMATCH_OUT`,
+		"READ_AHEAD=1x":              `bad FAIRMATCH_READ_AHEAD "1x"` + mib,
+		"READ_AHEAD=-1":              `bad FAIRMATCH_READ_AHEAD "-1"` + mib,
+		"READ_AHEAD=1048577":         `bad FAIRMATCH_READ_AHEAD "1048577"` + mib,
+		"READ_AHEAD=0 POLICY=.so":    "cannot load the policy .so: No such file or directory",
+		"READ_AHEAD=1048576 TRACE=1": "a trace needs a folder: add --out FOLDER, or set FAIRMATCH_OUT",
+		"POLICY=" + other:            other + " is from another release than libfairmatch.so: build it again",
+		"POLICY=" + shim:             shim + " is not a policy: it must import fairmatch's package mpi, and call mpi.Use",
+		"POLICY=" + source:           "cannot load the engine: " + source + ": file too short",
+	} {
+		variables := strings.Fields("FAIRMATCH_" + strings.ReplaceAll(settings, " ", " FAIRMATCH_"))
+		r := mpitest.Run(t, mpitest.Isolated(t, append(l.preload(t, variables...), l.host(t), "nothing")...)...)
+		assert.Equal(t, mpitest.Result{Status: 2, Stderr: "fairmatch: " + want + "\n"}, r)
 	}
 }
 

@@ -4,8 +4,8 @@
  * "transcript", which must be that of the library alone. Both ranks do the same to each other. Before each case, each
  * sends three messages, with the tags A, B and A; after it, each receives what is left. */
 #include "program.h"
-#include <dlfcn.h>
 #include <fcntl.h>
+#include <limits.h>
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5 /* which has much of MPI 4, and says 3 */
 #define MPI_4
@@ -65,16 +65,6 @@ static void synchronize(void) {
     hear(peer, SYNC, comm);
 }
 
-/* Asks the library itself, past anything that is preloaded. */
-static int library_has_a_message(void) {
-    Dl_info library;
-    int found, (*iprobe)(int, int, MPI_Comm, int *, MPI_Status *);
-    CHECK(dladdr(dlsym(RTLD_NEXT, "PMPI_Get_version"), &library));
-    iprobe = dlsym(dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD), "PMPI_Iprobe");
-    iprobe(peer, B, comm, &found, MPI_STATUS_IGNORE);
-    return found;
-}
-
 static void hold(int synchronous) {
     int found;
     for (int m = 0; m < 3; m++) {
@@ -85,7 +75,7 @@ static void hold(int synchronous) {
     synchronize();
     MPI_Iprobe(ANY, MPI_ANY_TAG, comm, &found, MPI_STATUS_IGNORE);
     CHECK(found);
-    cases++, cases_held += !library_has_a_message();
+    cases++, cases_held += !library_has(peer, B, comm);
 }
 
 static void receive_the_rest(void) {
@@ -238,7 +228,13 @@ static void isendrecv(void) { then_wait(MPI_Isendrecv(REPLYING, INTO(in), &req))
 static void isendrecv_replace(void) { then_wait(MPI_Isendrecv_replace(REPLACING, &req)); }
 #endif
 
-static void probe(void) { show(MPI_Probe(source, tag, comm, &st), &st); }
+/* The field MPI_ERROR is the program's. */
+static void probe(void) {
+    st.MPI_ERROR = 77;
+    show(MPI_Probe(source, tag, comm, &st), &st);
+    CHECK(st.MPI_ERROR == 77 || source == MPI_PROC_NULL);
+}
+
 static void iprobe(void) {
     int found = -1;
     show(MPI_Iprobe(source, tag, comm, &found, &st), &st);
@@ -281,9 +277,65 @@ static void misses(void) {
     int found;
     MPI_Iprobe(source, UNUSED, comm, &found, &st);
     CHECK(!found);
-    MPI_Improbe(source, UNUSED, comm, &found, &msg, &st);
-    CHECK(!found);
+    for (int i = 0; i < 3; i++) {
+        found = 1, msg = MPI_MESSAGE_NO_PROC;
+        MPI_Improbe(source, UNUSED, comm, &found, &msg, &st);
+        CHECK(!found && msg == MPI_MESSAGE_NULL);
+    }
 }
+
+/* A receive that has no message yet is left as it is by every call that does not wait. */
+static void incomplete(void) {
+    MPI_Request r[3] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    MPI_Status statuses[5];
+    MPI_Recv_init(in, count, type, source, UNUSED, comm, &r[2]);
+    MPI_Start(&r[2]);
+    for (completion = TEST; completion < LENGTH(completions); completion += completion < TESTSOME ? 2 : 1) {
+        int done = 1, index[3] = {2};
+        ok(try_to_complete(r, &done, index, statuses));
+        SAY(" done %d index %d", done, *index);
+    }
+    synchronize();
+    MPI_Send(sent[0], SMALL, MPI_INT, peer, UNUSED, comm);
+    show(MPI_Wait(&r[2], &st), &st);
+    MPI_Request_free(&r[2]);
+}
+
+enum { ALWAYS_A_TAG = 32767 };
+
+/* Without a world, it is only the highest that is known. */
+static int highest_tag(void) {
+    int has_world, *highest = &(int){ALWAYS_A_TAG};
+    MPI_Initialized(&has_world);
+    if (has_world)
+        MPI_Comm_get_attr(WORLD, MPI_TAG_UB, (void *)&highest, &(int){0});
+    return *highest;
+}
+
+static void lowest_and_highest_tags(void) {
+    for (int i = 0; i < 2; i++) {
+        tell(i, peer, i * highest_tag(), comm);
+        synchronize();
+        usleep(100);
+        MPI_Iprobe(ANY, UNUSED, comm, &(int){0}, &st);
+        CHECK(hear(source, i * highest_tag(), comm) == i);
+    }
+}
+
+#if MPICH_NUMVERSION >= 40300000
+static void is_complete(void) {
+    for (int i = 0; i < 2; i++) {
+        MPI_Recv_init(in, count, type, source, i ? UNUSED : tag, comm, &req);
+        MPI_Start(&req);
+        while (!i && !MPIX_Request_is_complete(req))
+            MPI_Iprobe(ANY, UNUSED, comm, &(int){0}, &st);
+        SAY(" complete %d", MPIX_Request_is_complete(req));
+        MPI_Cancel(&req);
+        complete(&req);
+        MPI_Request_free(&req);
+    }
+}
+#endif
 
 /* A receive that has its message cannot be cancelled. One that has none can, and can be started again. */
 static void cancel(void) {
@@ -384,18 +436,21 @@ static void make_communicators(void) {
     MPI_Group group;
     MPI_Comm_group(comm, &group);
     MPI_Comm_split(comm, rank, 0, &self);
+    int own_tag = size == SMALL ? 0 : highest_tag();
     for (int late = 0; late < 2; late++) {
         poll_if(rank == late);
-        MPI_Comm_create_group(comm, group, UNUSED, &made);
+        MPI_Comm_create_group(comm, group, own_tag, &made);
         use_and_free(&made, peer);
         poll_if(rank == late);
-        MPI_Intercomm_create(self, 0, comm, peer, UNUSED, &made);
+        MPI_Intercomm_create(self, 0, comm, peer, own_tag, &made);
         use_and_free(&made, 0);
         poll_if(rank == late);
         MPI_Comm_idup(comm, &made, &req);
         await(&req, MPI_STATUS_IGNORE);
         use_and_free(&made, peer);
     }
+    ok(MPI_Comm_create_group(comm, MPI_GROUP_EMPTY, own_tag, &made));
+    CHECK(made == MPI_COMM_NULL);
     MPI_Comm_free(&self);
     MPI_Group_free(&group);
 }
@@ -434,9 +489,12 @@ static void partitioned(void) {
     MPI_Psend_init(sent[2], 2, size / 2, MPI_INT, peer, UNUSED, comm, MPI_INFO_NULL, &r[0]);
     poll_if(rank);
     MPI_Precv_init(in, 2, size / 2, MPI_INT, peer, UNUSED, comm, MPI_INFO_NULL, &r[1]);
-    MPI_Startall(2, r);
-    MPI_Pready_range(0, 1, r[0]);
-    show(MPI_Waitall(2, r, MPI_STATUSES_IGNORE), NULL);
+    for (int i = 0; i < 2; i++) {
+        MPI_Status statuses[2];
+        MPI_Startall(2, r);
+        MPI_Pready_range(0, 1, r[0]);
+        show(MPI_Waitall(2, r, i ? statuses : MPI_STATUSES_IGNORE), i ? &statuses[1] : NULL);
+    }
     MPI_Request_free(&r[0]), MPI_Request_free(&r[1]);
 }
 #endif
@@ -480,7 +538,12 @@ static const struct test {
     CASE(mrecv_c, VECTOR),
     CASE(count_beyond_int, 0),
 #endif
+#if MPICH_NUMVERSION >= 40300000
+    CASE(is_complete, 0),
+#endif
     CASE(misses, 0),
+    CASE(incomplete, 0),
+    CASE(lowest_and_highest_tags, 0),
     CASE(pending_on_two_communicators, ONE_PATTERN),
     CASE(cancel, COMPLETIONS),
     CASE(free_active_requests, 0),
@@ -543,31 +606,144 @@ static void handle_errors_on_the_world(MPI_Errhandler handler) {
 }
 
 static void run_errors(const struct test *t) {
-    for (int i = 0; t->traits & ERRORS && i < (t->traits & COMPLETIONS ? GET : 1); i++) {
-        count = size / 2, completion = i, truncating = 1;
+    for (int i = 0; t->traits & ERRORS && i < (t->traits & COMPLETIONS ? 2 * GET : 1); i++) {
+        count = size / 2, completion = i / 2, ignoring = i % 2, truncating = 1;
+#if defined OPEN_MPI && OMPI_MAJOR_VERSION < 5
+        /* Given statuses, which the figures need, it returns no error for a persistent request. */
+        ignoring &= completion != WAITALL;
+#endif
         if (completion >= WAITANY) /* MPICH raises their errors there */
             handle_errors_on_the_world(MPI_ERRORS_RETURN);
-        run(t, "truncated");
-        handle_errors_on_the_world(MPI_ERRORS_ARE_FATAL);
+        run(t, ignoring ? "truncated, no status" : "truncated");
+        if (t->traits & COMPLETIONS)
+            handle_errors_on_the_world(MPI_ERRORS_ARE_FATAL);
     }
     if (t->traits & REPLIES || !(t->traits & (ERRORS | NULL_SOURCE)))
         return;
     source = 99, run(t, "bad source");
+    source = 2, run(t, "bad source");
     tag = -99, run(t, "bad tag");
+    if (highest_tag() > ALWAYS_A_TAG && highest_tag() < INT_MAX)
+        tag = highest_tag() + 1, run(t, "bad tag");
     if (!(t->traits & ERRORS))
         return;
     MPI_Datatype uncommitted;
     MPI_Type_contiguous(size, MPI_INT, &uncommitted);
+    count = size - 1, truncating = 1, run(t, "truncated by one");
     count = -1, run(t, "bad count");
     type = MPI_DATATYPE_NULL, run(t, "null datatype");
     type = uncommitted, run(t, "uncommitted datatype");
     MPI_Type_free(&uncommitted);
 }
 
+/* None of these mistakes may cost the program a message. */
+static void null_pointers(void) {
+    int found;
+    ok(MPI_Recv(INTO(NULL), &st));
+    ok(MPI_Irecv(INTO(in), NULL));
+    ok(MPI_Recv_init(INTO(in), NULL));
+    ok(MPI_Recv(in, count, type, source, tag, MPI_COMM_NULL, &st));
+#ifdef MPICH /* Open MPI does not check these, or takes a null status as one to ignore */
+    ok(MPI_Iprobe(source, tag, comm, NULL, &st));
+    ok(MPI_Iprobe(source, tag, comm, &found, NULL));
+    ok(MPI_Improbe(source, tag, comm, &found, NULL, &st));
+    ok(MPI_Mprobe(source, tag, comm, NULL, &st));
+    ok(MPI_Comm_free(NULL));
+    ok(MPI_Comm_disconnect(NULL));
+#else
+    MPI_Comm made;
+    MPI_Group group;
+    MPI_Comm_group(comm, &group);
+    ok(MPI_Comm_create_group(comm, group, -1, &made)), ok(MPI_Comm_create_group(MPI_COMM_NULL, group, A, &made));
+    ok(MPI_Comm_create_group(comm, MPI_GROUP_NULL, A, &made)), ok(MPI_Comm_create_group(comm, group, A, NULL));
+    ok(MPI_Intercomm_create(MPI_COMM_NULL, 0, comm, peer, A, &made));
+    MPI_Group_free(&group);
+#endif
+    MPI_Recv_init(INTO(in), &req);
+    MPI_Start(&req);
+    ok(MPI_Start(NULL)), ok(MPI_Startall(1, NULL)), ok(MPI_Cancel(NULL)), ok(MPI_Request_free(NULL));
+    ok(MPI_Wait(NULL, &st)), ok(MPI_Test(NULL, &found, &st)), ok(MPI_Test(&req, NULL, &st));
+    ok(MPI_Waitall(1, NULL, &st)), ok(MPI_Testall(1, &req, NULL, &st));
+    ok(MPI_Waitsome(1, NULL, &found, &found, &st)), ok(MPI_Testsome(1, &req, NULL, &found, &st));
+    ok(MPI_Waitany(1, NULL, &found, &st)), ok(MPI_Waitany(1, &req, NULL, &st));
+    ok(MPI_Testany(1, &req, &found, NULL, &st));
+    show(MPI_Wait(&req, &st), &st);
+    MPI_Request_free(&req);
+}
+
+static void empty_lists(void) {
+    int index = 0, done = 0;
+    MPI_Recv_init(INTO(in), &req);
+    for (volatile int n = -1; n <= 1; n++) { /* the last has one that is inactive */
+        ok(MPI_Waitall(n, &req, &st));
+        ok(MPI_Waitany(n, &req, &index, &st));
+        SAY(" index %d", n < 0 ? 0 : index);
+        ok(MPI_Testany(n, &req, &index, &done, &st));
+        SAY(" done %d", n < 0 ? 0 : done);
+        ok(MPI_Waitsome(n, &req, &done, &index, &st));
+        SAY(" done %d", n < 0 ? 0 : done);
+        ok(MPI_Startall(n, &req));
+    }
+    show(MPI_Wait(&req, &st), &st);
+    MPI_Request_free(&req);
+}
+
+static void bad_sends(void) {
+    const int bad[][2] = {{2, REPLY}, {-99, REPLY}, {peer, MPI_ANY_TAG}, {peer, (int)(highest_tag() + 1U)}};
+    for (int i = 0; i < LENGTH(bad); i++) {
+        ok(MPI_Sendrecv(reply, 1, MPI_INT, bad[i][0], bad[i][1], INTO(in), &st));
+        ok(MPI_Sendrecv_replace(in, count, type, bad[i][0], bad[i][1], source, tag, comm, &st));
+    }
+#ifdef MPI_4
+    ok(MPI_Isendrecv(reply, -1, MPI_INT, peer, REPLY, INTO(in), &req));
+    ok(MPI_Isendrecv(reply, 1, MPI_DATATYPE_NULL, peer, REPLY, INTO(in), &req));
+    ok(MPI_Isendrecv(REPLYING, in, -1, type, source, tag, comm, &req));
+#endif
+}
+
+/* These are the ends of what is allowed. */
+static void unusual_sends(void) {
+    show(MPI_Sendrecv_replace(in, count, type, MPI_PROC_NULL, 0, source, tag, comm, &st), &st);
+    show(MPI_Sendrecv_replace(in, count, type, peer, highest_tag(), source, B, comm, MPI_STATUS_IGNORE), NULL);
+#ifdef MPI_4
+    then_wait(MPI_Isendrecv(reply, 0, MPI_INT, peer, 0, INTO(in), &req));
+    for (int i = 0; i < 2; i++) { /* no message that is held fits these */
+        int from = i ? peer : MPI_PROC_NULL;
+        memcpy(in, sent[i], size * sizeof *in);
+        then_wait(MPI_Isendrecv_replace(in, count, type, from, UNUSED, from, UNUSED, comm, &req));
+        then_wait(MPI_Isendrecv(sent[2], size, type, from, UNUSED, in, count, type, from, UNUSED, comm, &req));
+    }
+#endif
+    show(MPI_Sendrecv_replace(in, count, type, peer, UNUSED, source, UNUSED, comm, MPI_STATUS_IGNORE), NULL);
+}
+
+static void free_the_world(void) { ok(MPI_Comm_free(&(MPI_Comm){WORLD})); }
+
+static void run_mistakes(void) {
+    static const struct test mistakes[] = {CASE(null_pointers, 0), CASE(empty_lists, 0), CASE(bad_sends, 0),
+                                           CASE(unusual_sends, 0), CASE(free_the_world, 0)};
+    handle_errors_on_the_world(MPI_ERRORS_RETURN);
+    for (int i = 0; i < LENGTH(mistakes); i++)
+        run(&mistakes[i], "plain");
+    handle_errors_on_the_world(MPI_ERRORS_ARE_FATAL);
+}
+
 static void report_error(MPI_Comm *on, int *error, ...) {
     SAY(" handler on %s:", *on == comm ? "the communicator" : "another");
     ok(*error);
     handled = 1;
+#ifdef OPEN_MPI /* MPICH may hold a lock of its own */
+    MPI_Iprobe(peer, UNUSED, *on, &(int){0}, MPI_STATUS_IGNORE);
+#endif
+}
+
+static void run_errors_with_a_handler(int cases) {
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(report_error, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    MPI_Errhandler_free(&handler);
+    for (int i = 0; i < cases; i++)
+        run_errors(&tests[i]);
 }
 
 static void duplicate(const char *name) {
@@ -600,6 +776,9 @@ static void receive_behind_a_flood(void) {
     }
     MPI_Recv(in, 1, MPI_INT, ANY, UNUSED, comm, &st);
     CHECK(*in == FLOOD - 1);
+#ifdef OPEN_MPI
+    CHECK(library_has(rank, REPLY, comm));
+#endif
     recv();
     for (int i = 0; i < FLOOD - 1; i++)
         CHECK(hear(i % 3 ? rank : ANY, i % 3 == 1 ? MPI_ANY_TAG : REPLY, comm) == i);
@@ -625,7 +804,7 @@ static void receive_at_the_end_of(MPI_Comm dying) {
 static void leave_messages(void) {
     begin("nothing", "plain", 0);
 #ifdef MPICH /* which neither frees a communicator nor finalizes with messages of its own */
-    for (int m = 0, left = library_has_a_message(); left && m < 3; m++)
+    for (int m = 0, left = library_has(peer, B, comm); left && m < 3; m++)
         MPI_Recv(other, SMALL, MPI_INT, peer, MPI_ANY_TAG, comm, &st);
 #endif
     MPI_Waitall(3, sends, MPI_STATUSES_IGNORE);
@@ -639,7 +818,6 @@ static void say_what_was_held(void) {
 
 static void run_all(void) {
     MPI_Comm self;
-    MPI_Errhandler handler;
     rank = rank_in(WORLD), peer = 1 - rank;
     for (size = LARGE; size; size = size == LARGE ? SMALL : 0) {
         comm = WORLD;
@@ -657,14 +835,11 @@ static void run_all(void) {
 
     size = SMALL, reset();
     duplicate("one with a handler");
-    MPI_Comm_create_errhandler(report_error, &handler);
-    MPI_Comm_set_errhandler(comm, handler);
-    MPI_Errhandler_free(&handler);
-    for (int i = 0; i < LENGTH(tests); i++)
-        run_errors(&tests[i]);
+    run_errors_with_a_handler(LENGTH(tests));
     MPI_Comm_disconnect(&comm);
 
     comm = WORLD;
+    run_mistakes();
     receive_behind_a_flood();
     receive_on_a_freed_communicator();
 #ifndef MPICH /* a stated limit: it would put off the callback while messages are held */
@@ -701,14 +876,17 @@ int main(int argc, char **argv) {
         return MPI_Finalize();
     }
 #ifdef MPI_4
-    MPI_Session session;
+    MPI_Session session, brief;
     MPI_Group group;
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
     MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
     MPI_Comm_create_from_group(group, "held", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
     MPI_Comm_set_name(comm, "a session's");
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &brief);
+    MPI_Session_finalize(&brief);
     rank = rank_in(comm), peer = 1 - rank, size = SMALL;
     run_patterns(0);
+    run_errors_with_a_handler(1); /* which here runs under a lock, since a session may have threads */
     say_what_was_held();
     MPI_Comm_free(&comm);
     MPI_Group_free(&group);

@@ -9,6 +9,8 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -104,13 +106,79 @@ static void signal_every_thread(int number) {
     closedir(threads);
 }
 
+/* Asks the kernel itself, whose record begins with the handler and the flags. */
+static int runs_on_a_signal_stack(int number) {
+    unsigned long action[4];
+    CHECK(!syscall(SYS_rt_sigaction, number, NULL, action, NSIG / 8));
+    return !!(action[1] & SA_ONSTACK);
+}
+
+/* The program sees the action that it asked for. Under the engine, a handler runs on a signal stack even so. */
+static void show_action(int number) {
+    struct sigaction action;
+    for (int i = 0; i < 2; i++)
+        CHECK(!sigaction(number, NULL, &action));
+    int handled = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+    int shown = action.sa_flags & (SA_ONSTACK | SA_RESTART | SA_NODEFER);
+    printf("signal %d: handled %d, flags %#x\n", number, handled, shown);
+    CHECK(runs_on_a_signal_stack(number) == (shown & SA_ONSTACK || (handled && getenv("FAIRMATCH_POLICY"))));
+}
+
+sighandler_t bsd_signal(int number, sighandler_t handler);
+
+static void install_handlers_in_every_way(void) {
+    sighandler_t (*const ways[])(int, sighandler_t) = {signal, bsd_signal, sysv_signal, __sysv_signal};
+    show_action(SIGUSR1), show_action(SIGRTMAX), show_action(SIGXFSZ);
+    for (int i = 0; i < LENGTH(ways); i++) {
+        CHECK(ways[i](SIGRTMAX, i % 2 ? SIG_IGN : SIG_DFL) == count_signal);
+        show_action(SIGRTMAX);
+        CHECK(ways[i](SIGRTMAX, count_signal) != SIG_ERR && ways[i](SIGKILL, count_signal) == SIG_ERR);
+        show_action(SIGRTMAX);
+    }
+    struct sigaction own = {.sa_handler = count_signal, .sa_flags = SA_ONSTACK}, old = own;
+    CHECK(sigaction(0, &own, &old) && sigaction(NSIG, &own, &old) && sigaction(SIGKILL, &own, &old));
+    CHECK(!sigaction(SIGRTMAX, &own, &old) && !(old.sa_flags & SA_ONSTACK));
+    show_action(SIGRTMAX);
+}
+
+/* The engine's threads wake seldom, and the program's own as it asked. */
+static void show_timer_slack(void) {
+    int readable = 0, slack = 0;
+    DIR *threads = opendir("/proc/self/task");
+    CHECK(threads);
+    for (struct dirent *thread; (thread = readdir(threads));) {
+        char text[512];
+        snprintf(text, sizeof text, "/proc/%s/timerslack_ns", thread->d_name);
+        FILE *file = fopen(text, "r");
+        if (file && fgets(text, sizeof text, file))
+            readable++, slack += strcmp(text, "2000000\n") == 0;
+        if (file)
+            fclose(file);
+    }
+    closedir(threads);
+    CHECK(slack > 0 || readable <= 1 || !getenv("FAIRMATCH_POLICY"));
+    printf("timer slack %d\n", prctl(PR_GET_TIMERSLACK));
+}
+
 static void habits_before_init(const sigset_t *blocked) {
+    CHECK(!dlerror());
     pthread_sigmask(SIG_BLOCK, blocked, NULL);
+    sigset_t ignored; /* by default, so that to set its action again would discard it */
+    sigemptyset(&ignored), sigaddset(&ignored, SIGWINCH);
+    pthread_sigmask(SIG_BLOCK, &ignored, NULL);
+    raise(SIGWINCH);
+    handle(SIGRTMAX, count_signal);
+    CHECK(!runs_on_a_signal_stack(SIGRTMAX));
+    prctl(PR_SET_TIMERSLACK, 12345);
     handle(SIGALRM, count_signal), handle(SIGUSR1, count_signal), handle(SIGURG, count_signal);
     handle(SIGPIPE, count_signal), handle(SIGSEGV, recover);
 }
 
 static void habits(const sigset_t *blocked) {
+    sigset_t pending;
+    CHECK(!sigpending(&pending) && sigismember(&pending, SIGWINCH));
+    show_timer_slack();
+    install_handlers_in_every_way();
     under_a_fast_timer(ITIMER_REAL, SIGALRM);
     handle(SIGPROF, count_signal), handle(SIGINT, count_signal), handle(SIGFPE, recover);
     under_a_fast_timer(ITIMER_PROF, SIGPROF);
@@ -164,14 +232,36 @@ static void churn(int count) {
     }
 }
 
-static void *churn_a_little(void *unused) { return churn(4), NULL; }
+enum { OWN_STACK_BYTES = 1 << 18 };
 
-/* Many threads, of which each ends before the next starts. */
+/* A thread keeps its mask, and any signal stack of its own. It returns the stack that it has. */
+static void *churn_a_little(void *own_stack) {
+    sigset_t mask;
+    stack_t stack;
+    sigfillset(&mask);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    if (own_stack)
+        sigaltstack(&(stack_t){.ss_sp = own_stack, .ss_size = OWN_STACK_BYTES}, NULL);
+    churn(4);
+    pthread_sigmask(SIG_SETMASK, NULL, &mask);
+    CHECK(sigismember(&mask, SIGSEGV) && sigismember(&mask, SIGURG));
+    CHECK(!sigaltstack(NULL, &stack) && stack.ss_size >= OWN_STACK_BYTES && (!own_stack || stack.ss_sp == own_stack));
+    return stack.ss_sp;
+}
+
+/* Many threads, of which each ends before the next starts. Another thread may map what one gave back, but not always.
+ */
 static void relay(void) {
+    static char own_stack[OWN_STACK_BYTES];
+    int stacks_given_back = 0;
     for (int i = 0; i < 200; i++) {
         pthread_t thread;
-        CHECK(!pthread_create(&thread, NULL, churn_a_little, NULL) && !pthread_join(thread, NULL));
+        void *stack;
+        CHECK(!pthread_create(&thread, NULL, churn_a_little, i % 2 ? own_stack : NULL) &&
+              !pthread_join(thread, &stack));
+        stacks_given_back += i % 2 == 0 && msync(stack, 1, MS_ASYNC) != 0;
     }
+    CHECK(stacks_given_back > 50);
 }
 
 int main(int argc, char **argv) {

@@ -1,4 +1,5 @@
 /* What the test programs share. */
+#include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,4 +37,14 @@ static inline int hear(int from, int tag, MPI_Comm comm) {
     MPI_Irecv(&value, 1, MPI_INT, from, tag, comm, &request);
     await(&request, MPI_STATUS_IGNORE);
     return value;
+}
+
+/* Asks the library itself, past anything that is preloaded. */
+static inline int library_has(int source, int tag, MPI_Comm comm) {
+    Dl_info library;
+    int found;
+    CHECK(dladdr(dlsym(RTLD_NEXT, "PMPI_Get_version"), &library));
+    void *iprobe = dlsym(dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD), "PMPI_Iprobe");
+    ((__typeof__(&PMPI_Iprobe))iprobe)(source, tag, comm, &found, MPI_STATUS_IGNORE);
+    return found;
 }

@@ -1,6 +1,6 @@
-/* mpirun -n 1 spawn
+/* mpirun -n 1 spawn COMMAND...
  *
- * Spawns a copy of itself, and makes communicators with it by the calls that take a tag. */
+ * Spawns a copy of itself by that command, and makes communicators with it by the calls that take a tag. */
 #include "program.h"
 
 enum { TAG = 5 };
@@ -12,7 +12,7 @@ int main(int argc, char **argv) {
     MPI_Comm_get_parent(&other);
     int child = other != MPI_COMM_NULL;
     if (!child)
-        MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD, &other, MPI_ERRCODES_IGNORE);
+        MPI_Comm_spawn(argv[1], argv + 2, 1, MPI_INFO_NULL, 0, WORLD, &other, MPI_ERRCODES_IGNORE);
     tell(child, 0, TAG, other);
     CHECK(hear(ANY, TAG, other) == !child);
 
