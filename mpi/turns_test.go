@@ -25,7 +25,7 @@ func TestMessagesAreMovedWhenTheyShouldBeAndNothingIsLost(t *testing.T) {
 	onEachLibrary(t, func(t *testing.T, l library) {
 		l.run(t, 3, l.under(t, "--policy", "shared-cursor", "env", "FAIRMATCH_READ_AHEAD=1"), l.turns(t), "lone_messages",
 			"hints", "slow_search", "moments", "yielding", "read_ahead",
-			"started_twice", "copied_sends", "nested_callbacks", "table", "many_handles", "memory")
+			"started_twice", "suspended", "copied_sends", "nested_callbacks", "table", "many_handles", "memory")
 	})
 }
 
@@ -53,6 +53,7 @@ func TestEveryWayToReceiveIsCounted(t *testing.T) {
 		for _, s := range comms[0].Sources {
 			assert.Zero(t, s.Waiting, "of source %d, after its pool", s.Source)
 		}
+		assert.True(t, comms[0].Sources[1].Worst.Waitany)
 		trace := readText(t, folder, rankfile.TraceName(0))
 		assert.Equal(t, []int{12 + (2 + 7) + 8, 1}, []int{strings.Count(trace, `"size":4,`), strings.Count(trace, `"cancelled":true`)})
 	})

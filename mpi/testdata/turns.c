@@ -35,13 +35,15 @@ static int wait_any(int count, MPI_Request *requests, MPI_Status *status) {
     return index;
 }
 
-/* The receives for tags that nobody sends are older than the pool, and must not hide it. */
+/* The receives for tags that nobody sends, of which three are newer than the pool, must not hide it. */
 static void idle_tags(void) {
     MPI_Request list[IDLE_TAGS + POOL];
     MPI_Status first, second;
-    for (int i = 0; i < IDLE_TAGS; i++)
+    for (int i = 0; i < IDLE_TAGS; i++) {
+        if (i == IDLE_TAGS - 3)
+            post(POOL, WORK, list + IDLE_TAGS);
         MPI_Irecv(&unused, 0, MPI_INT, ANY, IDLE + i, WORLD, &list[i]);
-    post(POOL, WORK, list + IDLE_TAGS);
+    }
     have_sent(1, POOL - 1);
     have_sent(2, 1);
     wait_any(LENGTH(list), list, &first);
@@ -387,9 +389,7 @@ static void yielding(void) {
         MPI_Irecv(&values[0], 1, MPI_INT, ANY, WORK, comm, &list[0]);
         yields = 0;
         CHECK(wait_any(3, list, MPI_STATUS_IGNORE) == 0);
-        if (i % 64 < 3)
-            check_yields(comm);
-        CHECK(yields == 0);
+        CHECK(yields == 0 && *(char *)dlsym(RTLD_DEFAULT, "opal_progress_yield_when_idle"));
     }
     for (int i = 0; yields == 0; i++)
         CHECK(i < 100 && !look(SENT, comm));
@@ -443,11 +443,11 @@ static int errors;
 
 static void count_error(MPI_Comm *comm, int *error, ...) { errors++; }
 
-static MPI_Comm counting_errors(void) {
+static MPI_Comm handling_errors(MPI_Comm_errhandler_function *function) {
     MPI_Comm comm;
     MPI_Errhandler handler;
     MPI_Comm_dup(MPI_COMM_SELF, &comm);
-    MPI_Comm_create_errhandler(count_error, &handler);
+    MPI_Comm_create_errhandler(function, &handler);
     MPI_Comm_set_errhandler(comm, handler);
     MPI_Errhandler_free(&handler);
     errors = 0;
@@ -456,7 +456,7 @@ static MPI_Comm counting_errors(void) {
 
 /* The library does not know that a receive which took a held message is active. */
 static void started_twice(void) {
-    MPI_Comm comm = counting_errors();
+    MPI_Comm comm = handling_errors(count_error);
     MPI_Request r[2];
     for (int i = 0; i < 2; i++) {
         arrive(i + 1, WORK, comm);
@@ -470,12 +470,30 @@ static void started_twice(void) {
     MPI_Comm_free(&comm);
 }
 
+static void look_meanwhile(MPI_Comm *comm, int *error, ...) {
+    arrive(0, GO, *comm), arrive(1, GO, *comm);
+    CHECK(look(GO, *comm) && library_has(0, GO, *comm));
+    errors++;
+}
+
+/* Nothing is moved while the library is in MPI_Sendrecv_replace. An error handler stands for another thread. */
+static void suspended(void) {
+    if (!IS_OPEN_MPI) /* MPICH may miss the truncation */
+        return;
+    MPI_Comm comm = handling_errors(look_meanwhile);
+    MPI_Iprobe(0, WORK, comm, &(int){0}, MPI_STATUS_IGNORE); /* the first such call is timed, and so may move */
+    arrive(0, WORK, comm);
+    MPI_Sendrecv_replace(values, 0, MPI_INT, 0, SENT, 0, WORK, comm, MPI_STATUS_IGNORE);
+    CHECK(errors == 1 && look(GO, comm) && !library_has(0, GO, comm));
+    MPI_Comm_free(&comm);
+}
+
 /* When MPI_Isendrecv takes a held message, its send goes on from a copy, for as long as that takes. */
 static void copied_sends(void) {
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
     enum { SENDS = 3, LARGE = 20000 };
     static int large[LARGE];
-    MPI_Comm comm = counting_errors();
+    MPI_Comm comm = handling_errors(count_error);
     MPI_Request request;
     for (int i = 0; i < SENDS; i++) {
         arrive(i, WORK, comm);
@@ -723,14 +741,16 @@ static void starve_late(int favoured, int victim, void (*between)(void)) {
     CHECK(wait_any(2, list, MPI_STATUS_IGNORE) == 1);
 }
 
-static void stay_busy(void) {}
-static void probe_in_vain(void) { look(IDLE, WORLD); }
-static void wait_for_a_message(void) {
+static void wait_for(int source) {
     MPI_Request request;
-    MPI_Irecv(&unused, 1, MPI_INT, ANY, IDLE, WORLD, &request);
+    MPI_Irecv(&unused, 1, MPI_INT, source, IDLE, WORLD, &request);
     arrive(0, IDLE, WORLD);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
+
+static void stay_busy(void) { wait_for(0); /* while others' messages may be piling up */ }
+static void probe_in_vain(void) { look(IDLE, WORLD); }
+static void wait_for_a_message(void) { wait_for(ANY); }
 
 /* The test reads how much of each rank's starvation was seen. */
 static void sampling(void) {
@@ -770,13 +790,14 @@ static void *run_case(void *name) {
     const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(idle_tags),     CASE(cancelled),     CASE(in_the_network),  CASE(shared_handles),
-                 CASE(new_lists),     CASE(many_lists),    CASE(lists_of_sends),  CASE(gaps),
-                 CASE(pool_order),    CASE(pool_of_two),   CASE(split_pool),      CASE(hints),
-                 CASE(slow_search),   CASE(moments),       CASE(yielding),        CASE(read_ahead),
-                 CASE(lone_messages), CASE(started_twice), CASE(copied_sends),    CASE(nested_callbacks),
-                 CASE(table),         CASE(many_handles),  CASE(early_probes),    CASE(counted),
-                 CASE(memory),        CASE(sampling),      CASE(matched_earlier), CASE(deep_backlog)};
+    } cases[] = {CASE(idle_tags),        CASE(cancelled),     CASE(in_the_network), CASE(shared_handles),
+                 CASE(new_lists),        CASE(many_lists),    CASE(lists_of_sends), CASE(gaps),
+                 CASE(pool_order),       CASE(pool_of_two),   CASE(split_pool),     CASE(hints),
+                 CASE(slow_search),      CASE(moments),       CASE(yielding),       CASE(read_ahead),
+                 CASE(lone_messages),    CASE(started_twice), CASE(suspended),      CASE(copied_sends),
+                 CASE(nested_callbacks), CASE(table),         CASE(many_handles),   CASE(early_probes),
+                 CASE(counted),          CASE(memory),        CASE(sampling),       CASE(matched_earlier),
+                 CASE(deep_backlog)};
     int i = 0;
     while (strcmp(cases[i].name, name) != 0)
         CHECK(++i < LENGTH(cases));
