@@ -195,6 +195,13 @@ func TestTheProgramsOwnIdentityComesBeforeTheEnvironments(t *testing.T) {
 		require.NoError(t, env.identify(&o))
 		assert.Equal(t, name == "nothing", o.Token == env(natsToken), name)
 	}
+
+	var o natsgo.Options
+	env = func(variable string) string {
+		return map[string]string{natsToken: "the environment's", jobenv.NATS: "nats://ada:hunter2@host"}[variable]
+	}
+	require.NoError(t, env.identify(&o))
+	assert.Zero(t, o, "so does one in the URL")
 }
 
 func TestOnlyAServerThatTheVariablesDoNotReachIsTriedWithoutThem(t *testing.T) {

@@ -1,20 +1,16 @@
 package inspect
 
 import (
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-)
 
-var update = flag.Bool("update", false, "rewrite the findings in testdata")
+	"github.com/fairmatch/fairmatch/internal/testkit/golden"
+)
 
 // waits has, for each rank, the operations of the call that it sleeps in. With none, it is outside the library.
 type waits [][]Op
@@ -70,12 +66,7 @@ func checkFindings(t *testing.T, file string, scenes []scene) {
 		}
 		fmt.Fprintln(&text)
 	}
-	if file = filepath.Join("testdata", file); *update {
-		require.NoError(t, os.WriteFile(file, []byte(text.String()), 0o600))
-	}
-	want, err := os.ReadFile(file)
-	require.NoError(t, err)
-	assert.Equal(t, string(want), text.String())
+	golden.Equal(t, file, text.String())
 }
 
 func recvFrom(source int) Op     { return Op{Call: "recv", Stage: Posted, Comm: World, Peer: source} }

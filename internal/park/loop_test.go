@@ -46,6 +46,22 @@ func TestProgressKeepsALongGapAndForgetsVainYields(t *testing.T) {
 	assert.Zero(t, l.vain.Load())
 }
 
+func TestOnlyAShortSpinThatEndedInAYieldSaysNothingOfFullOnes(t *testing.T) {
+	for _, c := range []struct {
+		shortcut, yielded bool
+		want              backoff
+	}{
+		{false, false, backoff{failures: 2}},
+		{true, false, backoff{failures: 2}},
+		{false, true, backoff{failures: 5, skip: 7}},
+		{true, true, backoff{failures: 4, skip: 2}},
+	} {
+		l := Loop{shortcut: c.shortcut, yielded: c.yielded, spins: backoff{failures: 4, skip: 3}}
+		l.Miss(1)
+		assert.Equal(t, c.want, l.spins, "%+v", c)
+	}
+}
+
 // idleLoop returns one that has just yielded, and will again at its next miss.
 func idleLoop(d demand) *Loop {
 	l := &Loop{yielded: true}

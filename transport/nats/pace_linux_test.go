@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -150,4 +151,23 @@ func TestAnAttemptToConnectThatASuspensionMayHaveSpoiledIsMadeAgain(t *testing.T
 		}
 	})
 	assert.Greater(t, attempts, 1)
+}
+
+func TestAConnectionThatSurvivesASuspensionIsKept(t *testing.T) {
+	if !proctest.Alone(t) {
+		return
+	}
+	o, attempts := natsgo.GetDefaultOptions(), 0
+	o.Url, o.SkipHostLookup, o.Timeout = stubURL, true, time.Minute
+	o.CustomDialer = dialerFunc(func() (net.Conn, error) {
+		if attempts++; attempts == 1 {
+			time.Sleep(20 * time.Millisecond) // for dial to begin its wait
+			proctest.Suspend(t, 600*time.Millisecond)
+		}
+		return new(stub).Dial("", "")
+	})
+	conn, err := dial(t.Context(), o)
+	require.NoError(t, err)
+	conn.Close()
+	assert.Equal(t, 1, attempts)
 }

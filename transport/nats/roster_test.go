@@ -19,6 +19,9 @@ func TestTheRosterNamesWhoIsMissing(t *testing.T) {
 	r.claim(2, token{1}) // a late copy of its hello
 	require.Equal(t, "rank 2 of 9 gave up waiting", r.absences())
 	require.True(t, r.claim(2, token{2}) && r.complete())
+	require.Equal(t, "the last rank came too late", r.absences())
+	require.True(t, r.claimedBy(8, token{1}))
+	require.False(t, r.claimedBy(9, token{1}), "it is of a larger job")
 }
 
 func TestALongListOfTheMissingFitsInAJoinMessage(t *testing.T) {

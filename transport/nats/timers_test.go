@@ -23,6 +23,9 @@ func TestWhenTheTimersSendAFrame(t *testing.T) {
 		"an owed answer": {func(b *bench) {
 			b.feed(frame{src: 1, serial: 2, received: 28, consumed: 28, data: stream(nil)}.message())
 		}, "f.........f.........f.........f.."},
+		"an answer that was asked for": {func(b *bench) {
+			b.feed(frame{src: 1, serial: 2, received: 28, consumed: 28, flags: ackRequestFlag}.message())
+		}, "f.........f.........f.........f.."},
 		"probes, backed off": {func(*bench) {}, ".?.?...?.......?.........?.....?."},
 	} {
 		b := newBench(t)

@@ -159,6 +159,15 @@ func TestTheBufferForPiecesIsKeptUntilAHeartbeatFindsItIdle(t *testing.T) {
 	assert.Nil(t, a.byRank[1].source.pieces)
 }
 
+func TestABusyRingIsAuditedToo(t *testing.T) {
+	a, b := newPair(t)
+	send(t, b, 0, 16384, 16384)
+	a.own.magic.Store(0)
+	a.auditDue.Store(true)
+	a.callForChores()
+	assert.Equal(t, []string{"1: 16384", "1 left: the shared memory has been overwritten"}, drainOnce(a, false))
+}
+
 func TestARecordThatWasNeverAnnouncedIsHeardAndWakesTheRank(t *testing.T) {
 	a, b := newPair(t)
 	s := a.Shared()

@@ -216,3 +216,15 @@ func TestARankWithOtherCapabilitiesOrAnotherNetworkCountsAsOnAnotherHost(t *test
 		})
 	}
 }
+
+func TestMemoryThatCannotBeMappedIsAnError(t *testing.T) {
+	a := open(t, 0, 1).address
+	fd, err := unix.MemfdCreate("empty", unix.MFD_CLOEXEC)
+	require.NoError(t, err)
+	defer func() { _ = unix.Close(fd) }()
+	var stat unix.Stat_t
+	require.NoError(t, unix.Fstat(fd, &stat))
+	a.memory = file{fd, stat.Ino}
+	_, err = mapSegment(a, 0)
+	assert.EqualError(t, err, "mmap: invalid argument")
+}

@@ -128,6 +128,14 @@ func TestTheTransportsGoroutineDrainsOnlyIfNobodyWatchesOrItIsNudged(t *testing.
 	}
 }
 
+func TestTheTransportsGoroutineStopsDrainingOnceItCloses(t *testing.T) {
+	a, b := newPair(t)
+	send(t, b, 0, 0)
+	a.drain = func() { require.False(t, a.closing.Swap(true)) }
+	(*shared)(a).drainAll()
+	assert.True(t, a.closing.Load())
+}
+
 func TestAPacketThatComesAsTheTransportsGoroutineArmsTheBellIsFound(t *testing.T) {
 	a, b := newPair(t)
 	s, drained := (*shared)(a), make(chan []string, 2)

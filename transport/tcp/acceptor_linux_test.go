@@ -18,16 +18,19 @@ func TestListenNamesAShortageOfDescriptorsAndLeavesNoneOpen(t *testing.T) {
 	if !proctest.Alone(t) {
 		return
 	}
-	errs := proctest.Shortages(t, func() error {
-		transport, err := Listen(0, 2, "secret")
-		if err != nil {
-			return err
+	// The listener and the spare, and without TLS the reactor's three.
+	for needed, options := range map[int][]Option{5: nil, 2: {WithTLS(nil)}} {
+		errs := proctest.Shortages(t, func() error {
+			transport, err := Listen(0, 2, "secret", options...)
+			if err != nil {
+				return err
+			}
+			return transport.Close()
+		})
+		assert.Len(t, errs, needed)
+		for _, err := range errs {
+			assert.ErrorIs(t, err, descriptors.ErrExhausted)
 		}
-		return transport.Close()
-	})
-	assert.Len(t, errs, 5, "the listener, the spare, and the reactor's three")
-	for _, err := range errs {
-		assert.ErrorIs(t, err, descriptors.ErrExhausted)
 	}
 }
 

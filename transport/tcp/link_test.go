@@ -120,6 +120,20 @@ func TestAfterARefusalPacketsAreSkippedAndThePeerIsToldUnlessThisRankHasClosed(t
 	}
 }
 
+// A slowSource would make whoever insists on its next bytes wait.
+type slowSource struct{ io.Reader }
+
+func (slowSource) canRead(int) bool { return false }
+
+func TestALargePacketThatHasYetToComeHoldsUpNoTurn(t *testing.T) {
+	head, receiver := frameHead{kind: packetFrame, length: pml.MaxPayload}.append(nil), new(refuser)
+	wire := io.MultiReader(bytes.NewReader(head), strings.NewReader("a little"))
+	r := reader{link: bareLink(new(Transport), receiver), source: slowSource{wire}}
+	require.NoError(t, r.turn())
+	require.NoError(t, r.turn())
+	assert.Zero(t, receiver.calls)
+}
+
 func TestAPacketThatMeetsTheBacklogAfterStartGoesStraightOn(t *testing.T) {
 	var b backlog
 	var got collector
@@ -198,6 +212,21 @@ func TestADialThatIsEndedDoesNotSayThatThePeerHasDied(t *testing.T) {
 	l.end(nil)
 	_, err := l.dial(l.life)
 	assert.EqualError(t, err, "connect to "+address+": no answer within 1m0s")
+}
+
+// An overdue context makes every dial time out, as a suspension does to one.
+type overdue struct{ context.Context }
+
+func (overdue) Deadline() (time.Time, bool) { return time.Unix(1, 0), true }
+
+func TestADialThatTimesOutIsRepeatedForTheWholePeerTimeout(t *testing.T) {
+	address := newListener(t).Addr().String()
+	synctest.Test(t, func(t *testing.T) {
+		l, began := bareLink(&Transport{config: config{timeout: time.Second}, addresses: []string{"", address}}, nil), time.Now()
+		_, err := l.dial(overdue{t.Context()})
+		assert.EqualError(t, err, "connect to "+address+": no answer within 1s")
+		assert.Equal(t, time.Second, time.Since(began))
+	})
 }
 
 // A doomedConnection ends its link when anything is sent.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -118,6 +119,27 @@ func TestARankThatIsNeverAnsweredNamesTheMostTellingFailure(t *testing.T) {
 		assert.EqualError(t, err, fmt.Sprintf("no answer from the meeting point at %s (%s): context canceled", c.Address, want))
 		wait()
 	}
+}
+
+// An overdue context's deadline can pass before its timer has fired.
+type overdue struct {
+	context.Context
+	passed atomic.Bool
+}
+
+func (c *overdue) Deadline() (time.Time, bool) { return time.Unix(1, 0), c.passed.Load() }
+
+func TestADialThatTheDeadlineCutsShortHidesNoEarlierFailure(t *testing.T) {
+	inner, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	ctx := &overdue{Context: inner}
+	c, _ := scripted(t, hangUp, func(conn net.Conn) {
+		hangUp(conn)
+		ctx.passed.Store(true)
+		time.AfterFunc(50*time.Millisecond, giveUp)
+	})
+	_, err := Addresses(ctx, c, seven)
+	assert.ErrorIs(t, err, io.EOF)
 }
 
 func TestAnOutcomeThatCrossesARanksGivingUpCounts(t *testing.T) {

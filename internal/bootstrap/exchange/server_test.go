@@ -110,6 +110,17 @@ func TestARankOfTheFirstReleaseIsAnsweredAndHungUpOn(t *testing.T) {
 	})
 }
 
+func TestARegistrationCountsOnlyOnceItsLineHasEnded(t *testing.T) {
+	withPipes(t, 1, func(t *testing.T, s piped) {
+		conn, began := s.connect(), time.Now()
+		require.NoError(t, secret.Offer(conn, jobSecret, []byte(binding)))
+		_, err := io.WriteString(conn, `{"version":1,"rank":0,"size":1,"card":"here"}`)
+		require.NoError(t, err)
+		assert.Empty(t, rest(t, conn))
+		assert.Equal(t, 10*time.Second, time.Since(began))
+	})
+}
+
 func TestARankMayWaitForTheOthersAsLongAsItLikes(t *testing.T) {
 	withPipes(t, 2, func(t *testing.T, s piped) {
 		first := s.arrive(0, false)
@@ -126,6 +137,7 @@ func TestARankDoesNotWaitLongToBeGreeted(t *testing.T) {
 		began := time.Now()
 		assert.ErrorContains(t, prove(conn, Config{}), "timeout")
 		assert.Equal(t, 10*time.Second, time.Since(began))
+		assert.ErrorContains(t, register(conn, Config{}, 0), "timeout", "its registration has the same deadline")
 	})
 }
 

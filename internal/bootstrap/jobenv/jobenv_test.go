@@ -46,6 +46,7 @@ func TestEachLauncherIsRecognised(t *testing.T) {
 		"our own within anything":            {srun + pmi + mpirun + "FAIRMATCH_RANK=1 FAIRMATCH_SIZE=2", jobenv.Env{Launcher: jobenv.Variables, Rank: 1, Size: 2}},
 		"a hosted meeting":                   {one + "FAIRMATCH_ADDR=a:1 FAIRMATCH_HOSTED=a:1", jobenv.Env{Launcher: jobenv.Variables, Size: 1, Addr: "a:1", Hosted: true}},
 		"another job's meeting":              {one + "FAIRMATCH_ADDR=a:2 FAIRMATCH_HOSTED=a:1", jobenv.Env{Launcher: jobenv.Variables, Size: 1, Addr: "a:2"}},
+		"a meeting hosted for mpirun":        {mpirun + "FAIRMATCH_ADDR=a:1 FAIRMATCH_HOSTED=a:1", jobenv.Env{Launcher: jobenv.OpenMPI, Rank: 2, Size: 3, Addr: "a:1", Hosted: true}},
 		"mpiexec within mpirun":              {mpirun + pmi + "MPI_LOCALNRANKS=8", jobenv.Env{Launcher: jobenv.Hydra, Rank: 5, Size: 8, PMIFD: 9}},
 		"gforker":                            {pmi + "MPI_UNIVERSE_SIZE=-1", jobenv.Env{Launcher: jobenv.Gforker, Rank: 5, Size: 8, PMIFD: 9}},
 		"torchrun within anything":           {srun + pmi + closed + mpirun + torch + "GROUP_WORLD_SIZE=3", jobenv.Env{Launcher: jobenv.Variables, Rank: 1, Size: 4}},
@@ -78,6 +79,13 @@ func TestEachLauncherIsRecognised(t *testing.T) {
 		require.NoError(t, err, name)
 		assert.Equal(t, c.want, got, name)
 	}
+}
+
+// Standard input is a socket under inetd, and under some versions of sshd.
+func TestAnInheritedSocketIsNoLauncherUnlessItIsNamed(t *testing.T) {
+	got, err := jobenv.Read(func(string) string { return "" }, func(int) bool { return true })
+	require.NoError(t, err)
+	assert.Equal(t, jobenv.Env{Size: 1}, got)
 }
 
 func TestABadEnvironmentNamesItsCause(t *testing.T) {

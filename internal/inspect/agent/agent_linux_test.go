@@ -3,11 +3,13 @@ package agent
 import (
 	"context"
 	"crypto/rand"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -84,6 +86,34 @@ func TestAnotherUserIsRefusedAtBothEnds(t *testing.T) {
 	report, err := job.Inspect(t.Context(), time.Minute)
 	require.NoError(t, err)
 	assert.Contains(t, report.String(), "silent: rank 0: its socket belongs to user")
+}
+
+// A queueListener accepts what is in its queue, and then fails.
+type queueListener struct {
+	failingListener
+	queue []net.Conn
+}
+
+func (l *queueListener) Accept() (conn net.Conn, err error) {
+	if len(l.queue) == 0 {
+		return l.failingListener.Accept()
+	}
+	conn, l.queue = l.queue[0], l.queue[1:]
+	return conn, nil
+}
+
+func TestASocketWhoseOwnerIsUnknownIsRefusedAndDelaysNoOther(t *testing.T) {
+	closed, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: prefix() + rand.Text()})
+	require.NoError(t, err)
+	require.NoError(t, closed.Close())
+	assert.ErrorIs(t, checkOwner(closed), net.ErrClosed)
+	withAgent(t, func(t *testing.T, a *Agent, _ *fakeRank) {
+		l := &queueListener{queue: []net.Conn{new(net.UnixConn), new(net.UnixConn)}}
+		a.listener = l
+		a.goroutines.Go(a.accept)
+		synctest.Wait()
+		assert.Empty(t, l.queue)
+	})
 }
 
 // A scripted rank shows a view that the test chooses.

@@ -17,6 +17,7 @@ func TestTheFirstFailureIsTheOneThatKnewOfNoOther(t *testing.T) {
 		exits []exit
 		want  int
 	}{
+		"none":                      {[]exit{ended(1, 0, 2), ended(2, 0)}, 0},
 		"unrelated":                 {[]exit{ended(0, 0), ended(2, 1), ended(1, 3)}, 2},
 		"a chain":                   {[]exit{ended(0, 1, 1), ended(1, 1, 2), ended(2, 3)}, 2},
 		"through a success":         {[]exit{ended(0, 1, 1), ended(1, 0, 2), ended(2, 3)}, 2},

@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"context"
 	"io"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/assert"
@@ -204,12 +206,13 @@ func TestAJobAtATerminalLeavesNothingBehind(t *testing.T) {
 	}
 	d := ownDesk(t)
 	before := openFiles()
-	job := shellJob(1, `
+	job := shellJob(2, `
+		[ $R = 0 ] || exec test ! -t 0
 		read -r _ _ _ _ _ session _ </proc/$$/stat; [ $session = $$ ] && echo apart
 		[ -t 0 ] && [ -t 1 ] && ! [ -t 2 ] && printf 'name? '; read name; echo "hello $name"`)
 	job.Stdin, job.Stdout, job.Stderr = d.terminal, d.terminal, d.terminal
 	done := make(chan error)
-	go func() { _, err := job.Run(t.Context()); done <- err }()
+	go func() { status, err := job.Run(t.Context()); assert.Zero(t, status); done <- err }()
 	assert.Equal(t, "[0] apart\r\n[0] name? ", readUntil(t, d.user, "? "))
 	_, err := d.user.WriteString("Ada\n")
 	require.NoError(t, err)
@@ -219,6 +222,42 @@ func TestAJobAtATerminalLeavesNothingBehind(t *testing.T) {
 	assert.Equal(t, before, openFiles())
 	_, err = unix.Wait4(-1, nil, unix.WNOHANG, nil)
 	assert.Equal(t, unix.ECHILD, err)
+}
+
+func TestAnOpenLineIsShownAtATerminalThoughNobodyCanAnswerIt(t *testing.T) {
+	t.Parallel()
+	d, job := newDesk(t), shellJob(1, `printf 'working... '; exec sleep 600`)
+	job.Stdout, job.Stderr = d.terminal, io.Discard
+	ctx, stop := context.WithCancel(t.Context())
+	go func() { defer stop(); assert.Equal(t, "[0] working... ", readOnce(d.user)) }()
+	status, err := job.Run(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, 128+15, status)
+}
+
+// To read in the background would stop the job, or fail.
+func TestAKeyboardWaitsInTheBackgroundAndEndsWithRankZerosTerminal(t *testing.T) {
+	if !proctest.Alone(t) {
+		return
+	}
+	d := ownDesk(t)
+	k, fg, ended := d.keyboard(), d.background(), make(chan struct{})
+	k.entered = func() {}
+	go func() { k.relay(); close(ended) }()
+	select {
+	case <-ended:
+		require.Fail(t, "it has read in the background")
+	case <-time.After(3 * glanceTime):
+	}
+	fg()
+	_, err := d.user.WriteString("one\n")
+	require.NoError(t, err)
+	assert.Equal(t, "one\n", readOnce(k.slave))
+
+	require.NoError(t, k.master.Close())
+	_, err = d.user.WriteString("two\n")
+	require.NoError(t, err)
+	<-ended
 }
 
 func TestWithNoTerminalRanksStayInTheSupervisorsSession(t *testing.T) {
@@ -338,6 +377,15 @@ func TestAShortageOfDescriptorsStartsNoRank(t *testing.T) {
 	d := newDesk(t)
 	job := shellJob(2, "echo started")
 	job.Stdout, job.Stderr = d.terminal, d.terminal
+	errs := proctest.Shortages(t, func() error {
+		master, slave, err := openTerminal(d.terminal)
+		_, _ = master.Close(), slave.Close()
+		return err
+	})
+	assert.Len(t, errs, 3, "the two ends of a terminal, and a copy of one")
+	for _, err := range errs {
+		assert.ErrorIs(t, err, syscall.EMFILE)
+	}
 	proctest.ForbidDescriptors(t)
 	_, err := job.Run(t.Context())
 	assert.EqualError(t, err, "start rank 0: pipe2: too many open files")

@@ -125,3 +125,9 @@ func TestALineStaysWholeWhereNobodyCouldAnswerIt(t *testing.T) {
 	require.NoError(t, err)
 	assert.Zero(t, status, "part of the line was in the file")
 }
+
+func TestWithNoStdinRankZeroReadsAnEmptyFile(t *testing.T) {
+	status, stdout, stderr := run(t, shellJob(1, "cat"))
+	assert.Zero(t, status)
+	assert.Empty(t, stdout+stderr)
+}
