@@ -27,8 +27,6 @@ func firstFailure(exits []exit) (first exit, failures int) {
 		}
 		return e, e.status != 0 && !e.stopped
 	}
-	if failures > 0 {
-		first, _ = origin(first)
-	}
+	first, _ = origin(first)
 	return first, failures
 }
