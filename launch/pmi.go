@@ -70,7 +70,7 @@ func (j *joiner) meetByPMI(ctx context.Context, launcher *pmi.Client) (pml.Trans
 	}
 	return j.overTCP(jobSecret, l, func(own addressMaker) ([]peerAddress, error) {
 		peers, err := gatherAddresses(ctx, launcher, own(""))
-		if checkReach(peers) != nil {
+		if err == nil && checkReach(peers) != nil {
 			// Every rank is about to fail alike. Hydra may lose all that they print, if it has to
 			// end those that are still talking to it.
 			err = launcher.Finalize(ctx)

@@ -100,7 +100,7 @@ func (j *job) learnComms(v *View) {
 		}
 		if known.name = cmp.Or(known.name, c.Name); c.Members != nil {
 			known.members = c.Members
-		} else if c.Size == len(j.ranks) {
+		} else if c.Size == len(j.ranks) && known.members == nil {
 			known.members = j.everyone
 		}
 	}

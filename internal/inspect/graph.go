@@ -13,10 +13,11 @@ type need struct {
 func (j *job) needs(self int, o Op) need {
 	switch {
 	case o.Stage == Collective:
-		return need{ranks: j.absentFrom(o), all: true}
+		absent := j.absentFrom(o)
+		return need{ranks: absent, all: true, unsure: len(absent) == 0}
 	case o.Stage == Moving:
 		return need{ranks: []int{o.Peer}, unsure: true}
-	case o.Peer == Any:
+	case o.Stage == Posted && o.Peer == Any:
 		return j.needsAnyone(self, o.Comm)
 	case o.Stage == Posted:
 		return need{ranks: []int{o.Peer}, unsure: j.inTransit(o.Peer, self, o.Comm)}
@@ -89,9 +90,11 @@ func (j *job) absentFrom(o Op) []int {
 }
 
 // inTransit reports whether an envelope that src has sent may have yet to reach dst, or credit src.
-// It means nothing if either gave no view, but such a rank is never stuck.
 func (j *job) inTransit(src, dst int, comm string) bool {
 	from, to := &j.ranks[src], &j.ranks[dst]
+	if from.View == nil || to.View == nil {
+		return true
+	}
 	return from.peers[dst].Spent != to.peers[src].Charged || from.lane(comm, dst).Spent != to.lane(comm, src).Charged
 }
 
@@ -162,7 +165,7 @@ func (g graph) stuck(candidate func(rank int) bool) []bool {
 	}
 	canBeMet := func(n need) bool {
 		if n.all {
-			return !slices.ContainsFunc(n.ranks, func(r int) bool { return in[r] })
+			return n.unsure || !slices.ContainsFunc(n.ranks, func(r int) bool { return in[r] })
 		}
 		return n.unsure || slices.ContainsFunc(n.ranks, func(r int) bool { return !in[r] })
 	}

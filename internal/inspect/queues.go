@@ -57,7 +57,7 @@ func (j *job) mismatches() (found []Finding) {
 		}
 		// A receive that nobody waits for yet, as that of a Sendrecv, counts if its source is stuck sending here.
 		for _, o := range r.Pending {
-			if o.Peer != Any && j.ranks[o.Peer].waitsToSend(i) {
+			if o.Stage == Posted && o.Peer != Any && j.ranks[o.Peer].waitsToSend(i) {
 				ops = append(ops, o)
 			}
 		}

@@ -66,7 +66,7 @@ func (j *job) cycle(knot []int) Finding {
 func (j *job) awaited(g graph) (found []Finding) {
 	waiters := g.waiters()
 	ends := groupBy(j.everyone, func(i int) string {
-		if len(g.needs[i]) > 0 && j.ranks[i].quiet() {
+		if len(waiters[i]) == 0 || len(g.needs[i]) > 0 && j.ranks[i].quiet() {
 			return ""
 		}
 		return fmt.Sprint(j.ranks[i].state, waiters[i])

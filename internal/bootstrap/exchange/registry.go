@@ -114,7 +114,7 @@ func (r *registry) lastJoined(rank int) *member {
 func (r *registry) outOfDescriptors() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.members) > 0 {
+	if r.failure == nil && len(r.members) > 0 {
 		r.fail(failure("the meeting point needs a file descriptor for each of %d ranks, and its process has run out after %d: raise ulimit -n",
 			r.size, len(r.members)))
 	}

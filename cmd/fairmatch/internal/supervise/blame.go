@@ -27,6 +27,8 @@ func firstFailure(exits []exit) (first exit, failures int) {
 		}
 		return e, e.status != 0 && !e.stopped
 	}
-	first, _ = origin(first)
+	if failures > 0 {
+		first, _ = origin(first)
+	}
 	return first, failures
 }

@@ -102,7 +102,7 @@ func (c *console) forgetLine() {
 }
 
 func (c *console) put(w io.Writer, text []byte) {
-	if _, err := w.Write(text); c.err == nil {
+	if _, err := w.Write(text); err != nil && c.err == nil {
 		c.err = err
 	}
 }
