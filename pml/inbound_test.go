@@ -63,7 +63,7 @@ func TestEachWayInRefusesWhatIsNotWanted(t *testing.T) {
 		"a message with tag -1":                            {wire.Eager(0, -1), ""},
 	} {
 		want = "it broke the protocol: it sent " + want
-		byEachWayIn(t, "a violation", func(t *testing.T, s *spy, give func(wire.Header, string) error) {
+		byEachWayIn(t, "a violation", func(t *testing.T, _ *spy, give func(wire.Header, string) error) {
 			require.EqualError(t, give(p.header, p.payload), want)
 			for _, h := range []wire.Header{wire.Eager(0, 7), wire.Fragment(9)} {
 				require.EqualError(t, give(h, ""), "rank 2 has failed: "+want)

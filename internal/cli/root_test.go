@@ -75,7 +75,7 @@ func TestHelpHasExamplesUnderTheUsersOwnName(t *testing.T) {
 func TestAMistakeGetsOneLine(t *testing.T) {
 	const see = `: see "mylab copy --help"`
 	for line, want := range map[string]string{
-		"cpoy more":           `unknown command "cpoy" (did you mean "copy"?): want one of completion, copy, help`,
+		"copi more":           `unknown command "copi" (did you mean "copy"?): want one of completion, copy, help`,
 		"help secret":         `unknown command "secret": want one of completion, copy, help`,
 		"help completion csh": `unknown command "csh" (did you mean "zsh"?): want one of bash, fish, powershell, zsh`,
 		"completion nu":       `unknown shell "nu": want one of bash, fish, powershell, zsh`,

@@ -88,8 +88,8 @@ func TestTheSpareDescriptorIsGivenUpOnlyForADialer(t *testing.T) {
 	require.NoError(t, err)
 	defer dialer.Close()
 	socket, shortage := a.next(t.Context())
+	require.NoError(t, shortage)
 	defer socket.Close()
-	assert.NoError(t, shortage)
 	assert.NotNil(t, a.spare)
 	assert.False(t, a.refusing, "the next shortage has its grace")
 }
