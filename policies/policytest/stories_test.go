@@ -2,23 +2,16 @@ package policytest_test
 
 import (
 	"errors"
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-
+	"github.com/fairmatch/fairmatch/internal/testkit/golden"
 	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/policies"
 	"github.com/fairmatch/fairmatch/policies/policytest"
 )
-
-var update = flag.Bool("update", false, "rewrite the stories in testdata")
 
 // A metered is a policy that counts its schedulers and choices. It does so in a closure,
 // which the kit does not take for shared state.
@@ -55,13 +48,7 @@ func assertStories(t *testing.T, file string, stories ...story) {
 		err := policytest.Verify(metered{s.policy, meter}, s.promises, policytest.WithPrograms(s.programs), policytest.WithMaxSize(4096))
 		fmt.Fprintf(&got, "== %s: %d schedulers, %d choices\n%v\n\n", s.name, schedulers, calls.chosen, err)
 	}
-	path := filepath.Join("testdata", file)
-	if *update {
-		require.NoError(t, os.WriteFile(path, []byte(got.String()), 0o666))
-	}
-	want, err := os.ReadFile(path)
-	require.NoError(t, err)
-	assert.Equal(t, string(want), got.String())
+	golden.Equal(t, file, got.String())
 }
 
 func TestStoriesOfBrokenPromises(t *testing.T) {
