@@ -119,9 +119,10 @@ func rankTicks(first, last int) plot.Ticker {
 
 // decades makes a logarithmic axis that covers low to high.
 func decades(axis *plot.Axis, low, high float64, label func(float64) string) {
-	first := int(math.Floor(math.Log10(low)))
+	const rounding = 1e-9 // the logarithm of 0.1 comes out just over -1
+	first, last := int(math.Floor(math.Log10(low))), int(math.Ceil(math.Log10(high)-rounding))
 	var values []float64
-	for i := first; i <= max(first+1, int(math.Ceil(math.Log10(high)))); i++ {
+	for i := first; i <= max(first+1, last); i++ {
 		values = append(values, math.Pow10(i))
 	}
 	logTicks(axis, values, label)

@@ -59,10 +59,13 @@ func TestTicksAreAboutFiveRoundNumbers(t *testing.T) {
 
 func TestALogarithmicAxisHasWholeDecadesAndNamesThoseWithRoom(t *testing.T) {
 	for ends, want := range map[[2]float64]string{
-		{1, 1}:     " from 0 to 1: 1@0 10@1",
-		{0.2, 20}:  " from -1 to 2: 0.1@-1 1@0 10@1 100@2",
-		{2, 9e5}:   " from 0 to 6: 1@0 10@1 100@2 1000@3 10000@4 100000@5 1000000@6",
-		{2, 1.1e6}: " from 0 to 7: 1@0 @1 100@2 @3 10000@4 @5 1000000@6 @7",
+		{1, 1}:      " from 0 to 1: 1@0 10@1",
+		{0.2, 20}:   " from -1 to 2: 0.1@-1 1@0 10@1 100@2",
+		{1e3, 1e4}:  " from 3 to 4: 1000@3 10000@4",
+		{0.01, 0.1}: " from -2 to -1: 0.01@-2 0.1@-1",
+		{999, 1001}: " from 2 to 4: 100@2 1000@3 10000@4",
+		{2, 9e5}:    " from 0 to 6: 1@0 10@1 100@2 1000@3 10000@4 100000@5 1000000@6",
+		{2, 1.1e6}:  " from 0 to 7: 1@0 @1 100@2 @3 10000@4 @5 1000000@6 @7",
 	} {
 		var axis plot.Axis
 		decades(&axis, ends[0], ends[1], sweep.Number.Format)
