@@ -77,28 +77,6 @@ func TestSeedsAreSummedUp(t *testing.T) {
 	assert.Contains(t, strings.Join(strings.Fields(simOutput(t, flags)), " "), "the median of 6 seeds, with its 96% confidence interval")
 }
 
-func TestFlagsThatAFileWouldIgnoreAreRefused(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "w.yaml")
-	text := "classes: {a: {ranks: 2, sends: {to: a, service: $cost}}}\nparameters: {cost: 1us}\n"
-	for flags, want := range map[string]string{
-		"--service 1us":                  "--service is not for a workload file",
-		"--sweep think=0,1ms":            "--think is not for a workload file",
-		"--sweep cots=1us":               `did you mean "cost"?`,
-		"--sweep cost=1us,2":             `w.yaml: line 1: bad service "2", from $cost`,
-		"--set cost=1us --set cost=2us":  "twice",
-		"--set cost=1us --sweep cost=2s": "swept too",
-		"--set ranks=3":                  "write --ranks 3",
-		"--html " + path:                 "would overwrite the workload",
-		"--seed 2":                       `line 3: unknown policy "roundrobin" (did you mean "round-robin"?)`,
-	} {
-		more := map[string]string{"--seed 2": "match-cost: {roundrobin: 1us}"}[flags]
-		require.NoError(t, os.WriteFile(path, []byte(text+more), 0o600))
-		status, _, stderr := fairmatch(t, "", append([]string{"sim", "--workload", path}, strings.Fields(flags)...)...)
-		assert.Equal(t, 2, status, flags)
-		assert.Contains(t, stderr, want, flags)
-	}
-}
-
 func TestATraceOfLargeMessagesReplays(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "rank0.jsonl")
 	simOutput(t, shipped+"sizes.yaml --duration 2ms --set size=32KiB --policy weighted-bytes --trace", path)

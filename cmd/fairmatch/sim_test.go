@@ -242,62 +242,6 @@ func TestSimShowsProgressAndOnCtrlCTheResultsSoFar(t *testing.T) {
 	assert.Contains(t, got.Runs[0].Starved, 255)
 }
 
-func TestSimNamesABadFlagAndSaysWhatIsAllowed(t *testing.T) {
-	for flags, want := range map[string]string{
-		"ray":                                      "use --workload",
-		"--workload flod":                          `(did you mean "flood"?): want one of incast, ray,`,
-		"--receive poll":                           `unknown receive mode "poll": want one of iprobe, recv, mprobe, persistent`,
-		"--policy fifo":                            `unknown policy "fifo": want lowest-rank,`,
-		"--policy=":                                "a policy's name is missing",
-		"--ranks 1":                                "ranks 1: want 2 to",
-		"--ranks many":                             `bad --ranks "many": want a whole number`,
-		"--seed -1":                                `bad --seed "-1": want a whole number, 0 or more`,
-		"--service 10":                             `bad --service "10": want a time with a unit, such as 10us`,
-		"--workload ray --share 15%":               `bad --share "15%": want a number`,
-		"--rank 5":                                 `did you mean "--ranks"?`,
-		"--workload burst --think 1ms":             "--think does nothing in burst",
-		"--policy round-robin --trace=":            "--trace needs the name of a file",
-		"--policy round-robin --trace -":           "--trace needs the name of a file",
-		"--html --json":                            "--html needs the name of a file",
-		"--policy round-robin --trace --json":      "--trace needs the name of a file",
-		"--html -":                                 "--html needs the name of a file",
-		"--service 0":                              "bad --service 0s: want more than 0",
-		"--duration 100h":                          "the limit is",
-		"--share 0.2":                              "--share is for --workload ray, not incast",
-		"--workload ray --share 15":                "bad share 15: want 0 to 1",
-		"--workload pool --collect sets":           `unknown way to collect "sets" (did you mean "set"?)`,
-		"--workload pool --pool 0":                 "bad size of pool 0: want 1 to 4096",
-		"--workload pool --trace x":                "name one --policy and --collect",
-		"--workload flood --pool 2":                "--pool is for --workload pool, not flood",
-		"--json --csv":                             "choose one",
-		"--live --latency 1ms":                     "--latency and --jitter model a network",
-		"--trace x":                                "name one --policy",
-		"--trace-rank 1":                           "needs --trace",
-		"--sweep ranks":                            "want a flag and its values",
-		"--sweep rank=2":                           `did you mean "ranks"?`,
-		"--sweep ranks=2,x":                        `--sweep: bad --ranks "x": want a whole number`,
-		"--sweep ranks=2,":                         `--sweep: bad --ranks ""`,
-		"--sweep seed=9..1":                        `bad range "9..1"`,
-		"--sweep seed=1..99999999999":              "at most 100 values",
-		"--sweep seed=1,2 --seed 3":                "swept too",
-		"--sweep think=0..1ms":                     "or a step, as in",
-		"--sweep seed=1..100 --sweep ranks=2..100": "over 5000 runs",
-		"--set load=1":                             "--set is for the parameters of a workload file",
-		"--workload missing.yaml":                  "--workload: open missing.yaml",
-		"--live --scan-cost 1ns":                   "can have no scan cost",
-		"--charts --json":                          "--charts needs the name of a folder",
-		"--sweep events=1,2":                       "--events is for --workload burst",
-		"--sweep ranks=9,999999 --duration 1h":     "ranks 999999: want", // before the first run, which is long
-		"--html no/such/dir --duration 1h":         "--html: open no/such/dir",
-		"--html=":                                  "--html needs the name of a file",
-	} {
-		status, stdout, stderr := fairmatch(t, "", strings.Fields("sim "+flags)...)
-		assert.Equal(t, 2, status, flags)
-		assert.Empty(t, stdout, flags)
-		assert.Contains(t, stderr, want, flags)
-	}
-}
-
 func TestARefusedCommandLeavesFilesAlone(t *testing.T) {
 	dir := t.TempDir()
 	old, fresh := filepath.Join(dir, "old"), filepath.Join(dir, "fresh")

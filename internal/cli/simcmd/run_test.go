@@ -126,6 +126,10 @@ func TestTheRanksOfAJobStopAfterTheSameRun(t *testing.T) {
 					return func(sim.Message) { time.Sleep(10 * time.Millisecond); cancel() }
 				}}
 			}
+			plan[2].config.Workload = sim.Workload{Program: func(*sim.Rank) func(sim.Message) {
+				t.Error("a run began after one was interrupted")
+				return nil
+			}}
 			assert.Equal(t, "lowest-rank; round-robin in part; interrupted: true, 1 left out", reported(ctx, job, plan))
 			return err
 		})

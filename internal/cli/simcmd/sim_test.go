@@ -64,7 +64,7 @@ func TestAFileThatCannotBeUsedIsNamed(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for name, text := range map[string]string{
 		"w.yaml": classes, "policies.yaml": classes + "policies: fifo", "scan.yaml": classes + "scan-cost: {weighted: 1ns, fifo: 1ns}",
-		"match.yaml": classes + "match-cost: {fifo: 1ns}", "long.yaml": classes + strings.Repeat(" ", 1<<20),
+		"match.yaml": classes + "match-cost: {roundrobin: 1ns}", "long.yaml": classes + strings.Repeat(" ", 1<<20),
 	} {
 		require.NoError(t, os.WriteFile(name, []byte(text), 0o600))
 	}
@@ -76,17 +76,17 @@ func TestAFileThatCannotBeUsedIsNamed(t *testing.T) {
 		"--workload long.yaml":               "long.yaml: the file is over 1 MiB",
 		"--workload policies.yaml":           `policies.yaml: line 2: unknown policy "fifo": want one of lowest-rank, `,
 		"--workload scan.yaml":               `scan.yaml: line 2: unknown policy "fifo"`,
-		"--workload match.yaml":              `match.yaml: line 2: unknown policy "fifo"`,
+		"--workload match.yaml":              `match.yaml: line 2: unknown policy "roundrobin" (did you mean "round-robin"?)`,
 		"--workload w.yaml --trace ./w.yaml": "the output would overwrite the workload w.yaml: name another file",
 		"--workload w.yaml --html ./w.yaml":  "the output would overwrite the workload w.yaml: name another file",
 		"--trace no/ne":                      "--trace: open no/ne: ",
-		"--html no/ne":                       "--html: open no/ne: ",
+		"--html no/ne --duration 1h":         "--html: open no/ne: ", // before the run, which is long
 		"--html same --trace same":           "--html same would overwrite the trace",
 		"--charts w.yaml/charts":             "--charts: mkdir w.yaml",
 	} {
 		assert.Contains(t, outcome(t.Context(), oneRun+flags), "exit 2: fairmatch: "+want)
 	}
-	for _, flags := range []string{"--workload w.yaml --trace scan.yaml --html match.yaml", "--trace incast", "--html incast"} {
+	for _, flags := range []string{"--workload w.yaml --trace scan.yaml --html match.yaml", "--trace incast", "--html incast", "--workload pool --collect set --trace pool"} {
 		assert.Regexp(t, "^exit 0", outcome(t.Context(), oneRun+flags), "any other file may be overwritten")
 	}
 }
