@@ -2,6 +2,7 @@ package match_test
 
 import (
 	"runtime"
+	"strconv"
 	"testing"
 	"weak"
 
@@ -27,6 +28,15 @@ func TestChoiceErrorNamesThePolicyAndTheCause(t *testing.T) {
 	assert.ErrorContains(t, err, "policy mine chose source 9, which has no message waiting with tag 7")
 	_, _, _, err = e.Take(match.AnySource, match.AnyTag)
 	assert.ErrorContains(t, err, "no message waiting with any tag")
+
+	if strconv.IntSize == 64 { // a source is more than its low 32 bits
+		high := uint64(1)<<32 | 1
+		*s.lie = int(high)
+		for _, tag := range []int{7, match.AnyTag} {
+			_, _, _, err = e.Take(match.AnySource, tag)
+			assert.Equal(t, &match.ChoiceError{Policy: "mine", Tag: tag, Source: *s.lie}, err)
+		}
+	}
 }
 
 // pastMaxTag is not a constant, so that this file compiles where int has 32 bits.

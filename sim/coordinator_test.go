@@ -147,3 +147,17 @@ func TestARankThatFallsSilentFailsTheOthers(t *testing.T) {
 		assert.NoError(t, coll.Gatherv(co.ctx, co.comm, 0, []byte("bad"), nil, nil))
 	})
 }
+
+func TestTheFirstCallToFailIsTheOneReported(t *testing.T) {
+	coordinate(t, func(root coordinator) {
+		time.Sleep(time.Second)
+		assert.ErrorContains(t, root.tellTime(), "send to")
+	}, func(co coordinator) {
+		assert.NoError(t, co.send(0, 0))
+		assert.NoError(t, co.comm.Endpoint().Close())
+		_, err := co.agreeOnStart()
+		assert.ErrorContains(t, err, "send to")
+		_, err = co.gather(contribution{Tally: newTally(threeRanks())})
+		assert.Regexp(t, `^gather\b`, err)
+	})
+}

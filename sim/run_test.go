@@ -421,3 +421,29 @@ func TestATraceEndsWithTheCancelOfAReceiveThatIsStillPosted(t *testing.T) {
 	run(t, c)
 	assert.Regexp(t, `"op":"cancel".*\n$`, trace.String())
 }
+
+func TestARequestThatNobodyAnswersKeepsTheRunGoingToItsEnd(t *testing.T) {
+	c := custom(2, func(r *sim.Rank) func(sim.Message) {
+		r.Request(0, 0)
+		return nil
+	})
+	assert.Equal(t, c.Duration, run(t, c).Elapsed)
+}
+
+func TestFlowControlDoesNotMakeARankProbe(t *testing.T) {
+	var trace strings.Builder
+	c := custom(2, func(r *sim.Rank) func(sim.Message) {
+		if r.ID() == 1 {
+			return nil
+		}
+		r.Send(0, 0)
+		return func(sim.Message) {
+			for range 1000 { // more than it lets out at once
+				r.Send(1, 0)
+			}
+		}
+	})
+	c.Receive, c.Trace = sim.Iprobe, &trace
+	run(t, c)
+	assert.Equal(t, 2, strings.Count(trace.String(), `probe"`), "one finds its own message, and the next finds none")
+}

@@ -55,6 +55,8 @@ func TestATailHasAPointWhereItMovesByATenth(t *testing.T) {
 	assert.Nil(t, logOf(nil).tail())
 	assert.Equal(t, []TailPoint{{1, 0.91}, {100, 0.9}, {111, 0.87}, {113, 0.8}, {114, 0.4}},
 		logOf(counts{0: 9, 1: 1, 100: 1, 105: 1, 110: 1, 111: 1, 112: 6, 113: 40, -114: 40}).tail())
+	assert.Equal(t, []TailPoint{{10, 1}, {12, 0.98}}, logOf(counts{10: 1, 11: 1, 12: 98}).tail(), "the wait grows by just a tenth")
+	assert.Equal(t, []TailPoint{{100, 1}, {102, 20.0 / 22}}, logOf(counts{100: 1, 101: 1, 102: 20}).tail(), "or the share falls by that")
 }
 
 func TestLogsAddUp(t *testing.T) {

@@ -65,7 +65,10 @@ func TestAFaultInABurstIsToldAfterTheFirstTwo(t *testing.T) {
 	const illegal = "Choose returned source 7, which has no message waiting with tag 0."
 	drain := step{action: receive, source: match.AnySource}
 	for answers, burst := range map[script]int{"0 1 0 7": 0, "0 1 0 1 7": 3, "0 1 0 1 0 7": 3, "0 1 0 1 0 1 7": 4} {
-		r := runBursts(newTrial(answers, Promises{}), []int{0, 1}, drain, rand.New(rand.NewPCG(1, 1)))
+		under := newTrial(answers, Promises{})
+		runs := under.keepRuns()
+		r := runBursts(under, []int{0, 1}, drain, rand.New(rand.NewPCG(1, 1)))
+		assert.Equal(t, 4*10_000, (*runs)[0].program.steps())
 		want := illegal
 		if burst > 0 {
 			want = fmt.Sprintf("More such bursts followed, in random order. Then, in burst %d:\n%s", burst, illegal)

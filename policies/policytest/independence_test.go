@@ -20,6 +20,21 @@ func changesAt(n int) match.Policy {
 	})
 }
 
+// failsAfter is a policy whose first n schedulers answer source 1. The rest give an illegal answer.
+func failsAfter(n int) match.Policy {
+	return recipe(func() match.Scheduler {
+		if n--; n < 0 {
+			return script("7").NewScheduler()
+		}
+		return script("1").NewScheduler()
+	})
+}
+
+func TestOnlyAWildcardThatFindsAMessageIsAChoice(t *testing.T) {
+	r := newTrial(script("0"), Promises{}).play("probe *, send 0, probe 0, probe *, send 0 comm=1, probe * comm=1")
+	assert.Equal(t, r.events[3:4], r.choices())
+}
+
 func TestAnswersAreIrreproducibleIfOneOfEightMoreRunsDiffers(t *testing.T) {
 	repeat := func(policy match.Policy, steps string) *run {
 		c := comparison{usual: newTrial(policy, Promises{})}
@@ -47,6 +62,7 @@ func TestADifferenceIsBlamedOnlyIfItComesAgainFortyTimes(t *testing.T) {
 		"always":               {"0", script("1"), "send 0, send 1, probe *", blamed, true},
 		"only the first time":  {"0", changesAt(1), "send 0, send 1, probe *", nil, true},
 		"not the second time":  {"1", changesAt(3), "send 0, send 1, probe *", nil, true},
+		"until a run fails":    {"0", failsAfter(3), "send 0, send 1, probe *", nil, true},
 		"on communicator 1":    {"0", script("1"), "send 0 comm=1, send 1 comm=1, probe * comm=1", nil, false},
 		"if that is the first": {"0", script("1"), "send 0 comm=1, send 0, send 1, probe *", nil, true},
 	} {

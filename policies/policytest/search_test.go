@@ -29,3 +29,11 @@ func TestLoopsThatRunOnShareOneAllowanceAndAMarathonHasItsOwn(t *testing.T) {
 	r := s.next(newTrial(script("9"), Promises{}), &left)
 	assert.Equal(t, []int{9, 600_000, 1100}, []int{left, r.overtime, s.overtime})
 }
+
+func TestALaterSearchDoesNotReplaceAFault(t *testing.T) {
+	want := Verify(script("7"), Promises{}, WithPrograms(5))
+	require.ErrorContains(t, want, "Choose returned source 7")
+	for _, promises := range []Promises{{NoStarvation: true}, {MaxBypass: always(9)}, {NoRankFavoured: true}} {
+		assert.EqualError(t, Verify(script("7"), promises, WithPrograms(5)), want.Error())
+	}
+}

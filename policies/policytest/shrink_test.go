@@ -126,6 +126,19 @@ func TestAShrunkProgramHasLapsToSpareInItsLastLoop(t *testing.T) {
 	assert.Equal(t, parse("send 0, send 1; 100: receive * refill"), r.program)
 }
 
+func TestASingleLapIsGivenMoreOnlyToGoFarPastTheBound(t *testing.T) {
+	for far, want := range map[bool]int{false: 1, true: 82} {
+		under := newTrial(script("7"), Promises{})
+		under.farPastBound = far
+		runs, most := under.keepRuns(), 0
+		shrinkRun(under.play("send 0, probe *"))
+		for _, r := range *runs {
+			most = max(most, r.program[len(r.program)-1].laps)
+		}
+		assert.Equal(t, want, most)
+	}
+}
+
 func TestEachAttemptAtShrinkingReusesTheEventsOfARunThatIsNotWanted(t *testing.T) {
 	first := &run{fault: &fault{charge: panics}, program: parse("send 0, send 1, send 2, send 3"), events: make([]event, 9)}
 	var given []int

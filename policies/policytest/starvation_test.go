@@ -143,7 +143,9 @@ func TestAnEndlessLoopEndsWhenAllAreServedOrOneHasStarved(t *testing.T) {
 		"among many":           {impatient(script("0"), Promises{}, firstHaste), "send 0 followers=6; receive * refill", starvedAfter("57"), 121},
 		"others run out":       {impatient(policies.LowestRank(), Promises{}, firstHaste), "9: send 0 tag=1; send 1; receive * tag=1", nil, 19},
 		"work runs out":        {impatient(script("0"), Promises{}, firstHaste), "send 0 size=134217728, send 1; receive * refill", nil, 1_740_852},
-		"too large to judge":   {impatient(script("0"), Promises{Shares: &Shares{Quantum: beyondAll - 8192}}, firstHaste), both, nil, 20},
+		"a fault in the first lap": {impatient(script("7 0"), Promises{}, firstHaste), both,
+			&fault{choosesWrongly, "Choose returned source 7, which has no message waiting with tag 0."}, 3},
+		"too large to judge": {impatient(script("0"), Promises{Shares: &Shares{Quantum: beyondAll - 8192}}, firstHaste), both, nil, 20},
 	} {
 		r := c.under.play(c.program)
 		assert.Equal(t, c.want, r.fault, name)

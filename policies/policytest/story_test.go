@@ -10,7 +10,7 @@ import (
 
 func TestAStoryTellsEachKindOfStep(t *testing.T) {
 	promises := Promises{Shares: &Shares{}, SetWeight: func(_, _ int) error { return nil }}
-	r := newTrial(policies.RoundRobin(), promises).play("probe *, send 1 size=1, send 2 tag=3 followers=1, send 2 tag=4 followers=1 byTag; " +
+	r := newTrial(policies.RoundRobin(), promises).play("probe *, send 1 size=1 byTag, send 2 tag=3 followers=1, send 2 tag=4 followers=1 byTag; " +
 		"2: send 0 window=1, send 0 window=2 size=9; reweigh 2 weight=5, probe * tag=*, receive 2 tag=3; " +
 		"2: probe * tag=4; 8: probe+receive * refill; 9: receive * refill; 3: receive * tag=3")
 	r.fault = breaksShares.because("The detail.")

@@ -69,6 +69,16 @@ func TestAPolicyThatEndsItsGoroutineEndsTheCallers(t *testing.T) {
 	assert.False(t, <-returned)
 }
 
+// A run that recovers from a panic leaves, whether or not it was in a call.
+func TestLeavingOutsideACallDoesNotBeginOne(t *testing.T) {
+	var w watchdog
+	w.leave()
+	w.enter()
+	w.leave()
+	w.leave()
+	assert.EqualValues(t, 2, w.calls.Load())
+}
+
 // By then the run has been handed to the caller.
 func TestACallThatReturnsAfterItWasGivenUpGoesNoFurther(t *testing.T) {
 	var w watchdog

@@ -20,13 +20,13 @@ var (
 	chartElement = regexp.MustCompile(`(?s)<svg role="img" class="(\w*)" width="(\S+)" height="(\S+)".*?</svg>\n`)
 	textElement  = regexp.MustCompile(`<text x="(\S+)" y="(\S+)"[^>]*font-size:([^"]*)">(.*)</text>`)
 	pathElement  = regexp.MustCompile(`<path d="(.*)" style="(?:fill:none;)?(.*)" />`)
-	decimal      = regexp.MustCompile(`\d+\.\d+(e-\d+)?`)
+	decimal      = regexp.MustCompile(`-?\d+\.\d+(e-\d+)?`)
 )
 
 func inWholePoints(s string) string {
 	return decimal.ReplaceAllStringFunc(s, func(number string) string {
 		x, _ := strconv.ParseFloat(number, 64)
-		return fmt.Sprint(math.Round(x))
+		return strconv.Itoa(int(math.Round(x))) // never -0, which would depend on the processor
 	})
 }
 

@@ -133,6 +133,22 @@ func TestAnArrowMarksAnIntervalWhoseTopIsOpen(t *testing.T) {
 	assert.Equal(t, atLeastKey, sweepSections(r)[0].Key[1])
 }
 
+func TestAnArrowMarksAnOpenMedianInAClosedInterval(t *testing.T) {
+	r := sweepOf("n,seed", "1,1 1,2 1,3 1,4 1,5 1,6 1,7 1,8 1,9", "round-robin")
+	for i := range r.Runs {
+		r.Runs[i].Waits.Worst = time.Duration(min(1+i, 7))
+	}
+	r.Runs[0].Waits.WorstAtLeast = true
+	assert.Equal(t, []keyEntry{{blue, "○", "round-robin"}, atLeastKey}, sweepSections(r)[0].Key)
+}
+
+func TestAPolicyWithOneRunBeforeAnInterruptionHasNoLine(t *testing.T) {
+	r := sweepOf("n", "1 2", "lowest-rank", "round-robin")
+	r.Runs = r.Runs[:3]
+	strokes := sketchOf(sweepSections(r)[0].Panels[0].Chart).strokes
+	assert.Equal(t, []int{3, 1}, []int{strokes[red], strokes[blue]})
+}
+
 func TestAMedianBetweenZeroAndALargeValueIsOnTheAxis(t *testing.T) {
 	r := sweepOf("n,seed", "1,1 1,2 2,1 2,2", "p")
 	for i, throughput := range []float64{0, 12, 900, 900} {

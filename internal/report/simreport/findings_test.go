@@ -89,6 +89,7 @@ func TestAFindingSaysWhatARunShowsAndWhy(t *testing.T) {
 		{"", threeRanks.placing(2.3, 2.11, 1.59), "unfair: answers all equally often, but rank 3's mean place in a burst is 1.59, and rank 1's is 2.30. " +
 			"It starts each burst at the same rank, whoever came first."},
 		{"", runOf("p", 1, 1, 1).placing(1, 2), "fair: gives mean places in a burst of 1.00 to 2.00, but with 1 burst that may be chance. Give a longer --duration."},
+		{"", runOf("p", 1, slices.Repeat([]int{1}, 9)...).placing(4.5, 5, 5, 5, 5, 5, 5, 5, 5.5), "fair: favours no sender: their mean places in a burst are 4.50 to 5.50."},
 		{"", runOf("p", 1, 1, 0).placing(1, 0), "fair: serves every sender 0 to 1 time."},
 		{"", judged("p", "starves").placing(1.5, 1.5), starved},
 
@@ -157,6 +158,7 @@ func TestAHeadlineSumsUpThePolicies(t *testing.T) {
 
 		{[]Run{file("a", 1, 0), file("b", 18, 0)}, "a and b starve nobody."},
 		{[]Run{file("a", 1, 0), file("b", 19, 0)}, "Nobody starves, but the median wait of x is 19ns under b, and 1ns under a."},
+		{[]Run{file("a", 1, 0), file("b", 1, 0), file("c", 19, 0)}, "Nobody starves, but the median wait of x is 19ns under c, and 1ns under a."},
 		{[]Run{file("a", 1, 99), file("b", 19, 0)}, "Nobody starves, but the median wait of y is 99ns under a, and 0s under b."},
 		{[]Run{file("a", 0, 1), file("b", 99, 19)}, "Nobody starves, but the median wait of x is 99ns under b, and 0s under a."},
 		{[]Run{file("a", 0, 1), fair("b").sending(even("x", 99), sim.Stream{Served: 9})}, "b is unfair; a starves nobody."},

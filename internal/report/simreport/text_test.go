@@ -61,7 +61,9 @@ func TestOnlyAScreenOfRunsIsDrawn(t *testing.T) {
 func TestATableIsSplitOnlyPast80Columns(t *testing.T) {
 	rowsOf := func(labelWidth int) (widths []int) {
 		label := strings.Repeat("p", labelWidth)
-		for line := range strings.SplitSeq(textOf(t, Report{Runs: []Run{judged(label, "fair")}}, false), "\n") {
+		text := textOf(t, Report{Runs: []Run{judged(label, "fair")}}, false)
+		assert.NotContains(t, text, label+"\n\n", "each part has at least one column")
+		for line := range strings.SplitSeq(text, "\n") {
 			if strings.HasPrefix(line, label+"  ") && !strings.Contains(line, "none") {
 				widths = append(widths, width(line))
 			}
@@ -70,7 +72,7 @@ func TestATableIsSplitOnlyPast80Columns(t *testing.T) {
 	}
 	assert.Equal(t, []int{80}, rowsOf(21))
 	assert.Equal(t, []int{72, 31}, rowsOf(22))
-	assert.Len(t, rowsOf(79), 8, "each part has at least one column")
+	assert.Len(t, rowsOf(79), 8)
 }
 
 func TestALineIsBrokenOnlyPast80Columns(t *testing.T) {
