@@ -133,3 +133,25 @@ func TestAVerdictThatCannotBePrintedIsAnError(t *testing.T) {
 		assert.Contains(t, stderr.String(), "closed pipe")
 	}
 }
+
+// A remover removes its folder when it is written to.
+type remover struct {
+	strings.Builder
+	folder string
+}
+
+func (r *remover) Write(p []byte) (int, error) {
+	r.Builder.Write(p)
+	return len(p), os.RemoveAll(r.folder)
+}
+
+func TestAPageWhoseFolderGoesDuringTheAuditIsAnError(t *testing.T) {
+	for _, empty := range []string{"-", saveJob(t, 2, 0, "app")} { // so there is a warning before the page is saved
+		var stdout strings.Builder
+		stderr := remover{folder: t.TempDir()}
+		page := filepath.Join(stderr.folder, "page")
+		assert.Equal(t, 2, execute(t.Context(), []string{"audit", empty, "--html", page}, strings.NewReader(""), &stdout, &stderr))
+		assert.Contains(t, stderr.String(), "fairmatch: --html: open "+page)
+		assert.Empty(t, stdout.String())
+	}
+}

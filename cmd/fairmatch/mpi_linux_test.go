@@ -149,6 +149,18 @@ func TestMPIRefusesWhatCannotWork(t *testing.T) {
 	}
 }
 
+func TestMPIRefusesRelativePathsOnceItsDirectoryHasGone(t *testing.T) {
+	folder := inMPIFolder(t)
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.Remove(os.Getenv("PWD")))
+	for _, relative := range []string{"--library=link.so", "--policy=mine.so", "--out=run"} {
+		status, _, stderr := fairmatch(t, "", "mpi", "--library", folder+"/link.so", relative, folder+"/app")
+		assert.Equal(t, 2, status)
+		assert.Contains(t, stderr, ": getwd: no such file or directory", relative)
+	}
+	assert.ErrorIs(t, checkWrapsMPI("link.so"), os.ErrNotExist)
+}
+
 func TestMPIsHelpGivesTheDefaults(t *testing.T) {
 	_, help, _ := fairmatch(t, "", "mpi", "--help")
 	assert.Contains(t, help, `has your own (default "round-robin")`+"\n")

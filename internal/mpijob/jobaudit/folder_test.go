@@ -75,6 +75,8 @@ func TestAFolderWithNothingToJudgeIsRefused(t *testing.T) {
 	assert.Contains(t, refusal(t, folder), "no rank's file can be read: rank-0.json: not a rank's file")
 	path := filepath.Join(folder, "rank-0.json")
 	assert.Equal(t, path+`: not a rank's file: it lacks "format": "fairmatch-rank"`, refusal(t, path))
+	_, err := auditFolder(filepath.Join(folder, "gone"), audit.Limit{})
+	assert.ErrorIs(t, err, os.ErrNotExist)
 }
 
 func TestManyMissingRanksAreCounted(t *testing.T) {
@@ -202,6 +204,19 @@ Illegal:      1 answer in 1 trace
 Try next:     An illegal answer is a fault in fairmatch or in the MPI library: report it, with that rank's trace.
 `)
 	assertWarns(t, r, "rank-2.trace.jsonl: this is a directory")
+}
+
+func TestATraceThatCannotBeOpenedIsNotCalledAbsent(t *testing.T) {
+	files := job(1, "round-robin")
+	files[0].Traced = true
+	folder := save(t, files...)
+	loop := filepath.Join(folder, rankfile.TraceName(0))
+	if err := os.Symlink(loop, loop); err != nil {
+		t.Skip(err)
+	}
+	r, _ := judge(t, folder)
+	assert.False(t, r.Receivers[0].Traced)
+	assertWarns(t, r, "a trace is judged only as far as it can be read: open "+loop+": ")
 }
 
 func TestIllegalAnswersAreListedUpToOneLimitForTheWholeJob(t *testing.T) {

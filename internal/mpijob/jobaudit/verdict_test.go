@@ -200,6 +200,16 @@ Starved:      rank 1 starved ranks 0, 4 and 1 rank of another job on MPI_COMM_WO
 	assert.Len(t, faults(r), 4)
 }
 
+func TestOneCommunicatorsStarvationsGetSixLines(t *testing.T) {
+	files := job(8, "lowest-rank")
+	files[0].Comms = world()
+	for rank := 1; rank <= 7; rank++ {
+		files[0].Comms[0].Sources = append(files[0].Comms[0].Sources, passedOver(rank, 100))
+	}
+	_, text := judge(t, save(t, files...))
+	assert.Regexp(t, `the limit is 70\n( +rank [1-6], .*\n){6} +\.\.\. and 1 more\n`, text)
+}
+
 func TestRoundRobinIsJudgedOnEveryCommunicator(t *testing.T) {
 	for times, want := range map[int]string{2: "here allows 2: raise", 3: "a fault in fairmatch"} {
 		files := job(4, "round-robin")

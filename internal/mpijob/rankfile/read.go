@@ -28,8 +28,8 @@ var ErrLaterVersion = errors.New("audit it with the fairmatch that wrote it, or 
 
 // RankOf is the inverse of [Name].
 func RankOf(name string) (rank int, ok bool) {
-	rank, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(name, "rank-"), ".json"))
-	return rank, err == nil && rank >= 0 && name == Name(rank)
+	rank, _ = strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(name, "rank-"), ".json")) // only a number gives the name back
+	return rank, rank >= 0 && name == Name(rank)
 }
 
 // Is reports whether a file says that it has this format, even if it is damaged

@@ -145,7 +145,7 @@ func TestRankOfTakesOnlyTheNamesThatARankWrites(t *testing.T) {
 		assert.True(t, ok)
 		assert.Equal(t, want, rank)
 	}
-	for _, name := range []string{"12", ".rank-12.json", "rank-012.json", "rank--1.json", "rank-12.json~", TraceName(12)} {
+	for _, name := range []string{"12", "rank-.json", "rank-99999999999999999999.json", ".rank-12.json", "rank-012.json", "rank--1.json", "rank-12.json~", TraceName(12)} {
 		_, ok := RankOf(name)
 		assert.False(t, ok, name)
 	}

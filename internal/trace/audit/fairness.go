@@ -74,9 +74,8 @@ func (a *auditor) listStarvations() {
 			a.sources[from.source].Starved = true
 		}
 	}
-	slices.SortFunc(r.Starvations, func(a, b Starvation) int {
-		return cmp.Or(b.Count-a.Count, a.Line-b.Line, a.Source-b.Source, cmp.Compare(a.Comm, b.Comm))
-	})
+	// There are no ties, since a line begins the delays of only one sender.
+	slices.SortFunc(r.Starvations, func(a, b Starvation) int { return cmp.Or(b.Count-a.Count, a.Line-b.Line) })
 }
 
 func (a *auditor) finish() Report {

@@ -97,9 +97,11 @@ func TestWhatCountsAsUnasked(t *testing.T) {
 		"a wait that is at their limit":                        {just(first), 30, append(just(mprobe(2, 9, 1)), favour(3, 7, 200, 1)...), nil},
 		"overtaken by another tag": {just(first, arrive(2, 2, 8, none)), 30, just(mprobe(2, 8, 2), mprobe(2, 9, 1)),
 			[]Unasked{{Message: 1, Source: 2, Tag: 9, Count: 31, Line: 1, AskedLine: 64}}},
+		"a long wait, before one that was probed": {just(first, second, arrive(3, 2, 8, none), probe(2, 8, 3), mprobe(2, 9, 1)), 30, just(mprobe(2, 9, 2)),
+			[]Unasked{{Message: 2, Source: 2, Tag: 9, Count: 30, Line: 5, AskedLine: 66}}},
 		"probed and not taken":       {just(first, probe(2, wild, 1)), 50, nil, nil},
-		"next in a backlog":          {just(first, second, mprobe(wild, 9, 1)), 1, nil, nil},
-		"one message too many":       {just(first, second, mprobe(2, 9, 1)), 50, nil, []Unasked{{Message: 2, Source: 2, Tag: 9, Count: 50, Line: 3, Waiting: 1}}},
+		"next in a backlog":          {just(first, second, mprobe(wild, 9, 1)), 20, nil, nil},
+		"one message too many":       {just(first, second, mprobe(2, 9, 1)), 21, nil, []Unasked{{Message: 2, Source: 2, Tag: 9, Count: 21, Line: 3, Waiting: 1}}},
 		"behind one that is starved": {just(arrive(1, 2, 7, none), second), 50, nil, []Unasked{{Message: 2, Source: 2, Tag: 9, Count: 50, Line: 2, Waiting: 1}}},
 		"asked for with any tag":     {just(arrive(1, 2, 8, none), second, probe(wild, wild, 1)), 50, nil, nil},
 	} {
@@ -133,6 +135,18 @@ func TestOfEqualDelaysTheFirstToBeginIsTheWorst(t *testing.T) {
 		report := auditOps(t, slices.Concat(just(arrive(1, 2, 7, none), arrive(2, 3, 7, none)), favour(1, 7, 100, 1), ends)...)
 		assert.Equal(t, 2, report.WorstBypass.Source)
 	}
+	report := auditOps(t, slices.Concat(just(arrive(1, 1, 7, none), arrive(2, 2, 7, none), mprobe(wild, wild, 1)), favour(1, 7, 100, 1))...)
+	assert.Equal(t, &Delay{Message: 2, Source: 2, Tag: 7, Pattern: 7, Count: 1, Line: 2}, report.WorstBypass, "its own tag's, before that of any tag")
+}
+
+func TestALongerDelayIsWorseThanAnEarlierOne(t *testing.T) {
+	report := auditOps(t, slices.Concat(just(arrive(1, 2, 8, none), arrive(2, 3, 7, none)), favour(1, 8, 100, 1), favour(1, 7, 200, 2), just(mprobe(3, 7, 2)))...)
+	assert.Equal(t, 3, report.WorstBypass.Source)
+}
+
+func TestAnAnswerThatDoesNotFitPassesNobodyOver(t *testing.T) {
+	report := auditOps(t, arrive(1, 2, 7, none), arrive(2, 1, 7, none), mprobe(wild, 8, 2))
+	assert.Equal(t, []int{1, 0}, []int{report.Illegal, report.MaxBypass})
 }
 
 // They are kept in maps, so only many of them show that the order is no accident.
@@ -189,6 +203,10 @@ func TestASourceWaitsFromItsMatchOrItsLastCollectionToItsNext(t *testing.T) {
 			just(onComm(5, matched(1, 2)[0]), onComm(5, matched(1, 2)[1])), matched(2, 3), others(100, 1), collect(2),
 			just(onComm(5, arrive(3, 1, 0, none)), onComm(5, mprobe(1, 0, 3))),
 		}, &CollectWait{5, 2, 1, 2, 0}, 1},
+		"the longer of two waits, though it began later": {[][]trace.Op{
+			just(onComm(5, matched(1, 3)[0]), onComm(5, matched(1, 3)[1])), matched(2, 2), others(100, 2), collect(2),
+			just(onComm(5, arrive(3, 1, 0, none)), onComm(5, mprobe(1, 0, 3))),
+		}, &CollectWait{0, 2, 2, 4, 9}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			report := auditOps(t, slices.Concat(c.ops...)...)
@@ -205,4 +223,20 @@ func TestAReceiveThatIsIllegallyMatchedAgainIsCollectedOnlyOnce(t *testing.T) {
 	report := auditOps(t, slices.Concat(matched(1, 2), just(arrive(2, 2, 0, 1)), collect(1))...)
 	assert.Equal(t, 1, report.Illegal)
 	assert.Zero(t, report.Sources[0].Uncollected)
+}
+
+func TestTheAuditKeepsNoQueueForWhatHasGone(t *testing.T) {
+	ops := slices.Concat(favour(1, 7, 100, 2), matched(1, 2), collect(1),
+		just(post(2, wild, 8, none), arrive(2, 3, 8, 2), post(3, 4, wild, none), cancel(3, true)))
+	a := auditor{sent: map[sender]struct{}{}, backlogs: map[sender]*backlog{}}
+	for e, err := range tracefile.Read("test", bytes.NewReader(encode(ops))) {
+		require.NoError(t, err)
+		a.follow(e)
+	}
+	assert.Equal(t, queues{{}}, a.queues)
+	assert.Zero(t, a.posted)
+	assert.Empty(t, a.backlogs)
+	for _, m := range a.messages {
+		assert.Nil(t, m.places)
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -83,7 +82,7 @@ func (l *lineReader) explain(err error) error {
 	// A crash can leave zeros where data was never written, and half a character
 	// of UTF-16 is decoded as U+FFFD.
 	written := bytes.TrimRight(l.text, "\x00\ufffd")
-	unclosed := len(written) == 0 || !json.Valid(written) && errors.Is(syntaxError(written), errUnclosed)
+	unclosed := len(written) == 0 || errors.Is(syntaxError(written), errUnclosed)
 	if unclosed && !l.next() && l.err == nil {
 		return fmt.Errorf("%w in its last line", ErrCutOff)
 	}

@@ -208,6 +208,8 @@ func TestErrorNamesTheFileTheLineAndTheCause(t *testing.T) {
 		assert.Len(t, entries, 5)
 		assert.ErrorContains(t, err, "t.jsonl: line 7: "+cause)
 	}
+	_, err := readText(`{"op":"probe","comm":0.5}`)
+	assert.EqualError(t, err, "t.jsonl: line 1: bad comm 0.5: want a whole number", "with no range, since any will do")
 }
 
 func TestCutOffLastLineIsReportedAsThat(t *testing.T) {
@@ -284,6 +286,9 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		assert.ErrorContains(t, err, "t: the trace is over the limit of 1 MiB")
 		_, err = collect(read("t", file, limits{bytes: int64(len(large)), lines: 1025}))
 		assert.NoError(t, err, "at both limits")
+		require.NoError(t, file.Close())
+		_, err = collect(read("t", file, small))
+		assert.ErrorIs(t, err, os.ErrClosed, "its size cannot be had")
 	})
 }
 

@@ -110,6 +110,10 @@ func TestWhatAnObservedRankCountsAgainstASource(t *testing.T) {
 			favour(c, seven, 7, 3)
 			c.Absent(seven, 2)
 		}, figures{Served: 1, MaxWait: 3, Worst: &bypass{Count: 5, Tag: 7, Pattern: 7, Seconds: 5}}},
+		"a message of tag 0, though one of another tag is received": {func(c *Comm) {
+			c.Waiting(PatternOf(0, 0), from(2, 0))
+			c.Complete(0, 0, from(2, 8))
+		}, figures{Served: 1, Waiting: 1, Oldest: &oldest{}}},
 		"as its oldest, the first to be seen": {func(c *Comm) {
 			c.Waiting(nine, from(2, 9))
 			time.Sleep(time.Second)
@@ -141,7 +145,7 @@ func TestWhatAnObservedRankCountsAgainstASource(t *testing.T) {
 				comm := open(t, "native", "")
 				c.play(comm)
 				c.want.Source, c.want.WorldRank = 2, 2
-				for range 2 { // a report changes nothing
+				for range 50 { // a report changes nothing, and the order of its maps does not show
 					sources := comm.figures.report().Sources
 					assert.Equal(t, c.want, sources[len(sources)-1])
 				}

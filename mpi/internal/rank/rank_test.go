@@ -65,7 +65,7 @@ func TestTheFileKeepsTheLeastFairOfTheFreedCommunicators(t *testing.T) {
 		r.Close(c)
 	}
 	file := end(t, r)
-	require.Len(t, file.Comms, keptFreed)
+	require.Len(t, file.Comms, 32)
 	assert.Equal(t, comms-keptFreed, file.OmittedComms)
 	assert.Equal(t, comms-keptFreed, file.OmittedServed[11])
 	worst := file.Comms[keptFreed-1]
