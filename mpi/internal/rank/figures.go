@@ -155,6 +155,12 @@ func (f *figures) take(source, tag int) {
 	if oldest, known := f.delays[candidate{anyTag, source}]; known && (tag == oldest.tag || tag == match.AnyTag) {
 		f.leave(anyTag, source)
 		tag = oldest.tag
+	} else if tag == match.AnyTag { // any of those that were seen may be the oldest
+		for p := range f.patterns {
+			if p.list == 0 {
+				f.leave(p, source)
+			}
+		}
 	}
 	f.leave(Pattern{tag: tag}, source)
 }

@@ -85,6 +85,13 @@ func TestWhatAnObservedRankCountsAgainstASource(t *testing.T) {
 			c.Post(1, 2, match.AnyTag)
 			favour(c, seven, 7, 5)
 		}, figures{MaxWait: 2, Worst: &bypass{Count: 2, Tag: 7, Pattern: 7, Seconds: 2}}},
+		"nothing after a receive of any tag, which may have taken it": {func(c *Comm) {
+			c.Waiting(seven, from(2, 7))
+			c.Waiting(eight, from(2, 8))
+			favour(c, seven, 7, 2)
+			c.Post(1, 2, match.AnyTag)
+			favour(c, seven, 7, 5)
+		}, figures{MaxWait: 2, Worst: &bypass{Count: 2, Tag: 7, Pattern: 7, Seconds: 2}}},
 		"nothing for the receives that were in the library when it was seen": {func(c *Comm) {
 			for id, tag := range []int{8, 7, 7, 7} {
 				c.Post(uint64(id+1), match.AnySource, tag)
