@@ -34,6 +34,10 @@ func (c *Comm) errorOf(f *schedule.Fault) *schedule.Error {
 	if f.Gone == nil {
 		return &schedule.Error{Fault: f, Err: errors.New(f.Text)}
 	}
+	if *f.Gone == c.rank && f.Outsider != nil {
+		err := fmt.Errorf("its creation failed, as world rank %d, which is not in it, lost contact with this rank: %s", *f.Outsider, f.Text)
+		return &schedule.Error{Fault: f, Err: err}
+	}
 	gone := &PeerError{Rank: *f.Gone}
 	if gone.Rank == c.rank {
 		gone.Rank, gone.Err = f.Witness, fmt.Errorf("it lost contact with this rank: %s", f.Text)

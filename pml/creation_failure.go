@@ -25,6 +25,8 @@ func (m *creation) tellMembers() {
 				f.Witness = witness
 			} else if gone == rank {
 				f.Text, f.Gone = text, nil
+			} else {
+				f.Outsider = new(m.parent.worldRank(m.fault.Witness))
 			}
 		}
 	}
@@ -100,7 +102,8 @@ func (c *Comm) passVoid(rank int) {
 	}
 }
 
-// retire keeps a communicator that is gone, for the faults and agreements that come for it.
+// retire keeps a communicator that is gone, for the faults and agreements that come for it. That is
+// until the rank closes: any member may be late or cut off, and would wait for ever for an answer.
 func (c *Comm) retire() {
 	calls := &c.ep.calls
 	if calls.retired == nil {

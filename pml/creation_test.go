@@ -9,6 +9,7 @@ import (
 
 	"github.com/fairmatch/fairmatch/internal/schedule"
 	"github.com/fairmatch/fairmatch/internal/testkit/jobtest"
+	"github.com/fairmatch/fairmatch/match"
 	"github.com/fairmatch/fairmatch/pml"
 	"github.com/fairmatch/fairmatch/policies"
 )
@@ -80,9 +81,19 @@ func TestARankWhoseCreationFailsTellsTheMembersInTheirTerms(t *testing.T) {
 			3→0 child #0 fault from 0, lost 1, void
 			0→3 child #0 fault from 0, lost 1, void
 			1→2 child #0 fault from 0, void`)
+		s.noteChildren(0, 1)
+		s.expect(`
+			rank 0's child: communicator is unusable: its creation failed, as world rank 2, which is not in it, lost contact with this rank: cut
+			rank 1's child: communicator is unusable: its creation failed at its rank 0: on the parent communicator, rank 0 has failed: cut`)
+	})
+	// To a third member, the one that the stranger has lost has failed.
+	inScene(t, 4, func(s *scene, _ []*pml.Comm) {
+		halfSplit(s, 0, 0, 1, 0)
+		s.cut(0, 2)
+		s.skip()
 		s.noteChildren(1)
 		s.expect(`
-			rank 1's child: communicator is unusable: its creation failed at its rank 0: on the parent communicator, rank 0 has failed: cut`)
+			rank 1's child: communicator is unusable: rank 2 has failed: cut (as rank 0 found)`)
 	})
 	// A stranger has lost rank 3.
 	inScene(t, 4, func(s *scene, c []*pml.Comm) {
@@ -204,4 +215,14 @@ func TestATraceKeepsNothingOfTheMessagesOfAFreedCommunicator(t *testing.T) {
 	}
 	before := churn()
 	require.Less(t, (churn()-before)/comms, 1000)
+}
+
+// A fixedPolicy cannot be renumbered.
+type fixedPolicy struct{ match.Ranked }
+
+func (fixedPolicy) Renumber([]int) match.Policy { panic("renumbered") }
+
+func TestADuplicateInheritsThePolicyItself(t *testing.T) {
+	policy := fixedPolicy{policies.Weighted(policies.Shares{}).(match.Ranked)}
+	assert.NotPanics(t, func() { dupAll(t, jobtest.Local(t, 2, pml.WithPolicy(policy))) })
 }

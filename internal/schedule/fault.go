@@ -13,6 +13,8 @@ type Fault struct {
 	Void    bool `json:",omitempty"`
 	// Relay is a rank that the sender could not tell of a Void, though it may live.
 	Relay *int `json:",omitempty"`
+	// Outsider is the world rank of the true witness of a Void, if that is not in the communicator.
+	Outsider *int `json:",omitempty"`
 	// Shrink is set if the only fault is that the witness has entered its nth Shrink.
 	Shrink int `json:",omitempty"`
 }
