@@ -17,6 +17,10 @@ import (
 //
 // Free is not collective, and never blocks. It refuses the world communicator,
 // and one on which this rank is in a collective call.
+//
+// A communicator that was revoked or shrunk, or whose creation failed, leaves a record of about
+// 1.2 KB until the rank closes, so that it can answer a rank that is late. Each departure looks
+// through these records. Other communicators leave nothing.
 func (c *Comm) Free() (left []Status, err error) {
 	if c == nil {
 		return nil, errNilComm
@@ -46,11 +50,13 @@ func (c *Comm) release(why error) (left []Status) {
 	ep := c.ep
 	c.shutDown(why)
 	delete(ep.comms, c.id)
-	left = append(c.waitingUnfinished(), c.discardWaiting()...)
+	left = c.discardWaiting()
 	if engines.Of(c.engine).UseCache(nil); c.probes != nil {
 		engines.Of(c.probes).UseCache(nil)
 	}
-	c.engine, c.probes = nil, nil
+	// A retired communicator stays, so it must keep nothing that has grown with its use.
+	c.engine, c.probes, c.waits, c.sight.oldest = nil, nil, collectWaits{}, nil
+	c.collectives.mail.Shrink()
 	ep.recorder.Forget(c.number)
 	return left
 }
@@ -66,5 +72,5 @@ func (c *Comm) discardWaiting() (left []Status) {
 		_, _, _, _ = c.engine.Take(st.Source, st.Tag)
 	}
 	c.ep.closeLanes(c.id)
-	return left
+	return append(c.discardUnfinished(), left...)
 }

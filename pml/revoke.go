@@ -19,7 +19,8 @@ var ErrRevoked = errors.New("the communicator was revoked")
 // and so do other communicators, c's children included.
 //
 // Revoke is not collective, and never blocks; any number of ranks may call it. The news goes round
-// dead ranks and cut links, but a rank that has freed c does not pass it on.
+// dead ranks and cut links, but a rank that has freed c does not pass it on. Each rank keeps a
+// small record of c until it closes; see [Comm.Free].
 func (c *Comm) Revoke() error {
 	if c == nil {
 		return errNilComm

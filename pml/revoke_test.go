@@ -363,3 +363,43 @@ func TestARevokedCommunicatorPassesOnNoOtherFaultAndTellsNoStranger(t *testing.T
 		s.start(s.aShrink(), c[1], c[2])
 	})
 }
+
+func TestWhatIsKeptOfARevokedCommunicatorDoesNotGrowWithItsSources(t *testing.T) {
+	const comms, size = 10, 24
+	world := jobtest.Local(t, size)
+	churn := func() int {
+		for range comms {
+			c := dupAll(t, world)
+			for pair := range size * size {
+				must(c[pair/size].Isend(pair%size, 0, nil))
+				must(must(c[pair%size].Irecv(pair/size, 0, nil)).Wait(t.Context()))
+			}
+			for _, c := range c {
+				must(c.Ibarrier())
+			}
+			require.NoError(t, c[0].Revoke())
+			for rank := range size {
+				must(c[rank].Free())
+			}
+		}
+		return liveBytes()
+	}
+	before := churn()
+	kept := (churn() - before) / comms / size
+	t.Logf("%d bytes at each rank", kept)
+	require.Less(t, kept, 2000)
+}
+
+func TestARevokedCommunicatorKeepsNoStepAndRaisesNoFault(t *testing.T) {
+	inScene(t, 2, func(s *scene, c []*pml.Comm) {
+		s.hold(0, 1, 0)
+		require.NoError(t, c[0].Revoke())
+		s.start(aBarrier, c[1])
+		s.skip()
+		assert.Zero(t, pml.KeptSteps(c[0]))
+		s.release()
+		s.skip()
+		schedule.Of(c[0]).Break(io.EOF, nil)
+		s.expect("")
+	})
+}

@@ -132,6 +132,17 @@ func (c *Comm) waitingUnfinished() (all []Status) {
 	return all
 }
 
+// discardUnfinished forgets those, and returns them. Their transfers go on, so that the sends end.
+func (c *Comm) discardUnfinished() []Status {
+	all := c.waitingUnfinished()
+	for _, u := range slices.Clone(c.unfinished) {
+		if !u.taken {
+			c.forgetUnfinished(u)
+		}
+	}
+	return all
+}
+
 // A follower is a receive that has taken an unfinished message, and waits for its transfer.
 type follower struct {
 	receive *op

@@ -244,6 +244,12 @@ func TestHowARecvNewEndsWithNoMessage(t *testing.T) {
 		require.EqualError(t, err, "recv from rank 2, tag 7: context deadline exceeded (no message is waiting)")
 		require.Equal(t, []any{[]int32(nil), emptyStatus()}, []any{data, st})
 	})
+	withSpy(t, "its data does not come", func(t *testing.T, s *spy) {
+		s.announce(farRank, 7, 6, "")
+		data, _, err := RecvNew[int32](s.within(1), s.c, farRank, 7)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.Nil(t, data)
+	})
 	withSpy(t, "the rank closes while it allocates", func(t *testing.T, s *spy) {
 		s.deliver(farRank, wire.Eager(0, 7), "")
 		m, err := s.c.takeNew(t.Context(), AnySource, AnyTag)
@@ -268,6 +274,35 @@ func TestHowARecvNewEndsWithNoMessage(t *testing.T) {
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		require.ErrorContains(t, err, "0 of 6 bytes have moved); the message is discarded: this rank is closed")
 		require.Equal(t, 1, s.ep.Snapshot().Discarded)
+		require.Nil(t, s.c.unfinished)
+	})
+}
+
+func TestAWildcardThatWaitsTakesAMessageThatIsGivenUp(t *testing.T) {
+	withSpy(t, "", func(t *testing.T, s *spy) {
+		s.announce(farRank, 7, 6, "")
+		gaveUp, r := s.beginRecvNew(1, farRank, 7), s.irecv(AnySource, AnyTag, 6)
+		require.Error(t, <-gaveUp)
+		s.deliver(farRank, wire.Fragment(7), "abcdef")
+		require.Equal(t, "{2 7 6}", s.outcome(r))
+	})
+}
+
+func TestRevokeDiscardsTheUnfinishedMessagesThatNothingHasTaken(t *testing.T) {
+	withSpy(t, "", func(t *testing.T, s *spy) {
+		s.leaveUnfinished(farRank, 7)
+		s.leaveUnfinished(nearRank, 8)
+		taken, err := s.c.Mprobe(t.Context(), nearRank, 8)
+		require.NoError(t, err)
+		require.NoError(t, s.c.Revoke())
+		require.Empty(t, s.c.Snapshot().Unexpected)
+		require.Equal(t, 1, s.ep.Snapshot().Discarded)
+
+		s.finish(farRank, 7)
+		s.finish(nearRank, 8)
+		buf := make([]byte, 6)
+		_, err = taken.Recv(t.Context(), buf)
+		require.Equal(t, []any{"abcdef", nil}, []any{string(buf), err})
 		require.Nil(t, s.c.unfinished)
 	})
 }
