@@ -454,3 +454,34 @@ func TestAnOfferFromARankThatSharesNoMemoryIsIgnored(t *testing.T) {
 		assert.Contains(t, s.skip(), "1→0 cts 33")
 	})
 }
+
+func TestACallThatHasFailedButStillMovesDataKeepsItsCauseAndRefusesMore(t *testing.T) {
+	for _, then := range []func(s *scene, c []*pml.Comm){
+		func(s *scene, c []*pml.Comm) { require.NoError(s.t, c[0].Revoke()) },
+		func(s *scene, c []*pml.Comm) { s.start(sending(0, sceneLong), c[2]) },
+		func(s *scene, c []*pml.Comm) { s.start(aBarrier, c[2]) },
+	} {
+		inScene(t, 3, func(s *scene, c []*pml.Comm) {
+			s.hold(1, 0, 1)
+			s.hold(0, 2, 0)
+			s.start(sending(0, sceneLong), c[1])
+			s.start(aSchedule(func(p *schedule.Plan) { p.Recv(1, sevens(sceneLong)); p.Recv(2, sevens(sceneLong)) }), c[0])
+			s.skip()
+			schedule.Of(c[0]).Break(io.EOF, nil)
+			then(s, c)
+			s.skip()
+			assert.Zero(t, pml.KeptSteps(c[0]))
+			s.release()
+			lines := s.skip()
+			assert.Contains(t, lines, "rank 0: alltoallv: EOF")
+			assert.NotContains(t, lines, "0→2 cts 33")
+		})
+	}
+}
+
+func TestEveryWatcherOfACommunicatorHearsItBreak(t *testing.T) {
+	r := schedule.Of(newSteppedNetwork(t, 1).comms[0])
+	first, second := r.Watch(), r.Watch()
+	r.Break(io.EOF, nil)
+	assert.True(t, hasFired(first) && hasFired(second))
+}

@@ -438,3 +438,13 @@ func TestShortCollectivesReuseTheirMemory(t *testing.T) {
 		must(r.Wait(ctx))
 	}))
 }
+
+func TestABlockingCallOffersALongMessageEvenAsItsFirstStep(t *testing.T) {
+	inScene(t, 2, func(s *scene, c []*pml.Comm) {
+		s.meet(0, 1)
+		call := schedule.Call{Signature: schedule.Signature{Kind: schedule.Alltoallv}, Build: func(p *schedule.Plan) { p.Send(0, sevens(sceneLong)) }}
+		s.block(1, func(ctx context.Context) error { return schedule.Of(c[1]).Run(ctx, call) })
+		s.expect("1→0 #0 rts 33")
+		s.start(receiving(1, sceneLong), c[0])
+	})
+}

@@ -178,3 +178,13 @@ func TestASetKeepsAShortMessageBehindItsSourcesLongOne(t *testing.T) {
 		require.Equal(t, []any{1, nil}, []any{i, err})
 	})
 }
+
+func TestACopyOfAMessageThatHasBeenGivenUpSaysWhy(t *testing.T) {
+	withSpy(t, "", func(t *testing.T, s *spy) {
+		s.Left(farRank, nil)
+		require.EqualError(t, s.ep.give(farRank, 0, nil), "rank 2 has closed")
+		require.NoError(t, s.ep.Close())
+		require.ErrorIs(t, s.ep.give(farRank, 0, nil), errRankClosed)
+		require.ErrorIs(t, s.ep.give(nearRank, 0, nil), errRankClosed)
+	})
+}

@@ -24,6 +24,10 @@ func TestAWorldTellsOfADepartureOnlyThoseWhoStillWantToKnow(t *testing.T) {
 		}
 	}
 	child.Departed()
+	for rank := range 7 { // a later communicator, of which nobody asks
+		_, _, err := w.Comm(rank).Idup(nil)
+		require.NoError(t, err)
+	}
 
 	require.NoError(t, w.Comm(2).Endpoint().Close())
 	require.Equal(t, []int{1}, subscribers(toDepartures), "its child has not changed")
@@ -74,4 +78,14 @@ func TestASubscriberThatHasLookedADepartureUpIsStillTold(t *testing.T) {
 	require.False(t, c.ep.watchRank(0))
 	w.ranks[1].announce(0, nil)
 	require.Nil(t, c.departure)
+}
+
+func TestToWaitForARankOfAWorldMakesNoPeer(t *testing.T) {
+	w, err := NewLocal(3)
+	require.NoError(t, err)
+	for _, source := range []int{2, AnySource} {
+		_, err = w.Comm(0).Irecv(source, 0, nil)
+		require.NoError(t, err)
+	}
+	require.Zero(t, w.Comm(0).ep.peers.Len())
 }

@@ -188,3 +188,12 @@ func TestATraceThatCannotBeWrittenFailsOnlyClose(t *testing.T) {
 	require.EqualError(t, err, "rank 1: write the trace: disk full")
 	require.ErrorIs(t, w.Close(), errFullDisk)
 }
+
+func TestAProbeWhosePolicyFailsIsNotInTheTrace(t *testing.T) {
+	var trace bytes.Buffer
+	c := jobtest.Local(t, 2, pml.WithPolicy(choosesRank(5)), pml.WithTrace(0, &trace))
+	sendFrom(t, c, 0, 1)
+	require.Error(t, errOf3(c[0].Iprobe(pml.AnySource, 0)))
+	require.NoError(t, c[0].Endpoint().Close())
+	require.NotContains(t, trace.String(), "probe")
+}

@@ -296,3 +296,15 @@ func TestWhyARequestCannotStart(t *testing.T) {
 	require.NoError(t, c.Endpoint().Close())
 	require.EqualError(t, idle.Start(), "recv from rank 0, tag 7: this rank is closed")
 }
+
+func TestAWaitAllThatGivesUpNamesNoSendThatWasOverAtOnce(t *testing.T) {
+	c := jobtest.Local(t, 2)
+	err := pml.WaitAll(ended(), must(c[1].Isend(0, 1, nil)), must(c[1].Irecv(0, 0, nil)))
+	require.EqualError(t, err, "request 1: recv from rank 0, tag 0: context canceled (no message is waiting)")
+}
+
+func TestAWaitAllOverSeveralRanksLeavesNoListener(t *testing.T) {
+	c := jobtest.Local(t, 2)
+	require.NoError(t, pml.WaitAll(t.Context(), must(c[0].Irecv(1, 0, nil)), must(c[1].Isend(0, 0, nil))))
+	require.Zero(t, pml.Listeners(c[0])+pml.Listeners(c[1]))
+}

@@ -3,6 +3,7 @@ package pml_test
 import (
 	"math/rand/v2"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
@@ -300,4 +301,22 @@ func TestASourceThatLeavesGivesBackWhatItHadBorrowedForTheSharedLane(t *testing.
 	require.NoError(t, world[1].Endpoint().Close())
 	flood(world[2], 100, 8)
 	require.Equal(t, l.ReserveEnvelopes+l.PoolEnvelopes, peerAt(world[0], 2).Envelopes)
+}
+
+func TestAReserveIsUsedUpByItselfAndLastsAsLongAsItsHeldSends(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		world := jobtest.Local(t, 2, pml.WithLimits(leastLimits))
+		c := reservedDup(t, world)
+		held := flood(c[1], ownEnvelopes+3, 8)[ownEnvelopes+1:]
+		require.ErrorContains(t, errOf(c[0].Recv(briefly(t), 1, 1, nil)), "its envelopes are used up")
+		require.NotContains(t, errOf(world[0].Recv(briefly(t), 1, 1, nil)).Error(), "its envelopes are used up")
+
+		must(c[1].Free())
+		c[1].Reserve()
+		for _, r := range held {
+			require.Equal(t, 1, world[1].Endpoint().Reserves())
+			require.True(t, r.Cancel())
+		}
+		require.Zero(t, world[1].Endpoint().Reserves())
+	})
 }

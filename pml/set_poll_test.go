@@ -81,3 +81,10 @@ func TestASetPollsBeforeItsPolicyChooses(t *testing.T) {
 	must(r.peer.Isend(1, 0, nil))
 	assert.Equal(t, []int{1, 0}, drainSet(t, set))
 }
+
+func TestAReceivePollsBeforeItsPolicyChooses(t *testing.T) {
+	r := newPollingRank(t, pml.WithPolicy(policies.LowestRank()))
+	must(r.comm.Isend(1, 0, nil))
+	must(r.peer.Isend(1, 0, nil))
+	assert.Zero(t, must(r.comm.Recv(t.Context(), pml.AnySource, 0, nil)).Source)
+}

@@ -393,3 +393,12 @@ func TestATransportThatSaysThatPollsAreInVainGetsNone(t *testing.T) {
 	require.NoError(t, err)
 	require.False(t, w.Comm(0).ep.loop.Unpolled, "a World's packets wait for no network")
 }
+
+func TestAWaitAllThatNeedNotWaitLeavesTheInboxAlone(t *testing.T) {
+	withSpy(t, "", func(t *testing.T, s *spy) {
+		sent := s.isend(farRank, 0, 0)
+		s.mail = []spyPacket{{wire.Eager(0, 7), ""}}
+		require.NoError(t, WaitAll(t.Context(), sent))
+		require.Len(t, s.mail, 1)
+	})
+}

@@ -93,7 +93,9 @@ func TestAViewTimesEachThingFromTheFirstLookThatSawIt(t *testing.T) {
 			{Source: 1, Count: 2, Tags: []int{0}, Waited: 61 * time.Minute}, {Source: 2, Count: 1, Tags: []int{0}, Waited: time.Minute},
 		}, v.Comms[0].Waiting)
 		limit, _ := ctx.Deadline()
-		assert.Zero(t, insideOf(c[0]).View(limit).Blocked[1].Deadline)
+		for _, call := range insideOf(c[0]).View(limit).Blocked {
+			assert.Zero(t, call.Deadline)
+		}
 
 		must(c[0].Recv(t.Context(), 1, 0, nil))
 		must(c[0].Recv(t.Context(), 2, 0, nil))

@@ -284,3 +284,25 @@ func TestNewNamesTheCauseOfItsFailure(t *testing.T) {
 		require.EqualError(t, err, "new window: rank 1 has closed")
 	})
 }
+
+func TestAnEmptyOperationWaitsForNoRoom(t *testing.T) {
+	inJob(t, 3, rma.MaxBuffered/8, func(t *testing.T, j job) {
+		w := j.w[0]
+		j.HoldLink(0, 1)
+		require.NoError(t, w.Put(j.ctx, 1, 0, make([]int64, w.Len(1))))
+		require.NoError(t, w.Put(briefly(t), 2, 0, nil))
+		require.ErrorIs(t, w.Put(briefly(t), 2, 0, []int64{1}), context.DeadlineExceeded)
+	})
+}
+
+func TestAWaitForRoomEndsWhenItsOwnTargetDies(t *testing.T) {
+	inJob(t, 3, rma.MaxBuffered/8, func(t *testing.T, j job) {
+		w, most := j.w[0], make([]int64, rma.MaxBuffered/10)
+		j.Hold(func(src, _ int, _ []byte) bool { return src == 0 })
+		require.NoError(t, errors.Join(w.Get(j.ctx, 2, 0, []int64{0}), w.Put(j.ctx, 1, 0, most)))
+		forRoom := start(func() error { return w.Put(j.ctx, 2, 0, most) })
+		require.Empty(t, forRoom)
+		j.Crash(2)
+		jobtest.RequireLeft(t, <-forRoom, 2)
+	})
+}

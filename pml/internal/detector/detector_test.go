@@ -102,3 +102,10 @@ func TestNewsThatMakesNoSenseIsAViolation(t *testing.T) {
 		require.EqualError(t, newHost(t, 0, 3).Hear(1, w), fmt.Sprintf("it broke the protocol: it sent news of kind %d about rank %d", w.Says, w.Rank))
 	}
 }
+
+func TestTwoRanksWatchEachOther(t *testing.T) {
+	h := newHost(t, 0, 2)
+	h.Start()
+	h.expect("to 1: watching")
+	h.hear(1, watching, 0, "to 1: watches 1")
+}

@@ -162,3 +162,13 @@ func TestTheQueuesAreSweptOnceOverHalfOfThemMayBeClosed(t *testing.T) {
 	r.Close(r.a)
 	require.False(t, r.Short())
 }
+
+func TestASourceIsNotToldThatThereAreNoBytesJustBeforeItGetsSome(t *testing.T) {
+	r := newReceiver(t, Amount{2, 16}, Amount{9, 99})
+	require.Equal(t, []Grant[string]{{"a", wire.Credit{Envelopes: 1}}, {"a", wire.Credit{Bytes: 12}}}, r.arrive(r.a, 12))
+
+	r = newReceiver(t, Amount{100, 16}, Amount{Bytes: 4})
+	r.arrive(r.a, 8, 4)
+	require.True(t, r.a.Admit(1))
+	require.Equal(t, grant("a", wire.Credit{Bytes: 1}), r.receive(r.a, 1), "the loan that it has repaid")
+}

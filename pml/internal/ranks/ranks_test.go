@@ -76,7 +76,8 @@ func TestParseRefusesWhatIsNotAListOfRanks(t *testing.T) {
 		"nothing": {}, "a run cut short": {1, 0, 1}, "a run missing": {2, 0, 1, 1},
 		"a first rank too low": {1, -1, 1, 2}, "a first rank too high": {1, size, -1, 2},
 		"a last rank too low": {1, 1, -1, 3}, "a last rank too high": {1, 1, 1, size},
-		"no stride": {1, 0, 0, 2}, "an empty run": {1, 1, 1, 0}, "too many ranks": {2, 0, 1, size, 0, 1, 1},
+		"a bad run before a good one": {2, -1, 1, 2, 3, 1, 1},
+		"no stride":                   {1, 0, 0, 2}, "an empty run": {1, 1, 1, 0}, "too many ranks": {2, 0, 1, size, 0, 1, 1},
 		"a stride too long": {1, 0, size + 1, 1}, "a stride too long backwards": {1, 0, -size - 1, 1},
 		"a last stride too far": {1, 2, 2, 6}, "a run whose end overflows": {2, 0, 1, 1, 1, 2, math.MinInt + 1},
 	} {

@@ -31,7 +31,7 @@ func TestEveryPacketComesBackAsItWas(t *testing.T) {
 
 		h := carried(t, wire.Eager(context, small), wire.KindEager)
 		require.Equal(t, []any{context, envelope}, []any{h.Context(), h.Envelope(size)})
-		require.False(t, h.HasLane())
+		require.False(t, h.HasLane() || wire.Header{}.HasLane())
 		h = carried(t, wire.RTS(context, envelope, id), wire.KindRTS)
 		require.Equal(t, []any{context, envelope, id}, []any{h.Context(), h.Envelope(0), h.ID()})
 		h = carried(t, wire.CTS(id, size, small), wire.KindCTS)
