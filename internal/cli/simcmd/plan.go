@@ -42,7 +42,7 @@ func (f *flags) plan(program string, job *pml.Comm) (report simreport.Report, pl
 	if err != nil {
 		return report, nil, err
 	}
-	axes, err := f.axes(w.parameters)
+	axes, err := f.axes(w)
 	if err != nil {
 		return report, nil, err
 	}
@@ -142,7 +142,7 @@ func isLarge(w Workload, ranks int, file *workloadfile.File) bool {
 // checkTogether refuses flags that contradict each other, or would be ignored.
 func (f *flags) checkTogether(w Workload, job *pml.Comm, runs int) error {
 	for _, name := range sweepable {
-		if w.build == nil && f.set.Changed(name) && name != "seed" && !slices.Contains(workloadfile.Settings, name) {
+		if w.build == nil && f.set.Changed(name) && !fileTakes(name) {
 			return fmt.Errorf("--%s is not for a workload file, which has its own values: give the file a parameter, for --set or --sweep", name)
 		}
 	}

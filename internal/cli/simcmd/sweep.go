@@ -9,11 +9,28 @@ import (
 
 	"github.com/fairmatch/fairmatch/internal/cli"
 	"github.com/fairmatch/fairmatch/internal/sweep"
+	"github.com/fairmatch/fairmatch/internal/workloadfile"
 )
 
 var sweepable = []string{
 	"ranks", "receive", "seed", "service", "think", "latency", "jitter", "duration", "match-cost", "scan-cost",
 	"share", "busy", "outstanding", "events", "pool", "collect",
+}
+
+// fileTakes reports whether one of the sweepable flags applies to a workload file.
+func fileTakes(flag string) bool {
+	return flag == "seed" || slices.Contains(workloadfile.Settings, flag)
+}
+
+// sweepableFor returns the parameters of w, and then the flags that it does not refuse.
+func sweepableFor(w Workload) []string {
+	return slices.Concat(w.parameters, slices.DeleteFunc(slices.Clone(sweepable), func(flag string) bool {
+		if w.build == nil {
+			return !fileTakes(flag)
+		}
+		owns := func(w Workload) bool { return slices.Contains(w.flags, flag) }
+		return !owns(w) && slices.ContainsFunc(builtIn, owns) || w.name == "burst" && flag == "think"
+	}))
 }
 
 // An axis is a flag, or a parameter of a workload file, and the values that it takes.
@@ -24,21 +41,24 @@ type axis struct {
 }
 
 // axes reads each --sweep. A name that comes twice gets the values of both.
-func (f *flags) axes(parameters []string) (axes []axis, err error) {
+func (f *flags) axes(w Workload) (axes []axis, err error) {
 	lists := map[string][]string{}
 	for _, word := range f.sweeps {
 		name, list, ok := strings.Cut(word, "=")
 		if !ok {
 			return nil, fmt.Errorf("bad --sweep %q: want a flag and its values, as in ranks=16,64,256 or seed=1..10", word)
 		}
-		a := axis{name: name, isParameter: slices.Contains(parameters, name)}
+		a := axis{name: name, isParameter: slices.Contains(w.parameters, name)}
 		if !a.isParameter {
-			known := slices.Concat(parameters, sweepable)
-			i, err := cli.FindName("flag to --sweep", strings.TrimLeft(name, "-"), known)
+			known := sweepableFor(w)
+			if name = strings.TrimLeft(name, "-"); slices.Contains(sweepable, strings.ToLower(name)) {
+				known = append(known, sweepable...) // checkTogether says why w refuses one
+			}
+			i, err := cli.FindName("flag to --sweep", name, known)
 			if err != nil {
 				return nil, err
 			}
-			a = axis{name: known[i], isParameter: i < len(parameters)}
+			a = axis{name: known[i], isParameter: i < len(w.parameters)}
 		}
 		if _, isSet := f.parameters[a.name]; isSet || f.set.Changed(a.name) {
 			return nil, fmt.Errorf("%s is given, and swept too: choose one", a.name)
