@@ -28,11 +28,12 @@ static struct copied_send *unfinished;
 static int send_copy(const struct send *s, MPI_Comm comm, struct copied_send **copy) {
     count_t room = 0;
     count_t bytes = 0;
-    int result = LARGE(Pack_size)(s->count, s->type, comm, &room);
+    MPI_Datatype type = s->type == MPI_DATATYPE_NULL ? MPI_BYTE : s->type; /* see sendable */
+    int result = LARGE(Pack_size)(s->count, type, comm, &room);
     if (result != MPI_SUCCESS)
         return result;
     MPI_Count each = 0;
-    library.Type_size_x(s->type, &each);
+    library.Type_size_x(type, &each);
     if (!HAS_LARGE_COUNTS && each * s->count > INT_MAX) {
         library.Comm_call_errhandler(comm, MPI_ERR_COUNT);
         return MPI_ERR_COUNT;
@@ -40,7 +41,7 @@ static int send_copy(const struct send *s, MPI_Comm comm, struct copied_send **c
     struct copied_send *c = allocate(sizeof *c + (size_t)room);
     c->comm = comm;
     if (room > 0)
-        result = LARGE(Pack)(s->buffer, s->count, s->type, c->data, room, &bytes, comm);
+        result = LARGE(Pack)(s->buffer, s->count, type, c->data, room, &bytes, comm);
     if (result == MPI_SUCCESS)
         result = LARGE(Isend)(c->data, bytes, MPI_PACKED, s->destination, s->tag, comm, &c->request);
     if (result == MPI_SUCCESS)
@@ -83,8 +84,8 @@ void finish_copied_sends(MPI_Comm comm) { free_finished(true, comm); }
 /* A send that the library will refuse must not cost the program a message, nor put a receive in its trace. */
 static bool sendable(const struct comm *c, const struct send *s) {
     bool good_destination = s->destination == MPI_PROC_NULL || (s->destination >= 0 && s->destination < c->size);
-    return good_destination && s->tag >= 0 && s->tag <= process.highest_tag && s->count >= 0 &&
-           s->type != MPI_DATATYPE_NULL;
+    bool good_type = s->type != MPI_DATATYPE_NULL || (!IS_OPEN_MPI && s->count == 0); /* MPICH then ignores it */
+    return good_destination && good_type && s->tag >= 0 && s->tag <= process.highest_tag && s->count >= 0;
 }
 
 /* Begins both halves if a held message fits, and returns true then or after an error. Otherwise the call is for the

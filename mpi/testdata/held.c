@@ -706,7 +706,11 @@ static void unusual_sends(void) {
     show(MPI_Sendrecv_replace(in, count, type, MPI_PROC_NULL, 0, source, tag, comm, &st), &st);
     show(MPI_Sendrecv_replace(in, count, type, peer, highest_tag(), source, B, comm, MPI_STATUS_IGNORE), NULL);
 #ifdef MPI_4
+#ifdef MPICH /* which takes any type for an empty message */
+    then_wait(MPI_Isendrecv(reply, 0, MPI_DATATYPE_NULL, peer, 0, INTO(in), &req));
+#else
     then_wait(MPI_Isendrecv(reply, 0, MPI_INT, peer, 0, INTO(in), &req));
+#endif
     for (int i = 0; i < 2; i++) { /* no message that is held fits these */
         int from = i ? peer : MPI_PROC_NULL;
         memcpy(in, sent[i], size * sizeof *in);
