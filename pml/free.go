@@ -18,8 +18,8 @@ import (
 // Free is not collective, and never blocks. It refuses the world communicator,
 // and one on which this rank is in a collective call.
 //
-// A communicator that was revoked or shrunk, or whose creation failed, leaves a record of about
-// 1.2 KB until the rank closes, so that it can answer a rank that is late. Each departure looks
+// A communicator that was revoked or shrunk, or whose creation failed, leaves a small record
+// until the rank closes, so that it can answer a rank that is late. Each departure looks
 // through these records. Other communicators leave nothing.
 func (c *Comm) Free() (left []Status, err error) {
 	if c == nil {
