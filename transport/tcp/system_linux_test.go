@@ -29,15 +29,20 @@ func TestADialerWithoutDescriptorsSaysSo(t *testing.T) {
 	require.NoError(t, transport.SetPeers(slices.Repeat([]string{transport.Addr()}, 3)))
 	in := start(t, transport)
 	proctest.UseUpDescriptors(t)
+	send := func(dst int) {
+		if err := transport.Send(dst, pml.Header{}, nil); err != nil { // the dial has failed already
+			assert.ErrorContains(t, err, outOfDescriptors)
+		}
+	}
 
-	require.NoError(t, transport.Send(1, pml.Header{}, nil))
+	send(1)
 	cause := in.next(t).cause
 	assert.ErrorContains(t, cause, outOfDescriptors)
 	assert.NotContains(t, cause.Error(), "died")
 	_, err := tcp.Listen(0, 2, jobSecret)
 	assert.ErrorContains(t, err, outOfDescriptors)
 
-	require.NoError(t, transport.Send(2, pml.Header{}, nil))
+	send(2)
 	err = transport.Close()
 	assert.ErrorContains(t, err, "rank 1 was never connected: "+outOfDescriptors)
 	assert.ErrorContains(t, err, "rank 2 was never connected: "+outOfDescriptors)
