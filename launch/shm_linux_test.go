@@ -13,6 +13,7 @@ import (
 
 	"github.com/fairmatch/fairmatch/internal/bootstrap/jobenv"
 	"github.com/fairmatch/fairmatch/internal/traits"
+	"github.com/fairmatch/fairmatch/transport/shm"
 )
 
 // held counts this process's descriptors of a kind.
@@ -67,4 +68,14 @@ func TestSharedMemoryHasThePeerTimeout(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, time.Hour, traits.PeerTimeout(m.t))
 	assert.NoError(t, m.close())
+}
+
+func TestARankThatCannotOpenSharedMemoryPublishesNothingAndStopsListening(t *testing.T) {
+	j, sockets := &joiner{Env: jobenv.Env{Size: 2}}, held("socket:")
+	j.shm = append(j.shm, shm.WithPeerTimeout(-time.Second))
+	_, want := j.openMemory()
+	require.Error(t, want)
+	_, err := j.overTCP("s", listening{loopback, "0"}, func(addressMaker) ([]peerAddress, error) { return nil, assert.AnError })
+	assert.EqualError(t, err, want.Error())
+	assert.LessOrEqual(t, held("socket:"), sockets)
 }

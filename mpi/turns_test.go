@@ -17,7 +17,7 @@ func (l library) turns(t *testing.T) string { return l.compile(t, "mpicc", "turn
 func TestWaitanyLosesNoTurn(t *testing.T) {
 	onEachLibrary(t, func(t *testing.T, l library) {
 		l.run(t, 3, l.under(t), l.turns(t), "pool_order", "pool_of_two", "split_pool", "idle_tags", "cancelled", "in_the_network",
-			"shared_handles", "new_lists", "many_lists", "lists_of_sends", "gaps")
+			"shared_handles", "new_lists", "many_lists", "lists_of_sends", "gaps", "unheard_of")
 	})
 }
 

@@ -56,6 +56,7 @@ func TestAProbeFindsWhatCameAfterItsMiss(t *testing.T) {
 func TestAMissAnswersNoOtherQuestion(t *testing.T) {
 	withEachProbe(t, func(t *testing.T, probe prober) {
 		c := jobtest.Local(t, 3)
+		probe.missTwice(t, c[0], 5)
 		require.ErrorContains(t, errOf(probe(c[0], pml.AnySource, math.MinInt)), "bad tag")
 		must(c[1].Isend(0, 6, nil))
 		require.False(t, must(probe(c[0], 2, 6)))

@@ -90,6 +90,18 @@ func TestWhatAnInboxTakes(t *testing.T) {
 	require.False(t, HasMail(w.Comm(0)))
 }
 
+func TestAnInboxExpectsAnAnswerOnceItsRankHasWrittenToTheSender(t *testing.T) {
+	w := newWatchedWorld(t, 2, Limits{})
+	OpenInbox(w.Comm(0))
+	OpenInbox(w.Comm(1))
+	for _, answered := range []bool{false, true} {
+		require.True(t, w.mailed(1, 8))
+		w.receive(1)
+		require.Equal(t, answered, w.ranks[0].inbox.Load().answered != 0)
+		require.NoError(t, w.Comm(0).Send(t.Context(), 1, 0, nil))
+	}
+}
+
 func TestAnInboxIsEmptyAndShutWhileAnythingListens(t *testing.T) {
 	w := newWatchedWorld(t, 2, Limits{})
 	ep := w.Comm(0).ep

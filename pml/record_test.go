@@ -149,6 +149,15 @@ func TestASourceWaitsToBeCollectedFromItsOldestMatchOrItsLastTurn(t *testing.T) 
 	require.Equal(t, 5, s.MaxCollectWait)
 }
 
+func TestCollectionFiguresAreInOrderOfSource(t *testing.T) {
+	c := jobtest.Local(t, 20)
+	for _, source := range []int{19, 7, 8, 0, 16} {
+		sendFrom(t, c, source)
+		must(must(c[0].Irecv(source, 0, nil)).Wait(t.Context()))
+	}
+	require.Equal(t, []pml.CollectionFigures{{Source: 0}, {Source: 7}, {Source: 8}, {Source: 16}, {Source: 19}}, c[0].Snapshot().Collection)
+}
+
 func TestAPersistentRequestsMessageIsCollectedOnce(t *testing.T) {
 	c := jobtest.Local(t, 2)
 	r := must(c[0].RecvInit(1, 0, nil))

@@ -348,6 +348,33 @@ func TestAFailedCreationReplacesARevocation(t *testing.T) {
 	})
 }
 
+func TestARevocationIsNotRelayedOnceAFailedCreationHasReplacedIt(t *testing.T) {
+	inScene(t, 3, func(s *scene, _ []*pml.Comm) {
+		s.dup()
+		hear := func(fault string) {
+			require.NoError(t, s.ranks[0].Deliver(1, pml.Header(wire.Step{Form: wire.FormFault}.Header(1)), []byte(fault)))
+		}
+		hear(`{"Void":true}`)
+		s.skip()
+		hear(`{"Void":true,"Lasting":true,"Relay":2}`)
+		s.expect("")
+		hear(`{"Void":true,"Relay":2}`)
+		s.expect("0→2 child #0 fault from 0, void")
+	})
+}
+
+func TestARevocationIsNotSentToARankThatIsKnownToBeGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := jobtest.NewNetwork(t, 2, jobtest.Fixed(0))
+		n.Crash(1)
+		require.ErrorIs(t, errOf(n.Comms[0].Recv(t.Context(), 1, 0, nil)), jobtest.ErrCrash)
+		before := n.Packets.Load()
+		require.NoError(t, n.Comms[0].Revoke())
+		synctest.Wait()
+		assert.Equal(t, before, n.Packets.Load())
+	})
+}
+
 func TestARevokedCommunicatorPassesOnNoOtherFaultAndTellsNoStranger(t *testing.T) {
 	inScene(t, 4, func(s *scene, world []*pml.Comm) {
 		s.start(s.aSplit(0, 0, 0, 1), world...)
@@ -388,6 +415,28 @@ func TestWhatIsKeptOfARevokedCommunicatorDoesNotGrowWithItsSources(t *testing.T)
 	kept := (churn() - before) / comms / size
 	t.Logf("%d bytes at each rank", kept)
 	require.Less(t, kept, 2000)
+}
+
+func TestWhatIsKeptOfARevokedCommunicatorHasNoRoomForEarlySteps(t *testing.T) {
+	const comms, steps = 10, 500
+	world := jobtest.Local(t, 2)
+	churn := func() int {
+		for range comms {
+			c := dupAll(t, world)
+			for range steps {
+				must(c[1].Ibarrier())
+			}
+			require.Equal(t, steps, pml.KeptSteps(c[0]))
+			require.NoError(t, c[0].Revoke())
+			must(c[0].Free())
+			must(c[1].Free())
+		}
+		return liveBytes()
+	}
+	before := churn()
+	kept := (churn() - before) / comms
+	t.Logf("%d bytes at both ranks", kept)
+	require.Less(t, kept, 32*steps)
 }
 
 func TestARevokedCommunicatorKeepsNoStepAndRaisesNoFault(t *testing.T) {

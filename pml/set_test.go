@@ -170,6 +170,23 @@ func TestANewSetGivesOtherRequestsInTheOrderOfTheirCompletion(t *testing.T) {
 	require.ErrorIs(t, err, pml.ErrNoneActive, "they have been collected")
 }
 
+func TestAStalledWaitOnANewSetNamesTheFirstRequestThatIsPending(t *testing.T) {
+	c, requests := jobtest.Local(t, 1)[0], make([]*pml.Request, 40)
+	for i := range requests {
+		if requests[i] = must(c.Irecv(0, i, nil)); i%2 == 0 {
+			requests[i].Cancel()
+		}
+	}
+	set := pml.NewRequestSet(requests...)
+	for range len(requests) / 2 {
+		_, _, _ = set.Wait(t.Context())
+	}
+	for i := 1; i < len(requests); i += 2 {
+		require.ErrorContains(t, errOf3(set.Wait(ended())), fmt.Sprintf("request %d: ", i))
+		require.NoError(t, set.Remove(i))
+	}
+}
+
 func TestACancelledRequestMayStartAgainInASet(t *testing.T) {
 	comms := jobtest.Local(t, 1)
 	pool, _ := newPool(t, comms[0], 1, 0)
@@ -370,6 +387,11 @@ func TestReadyFollowsWhetherAWaitWouldBlock(t *testing.T) {
 		assert.True(t, isClosed(ready))
 		assert.Len(t, drainSet(t, set), 1)
 	}
+	sendFrom(t, comms, 0)
+	set.Add(must(comms[0].Irecv(0, 0, nil)))
+	ready := set.Ready()
+	set.Add(must(comms[0].Irecv(pml.ProcNull, 0, nil)))
+	assert.Equal(t, ready, set.Ready(), "a set that stays ready needs no new channel")
 }
 
 func TestAPolicyHearsTheTagAndSizeOfWhatASetHas(t *testing.T) {

@@ -148,6 +148,16 @@ func TestAFenceWhoseContextEndsFailsEverywhere(t *testing.T) {
 	})
 }
 
+func TestARankThatGivesUpBeforeItHasItsCountLetsNoFencePass(t *testing.T) {
+	inJob(t, 2, 1, func(t *testing.T, j job) {
+		j.HoldLink(0, 1)
+		require.NoError(t, j.w[0].Put(j.ctx, 1, 0, []int64{1}))
+		fence := start(func() error { return j.w[0].Fence(j.ctx) })
+		require.ErrorIs(t, j.w[1].Fence(briefly(t)), context.DeadlineExceeded)
+		require.ErrorContains(t, <-fence, "rank 1 gave up", "or it would vouch for a Put that has not arrived")
+	})
+}
+
 func TestANewWhoseContextEndsFailsEverywhere(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		comms := instant(t, 6).Comms

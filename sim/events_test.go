@@ -55,3 +55,14 @@ func TestOnlyAnEventThatWouldMoveManyGoesIntoTheHeap(t *testing.T) {
 		assert.Equal(t, tc.intoHeap, len(q.heap) > 0, tc)
 	}
 }
+
+func TestEventsMoveToTheFrontOfTheListOnlyWhenItIsFull(t *testing.T) {
+	q := eventQueue{sorted: make([]event, 0, 4)}
+	var firsts []int
+	for range 6 {
+		q.push(event{})
+		firsts = append(firsts, q.first)
+		q.pop(new(event))
+	}
+	assert.Equal(t, []int{0, 1, 2, 3, 0, 1}, firsts)
+}

@@ -4,6 +4,7 @@
  */
 #include "../shim/table.c" // NOLINT(bugprone-suspicious-include): the library does not export it
 #include "program.h"
+#include <fenv.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -357,8 +358,19 @@ static void moments(void) {
 }
 
 static __thread int yields;
+static __thread MPI_Comm *probed; /* where a blocking probe waits */
 
-int sched_yield(void) { return yields++, (int)syscall(SYS_sched_yield); }
+/* A probe's message comes once the library has polled many times in vain. Only the library may yield until then. */
+int sched_yield(void) {
+    yields++;
+    if (!probed)
+        return (int)syscall(SYS_sched_yield);
+    Dl_info caller;
+    CHECK(dladdr(__builtin_return_address(0), &caller) && !strstr(caller.dli_fname, "libfairmatch"));
+    if (yields == 500)
+        arrive(0, SENT, *probed);
+    return 0;
+}
 
 /* No call since the last check has given up the core, and the program's own probe in vain still does. */
 static void check_yields(MPI_Comm comm) {
@@ -393,6 +405,10 @@ static void yielding(void) {
     }
     for (int i = 0; yields == 0; i++)
         CHECK(i < 100 && !look(SENT, comm));
+    probed = &comm;
+    MPI_Probe(ANY, SENT, comm, MPI_STATUS_IGNORE);
+    probed = NULL;
+    hear(0, SENT, comm);
     arrive(0, IDLE, comm), arrive(0, GO, comm);
     MPI_Waitall(3, list, MPI_STATUSES_IGNORE);
     MPI_Comm_free(&comm);
@@ -437,6 +453,28 @@ static void lone_messages(void) {
         CHECK(status.MPI_SOURCE == 3 - lone);
         hear(ANY, WORK, WORLD);
     }
+}
+
+static __thread int engine_calls;
+
+/* Every call into Go begins by asking which floating-point traps are on. */
+int fegetexcept(void) { return engine_calls++, 0; }
+
+/* Needs a memoryless policy, which is not told of a message that comes and goes alone. */
+static void unheard_of(void) {
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    for (int i = 0; i < ROUNDS; i++) {
+        arrive(i, WORK, comm);
+        usleep(100);
+        CHECK(hear(ANY, WORK, comm) == i && engine_calls == 0);
+    }
+    for (int i = 0; engine_calls == 0; i++) {
+        arrive(0, WORK, comm), arrive(1, WORK, comm);
+        CHECK(i < 10000 && look(WORK, comm));
+        hear(ANY, WORK, comm), hear(ANY, WORK, comm);
+    }
+    MPI_Comm_free(&comm);
 }
 
 static int errors;
@@ -797,7 +835,7 @@ static void *run_case(void *name) {
                  CASE(lone_messages),    CASE(started_twice), CASE(suspended),      CASE(copied_sends),
                  CASE(nested_callbacks), CASE(table),         CASE(many_handles),   CASE(early_probes),
                  CASE(counted),          CASE(memory),        CASE(sampling),       CASE(matched_earlier),
-                 CASE(deep_backlog)};
+                 CASE(deep_backlog),     CASE(unheard_of)};
     int i = 0;
     while (strcmp(cases[i].name, name) != 0)
         CHECK(++i < LENGTH(cases));

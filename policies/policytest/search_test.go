@@ -1,6 +1,7 @@
 package policytest
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,5 +36,14 @@ func TestALaterSearchDoesNotReplaceAFault(t *testing.T) {
 	require.ErrorContains(t, want, "Choose returned source 7")
 	for _, promises := range []Promises{{NoStarvation: true}, {MaxBypass: always(9)}, {NoRankFavoured: true}} {
 		assert.EqualError(t, Verify(script("7"), promises, WithPrograms(5)), want.Error())
+	}
+}
+
+func TestALoopThatLeavesAMessageWaitingIsPursuedIfABoundIsPromised(t *testing.T) {
+	for _, promises := range []Promises{{}, {MaxBypass: always(1 << 20)}} {
+		under := newTrial(policies.LowestRank(), promises)
+		runs := under.keepRuns()
+		require.Nil(t, search(under, config{seed: 1, ranks: 8, programs: 10}))
+		assert.Equal(t, promises.MaxBypass != nil, slices.ContainsFunc(*runs, func(r *run) bool { return r.haste == lastHaste }))
 	}
 }

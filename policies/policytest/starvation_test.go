@@ -140,6 +140,7 @@ func TestAnEndlessLoopEndsWhenAllAreServedOrOneHasStarved(t *testing.T) {
 		"served just before":   {impatient(holdBack(always(32)), Promises{}, firstHaste), both, nil, 68},
 		"at last":              {impatient(script("0"), Promises{}, lastHaste), both, starvedAfter("129"), 260},
 		"in full":              {impatient(script("0"), Promises{}, 1), both, starvedAfter("8,514"), 17030},
+		"with no patience":     {impatient(script("0"), Promises{}, 2*8192), both, starvedAfter("9"), 20},
 		"among many":           {impatient(script("0"), Promises{}, firstHaste), "send 0 followers=6; receive * refill", starvedAfter("57"), 121},
 		"others run out":       {impatient(policies.LowestRank(), Promises{}, firstHaste), "9: send 0 tag=1; send 1; receive * tag=1", nil, 19},
 		"work runs out":        {impatient(script("0"), Promises{}, firstHaste), "send 0 size=134217728, send 1; receive * refill", nil, 1_740_852},

@@ -68,6 +68,20 @@ func TestRanksHearOfEachThatLeavesWithoutClosing(t *testing.T) {
 	})
 }
 
+func TestARankIsJudgedByItsLastReportThoughAWriteToItFailsFirst(t *testing.T) {
+	withPipes(t, 2, func(t *testing.T, s piped) {
+		conn, other := net.Pipe()
+		require.NoError(t, other.Close())
+		m := &member{roll: newRoll(), hungUp: make(chan struct{})}
+		time.AfterFunc(time.Second, func() {
+			m.departure.Unclosed = true
+			close(m.hungUp)
+		})
+		s.attend(conn, m)
+		assert.Contains(t, string(m.roll.notices), "it left without calling Close")
+	})
+}
+
 func TestTheLauncherLearnsWhatEachRankKnewBeforeItLeft(t *testing.T) {
 	withPipes(t, 3, func(t *testing.T, s piped) {
 		assert.Zero(t, s.Departure(0), "before it has joined")

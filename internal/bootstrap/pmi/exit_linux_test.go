@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -35,8 +36,11 @@ func TestMain(m *testing.M) {
 func playRank(end string) {
 	debug.SetGCPercent(-1) // or a finalizer may close what was forgotten
 	fd := 3
-	if end == "no socket" {
+	switch end {
+	case "no socket":
 		fd = 0
+	case "no shell":
+		_ = os.Setenv("TOO_LONG_FOR_EXEC", strings.Repeat("x", 32*os.Getpagesize()))
 	}
 	_ = unix.SetNonblock(fd, true) // as Open leaves it
 	before := descriptors()
@@ -143,8 +147,8 @@ func TestTheStatusOfARankThatHasBeenReapedIsAskedOfItsPidfdOrGuessed(t *testing.
 	}
 }
 
-func TestNoShellSpeaksForAProcessThatIsNotTheRankOrHasNoLauncher(t *testing.T) {
-	for end, ownSession := range map[string]bool{"fail": false, "no socket": true} {
+func TestNoShellSpeaksForAProcessThatIsNotTheRankOrHasNoLauncherOrCannotStartOne(t *testing.T) {
+	for end, ownSession := range map[string]bool{"fail": false, "no socket": true, "no shell": true} {
 		printed, said := runRank(t, end, ownSession, os.Args[0])
 		assert.Equal(t, "false 0", printed, end)
 		assert.Empty(t, said, end)

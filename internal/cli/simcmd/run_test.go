@@ -151,3 +151,18 @@ func TestEachRunIsShownAsItStartsAndCountsOnceItEnds(t *testing.T) {
 		assert.Regexp(t, `\ra +0% .*\r +\r$`, log.String(), "a bar is wiped out before the results")
 	})
 }
+
+// An endless context is not the standard library's, so a goroutine watches it for each of its children.
+type endless struct {
+	context.Context
+	done chan struct{}
+}
+
+func (e endless) Done() <-chan struct{} { return e.done }
+
+func TestAPlanLeavesNothingWatchingItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // which fails if a goroutine is left
+		plan, _ := timed(1)
+		assert.Equal(t, "a", reported(endless{context.Background(), make(chan struct{})}, nil, plan))
+	})
+}

@@ -174,7 +174,7 @@ func TestTheWorstStarvationsAreToldFirstAndTheRestCounted(t *testing.T) {
 	for receiver, times := range []int{100, 400, 200, 300} {
 		foreign := passedOver(7, times+1)
 		foreign.WorldRank = -1
-		files[receiver].Comms = world(passedOver(4, times), foreign, passedOver(0, times+2))
+		files[receiver].Comms = world(passedOver(0, times), foreign, passedOver(4, times+2))
 		files[4].Comms = append(files[4].Comms, rankfile.Comm{Number: receiver, Name: "MPI_COMM_WORLD", Sources: []rankfile.Source{
 			{Waiting: 1, Oldest: &rankfile.Oldest{Seconds: float64(times / 100)}},
 		}})
@@ -182,7 +182,7 @@ func TestTheWorstStarvationsAreToldFirstAndTheRestCounted(t *testing.T) {
 	r, text := judge(t, save(t, files...))
 	assert.Contains(t, text, `
 Starved:      rank 1 starved ranks 0, 4 and 1 rank of another job on MPI_COMM_WORLD, where the limit is 30
-                rank 0, tag 7: passed over 402 times, in 1.5s; never received
+                rank 4, tag 7: passed over 402 times, in 1.5s; never received
                 another job's rank 7, tag 7: passed over 401 times, in 1.5s; never received
                 ... and 1 more
               rank 3 starved `)

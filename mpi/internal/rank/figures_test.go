@@ -85,6 +85,11 @@ func TestWhatAnObservedRankCountsAgainstASource(t *testing.T) {
 			c.Post(1, 2, match.AnyTag)
 			favour(c, seven, 7, 5)
 		}, figures{MaxWait: 2, Worst: &bypass{Count: 2, Tag: 7, Pattern: 7, Seconds: 2}}},
+		"a later message, after a receive of any tag has taken the one that is known to be oldest": {func(c *Comm) {
+			c.Waiting(anyTag, from(2, 7))
+			c.Waiting(eight, from(2, 8))
+			c.Post(1, 2, match.AnyTag)
+		}, figures{Waiting: 1, Oldest: &oldest{Tag: 8}}},
 		"nothing after a receive of any tag, which may have taken it": {func(c *Comm) {
 			c.Waiting(seven, from(2, 7))
 			c.Waiting(eight, from(2, 8))

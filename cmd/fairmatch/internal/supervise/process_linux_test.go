@@ -95,6 +95,14 @@ func TestAGroupIsAliveUntilOnlyZombiesRemain(t *testing.T) {
 	assert.False(t, p.alive())
 }
 
+func TestAGroupThatIsGoneIsNotLookedForAmongAllProcesses(t *testing.T) {
+	cmd, p := startSleeper(t, new(guard))
+	p.signal(syscall.SIGKILL)
+	require.Error(t, cmd.Wait())
+	assert.Zero(t, testing.AllocsPerRun(10, func() { _ = p.alive() }))
+	assert.False(t, p.alive())
+}
+
 func TestChildrenAreAwaitedUntilTheyEndOrTheirTimeDoes(t *testing.T) {
 	for _, c := range []struct {
 		end, limit, took time.Duration
