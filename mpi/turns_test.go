@@ -12,7 +12,9 @@ import (
 	"github.com/fairmatch/fairmatch/internal/mpijob/rankfile"
 )
 
-func (l library) turns(t *testing.T) string { return l.compile(t, "mpicc", "turns.c") }
+func (l library) turns(t *testing.T) string {
+	return l.compile(t, "mpicc", "turns.c", "-Wl,--export-dynamic-symbol=fegetexcept")
+}
 
 func TestWaitanyLosesNoTurn(t *testing.T) {
 	onEachLibrary(t, func(t *testing.T, l library) {
