@@ -100,7 +100,7 @@ func TestRunPassesOnItsInputAndItsSignals(t *testing.T) {
 	_, err = w.WriteString("input\n")
 	require.NoError(t, errors.Join(err, w.Close()))
 	var out strings.Builder
-	const script = `cat; trap 'echo caught; exit' USR1; kill -USR1 $PPID; while :; do sleep 0.01; done`
+	const script = `cat; trap 'echo caught; exit 0' USR1; kill -USR1 $PPID; while :; do sleep 0.01; done`
 	assert.Zero(t, execute(t.Context(), []string{"run", "-n", "1", "sh", "-c", script}, r, &out, io.Discard))
 	assert.Equal(t, "[0] input\n[0] caught\n", out.String())
 }
