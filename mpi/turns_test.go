@@ -13,7 +13,7 @@ import (
 )
 
 func (l library) turns(t *testing.T) string {
-	return l.compile(t, "mpicc", "turns.c", "-Wl,--export-dynamic-symbol=fegetexcept")
+	return l.compile(t, "mpicc", "turns.c", "-Wl,--export-dynamic-symbol,fegetexcept")
 }
 
 func TestWaitanyLosesNoTurn(t *testing.T) {
@@ -26,7 +26,7 @@ func TestWaitanyLosesNoTurn(t *testing.T) {
 func TestMessagesAreMovedWhenTheyShouldBeAndNothingIsLost(t *testing.T) {
 	onEachLibrary(t, func(t *testing.T, l library) {
 		l.run(t, 3, l.under(t, "--policy", "shared-cursor", "env", "FAIRMATCH_READ_AHEAD=1"), l.turns(t), "lone_messages",
-			"hints", "slow_search", "moments", "yielding", "read_ahead",
+			"hints", "slow_search", "moments", "yielding", "read_ahead", "probed_statuses",
 			"started_twice", "suspended", "copied_sends", "nested_callbacks", "table", "many_handles", "memory")
 	})
 }

@@ -84,7 +84,7 @@ static enum outcome move_one(struct comm *c, int tag, struct tally *moved) {
         return REFUSED;
     int found = 0;
     MPI_Message message;
-    MPI_Status status;
+    MPI_Status status = {0}; /* MPICH leaves the bit for MPI_Test_cancelled as it finds it */
     /* If there is nothing to do, our first probe stands for the program's, and may give up the core as that would. */
     allow_yield(moved->messages == 0 && (m->idle || c->unexpected.count == 0));
     int result =

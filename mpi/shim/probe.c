@@ -68,7 +68,7 @@ static int probe_once(struct comm *c, const struct probe *p, int *found) {
         return MPI_SUCCESS;
     }
 
-    MPI_Status status;
+    MPI_Status status = {0}; /* MPICH leaves the bit for MPI_Test_cancelled as it finds it */
     int result = library_iprobe(p, found, &status);
     if (result == MPI_SUCCESS && *found)
         library_answered(c, p, &status);
@@ -109,7 +109,7 @@ static int probe(const struct probe *p) {
         if (process.threaded && (polls >= POLLS_BEFORE_YIELDING || c->lock.waiters > 0))
             sched_yield();
     }
-    MPI_Status status;
+    MPI_Status status = {0}; /* as in probe_once */
     int result = library_probe(p, &status);
     if (result == MPI_SUCCESS)
         library_answered(c, p, &status);

@@ -646,6 +646,31 @@ static void many_handles(void) {
     }
 }
 
+/* Sets every bit that the next call would find in a variable that it does not initialise. */
+__attribute__((noinline)) static void soil_the_stack(void) {
+    char below[1 << 14];
+    memset(below, 0xff, sizeof below);
+    __asm__ volatile("" : : "r"(below) : "memory");
+}
+
+/* MPICH's probes leave the bit for MPI_Test_cancelled as they find it. */
+static void take_by_probe(int source, MPI_Comm comm) {
+    MPI_Message message;
+    MPI_Status status = {0};
+    int cancelled;
+    arrive(0, WORK, comm);
+    soil_the_stack();
+    MPI_Mprobe(source, WORK, comm, &message, &status);
+    MPI_Test_cancelled(&status, &cancelled);
+    CHECK(!cancelled);
+    MPI_Mrecv(&unused, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+}
+
+static void probed_statuses(void) {
+    for (int i = 0; i < 8; i++)
+        take_by_probe(i % 2 ? ANY : 0, MPI_COMM_SELF);
+}
+
 /* Receives twelve messages, one by each way to complete a receive that the library matches. */
 static void receive_in_every_way(MPI_Comm comm) {
     enum { LONG_LIST = 17 };
@@ -666,10 +691,8 @@ static void receive_in_every_way(MPI_Comm comm) {
             : way == 6 ? MPI_Waitany(count, list, index, MPI_STATUS_IGNORE)
                        : MPI_Testany(count, list, index, &done, MPI_STATUS_IGNORE);
     }
-    MPI_Message message;
-    arrive(0, WORK, comm), arrive(0, WORK, comm);
-    MPI_Mprobe(0, WORK, comm, &message, MPI_STATUS_IGNORE);
-    MPI_Mrecv(&unused, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+    take_by_probe(0, comm);
+    arrive(0, WORK, comm);
     MPI_Recv(&unused, 1, MPI_INT, 0, WORK, comm, MPI_STATUS_IGNORE);
     MPI_Sendrecv(values, 1, MPI_INT, 0, WORK, &unused, 1, MPI_INT, 0, WORK, comm, MPI_STATUS_IGNORE);
     MPI_Sendrecv_replace(&unused, 1, MPI_INT, 0, WORK, 0, WORK, comm, MPI_STATUS_IGNORE);
@@ -835,7 +858,7 @@ static void *run_case(void *name) {
                  CASE(lone_messages),    CASE(started_twice), CASE(suspended),      CASE(copied_sends),
                  CASE(nested_callbacks), CASE(table),         CASE(many_handles),   CASE(early_probes),
                  CASE(counted),          CASE(memory),        CASE(sampling),       CASE(matched_earlier),
-                 CASE(deep_backlog),     CASE(unheard_of)};
+                 CASE(deep_backlog),     CASE(unheard_of),    CASE(probed_statuses)};
     int i = 0;
     while (strcmp(cases[i].name, name) != 0)
         CHECK(++i < LENGTH(cases));
