@@ -114,6 +114,15 @@ func TestTheLibraryRefusesWhatTheCommandDoesNotCheck(t *testing.T) {
 	}
 }
 
+func TestAPolicyThatNamesARankOutsideTheJobIsRefused(t *testing.T) {
+	t.Parallel()
+	l := find(t, mpitest.OpenMPI)
+	r := l.try(t, 1, l.under(t, "--policy", ownPolicy(t)), l.host(t), "nothing")
+	assert.NotZero(t, r.Status)
+	assert.NotContains(t, r.Stdout, "worked")
+	assert.Regexp(t, `^fairmatch: .*rank 1\b`, r.Stderr)
+}
+
 func TestBadSettingsAreRefused(t *testing.T) {
 	t.Parallel()
 	l := find(t, mpitest.OpenMPI)
