@@ -330,7 +330,7 @@ func TestADepartureIsBlamedOnTheRankThatNoticed(t *testing.T) {
 		for rank, witness := range []int{0, 0, 2} { // rank 1 has no link to it
 			require.ErrorContains(t, errs[rank], fmt.Sprintf("run failed at rank %d: rank 3 has failed: the power failed", witness))
 		}
-		require.EqualError(t, errs[3], "run failed at rank 3: this rank is closed")
+		require.Regexp(t, "^run failed at rank 3: (matched probe .*: )?this rank is closed$", errs[3].Error(), "whichever call noticed first")
 	})
 }
 
